@@ -1,0 +1,1 @@
+"""Plumbing shared by the detectors, the learners and the wrapper."""

@@ -1,0 +1,29 @@
+"""Parameter checks whose messages name the parameter."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+def check_integer(value: Any, name: str, minimum: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}.")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, got {value!r}.")
+
+
+def check_real(
+    value: Any, name: str, low: float, high: float = float("inf"), *, closed: bool = False
+) -> None:
+    """Require a finite number between `low` and `high`, which count only if `closed`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, got {value!r}.")
+    number = float(value)
+    if not (low < number < high or (closed and number in (low, high) and number < float("inf"))):
+        interval = f"[{low}, {high}]" if closed else f"({low}, {high})"
+        raise ValueError(f"{name} must be a finite number in {interval}, got {value!r}.")
+
+
+def check_option(value: Any, name: str, options: Collection[Any]) -> None:
+    if not any(isinstance(value, type(option)) and value == option for option in options):
+        raise ValueError(f"{name} must be one of {list(options)}, got {value!r}.")
