@@ -4,6 +4,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 
 def check_integer(value: Any, name: str, minimum: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral):
@@ -27,3 +29,8 @@ def check_real(
 def check_option(value: Any, name: str, options: Collection[Any]) -> None:
     if not any(isinstance(value, type(option)) and value == option for option in options):
         raise ValueError(f"{name} must be one of {list(options)}, got {value!r}.")
+
+
+def check_flag(value: Any, name: str) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}.")

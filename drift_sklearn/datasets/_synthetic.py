@@ -103,7 +103,7 @@ def make_drifting_stream(
         topics[start:stop], target[start:stop] = _draw(
             concepts[max(step - 1, 0)], concepts[step], progress, rng
         )
-    signatures = rng.standard_normal((n_labels, n_features)) * 5 / np.sqrt(n_features)
+    signatures = rng.standard_normal((n_labels, n_features)) * 3.5 / np.sqrt(n_features)
     data = topics @ signatures + rng.normal(scale=noise, size=(n_samples, n_features))
     return Bunch(data=data, target=target, drift_points=np.array(points, dtype=np.int64))
 

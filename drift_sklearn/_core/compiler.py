@@ -1,0 +1,40 @@
+"""numba compilation with a disk cache that may be missing or damaged."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from pickle import UnpicklingError
+from typing import Any
+
+import numba
+
+_CACHE_ERRORS = (OSError, EOFError, UnpicklingError)
+
+
+def helper(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a function that only kernels call. It is cached as part of them."""
+    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, **options)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function on its first call from Python, which releases the GIL."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    jit: Any = numba.njit(nogil=True, error_model="numpy")
+    compiled = jit(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        nonlocal compiled
+        try:
+            return compiled(*arguments)
+        except _CACHE_ERRORS:
+            # Kernels do no I/O, so this call has not begun and can be made again.
+            with suppress(*_CACHE_ERRORS):
+                compiled.recompile()  # empties the cache index, for the next process
+            compiled = jit(function)
+            return compiled(*arguments)
+
+    return run

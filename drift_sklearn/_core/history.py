@@ -1,0 +1,38 @@
+"""The latest rows of a stream, in one contiguous array."""
+
+from typing import Any
+
+import numpy as np
+
+
+class History:
+    """Keeps at least the latest `capacity` rows, at a constant amortised cost per row.
+
+    Unlike a ring it needs no index arithmetic: the row before row ``t`` is at ``t - 1``.
+    """
+
+    def __init__(self, capacity: int, dtype: Any, *row_shape: int) -> None:
+        self.capacity = capacity
+        self._rows = np.empty((0, *row_shape), dtype)
+        self._size = 0
+
+    def __len__(self) -> int:
+        return min(self._size, self.capacity)
+
+    def extend(self, rows: np.ndarray) -> np.ndarray:
+        """Append `rows`, and return a view of them behind up to `capacity` earlier rows."""
+        kept = len(self)
+        if self._size + len(rows) > len(self._rows):
+            grown = np.empty((2 * (kept + len(rows)), *self._rows.shape[1:]), self._rows.dtype)
+            grown[:kept] = self.latest()
+            self._rows, self._size = grown, kept
+        start, self._size = self._size, self._size + len(rows)
+        self._rows[start : self._size] = rows
+        return self._rows[start - kept : self._size]
+
+    def latest(self, n_rows: int | None = None) -> np.ndarray:
+        n_rows = len(self) if n_rows is None else min(n_rows, len(self))
+        return self._rows[self._size - n_rows : self._size]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"capacity": self.capacity, "_rows": self.latest(), "_size": len(self)}
