@@ -1,0 +1,170 @@
+"""The cosine similarity drift detector."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._core.compiler import helper, kernel
+from .._core.history import History
+from .._core.labels import CORRECTNESS, row_correctness
+from .._core.parameters import check_integer, check_option, check_real
+from ._base import Alarm, DriftDetector
+from ._changes import steepest_drop
+
+WARNING_EVIDENCE = 0.5
+_RECENT, _OLDER, _SQUARES = range(3)
+
+
+class CSDD(DriftDetector):
+    """Detect a drop in how often predictions are right. It needs the true labels.
+
+    A recent and an older window each give a vector (share right, share wrong), and the
+    statistic is their cosine. As published [1]_, a cosine below `drift_level` is an alarm, also
+    when the model improves. By default the alarm also needs a one-sided test to find the recent
+    window worse. The authors give no default values; these are our own.
+
+    Parameters
+    ----------
+    window_size : int, default=100
+        Rows in the recent window. The first alarm can come after twice as many.
+    reference_size : int, default=1000
+        Most rows in the older window, at least `window_size`.
+    drift_level : float, default=0.995
+        Cosine below which there is an alarm. With ``correctness="hamming"`` and many labels the
+        cosine hardly leaves 1, so raise both levels.
+    warning_level : float, default=0.998
+        Cosine below which there is a warning, at least `drift_level`.
+    correctness : {"f1", "exact", "hamming"}, default="f1"
+        How right a row is: its F1 (1 if both label sets are empty), whether all its labels
+        are right, or the share that are.
+    false_alarm_rate : float or None, default=1e-5
+        Bound on the expected alarms per row, if rows are independent and nothing changes.
+        None gives the published rule.
+
+    References
+    ----------
+    .. [1] J. I. G. Hidalgo, L. M. P. Mariño and R. S. M. de Barros, "Cosine Similarity Drift
+       Detector".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from drift_sklearn import CSDD
+    >>> y_true = np.tile([1, 0], (1000, 1))
+    >>> y_pred = np.vstack([y_true[:600], 1 - y_true[600:]])
+    >>> CSDD().update(y_pred, y_true).alarms[0].start
+    600
+    """
+
+    def __init__(
+        self,
+        window_size: int = 100,
+        reference_size: int = 1000,
+        drift_level: float = 0.995,
+        warning_level: float = 0.998,
+        correctness: str = "f1",
+        false_alarm_rate: float | None = 1e-5,
+    ) -> None:
+        self.window_size = window_size
+        self.reference_size = reference_size
+        self.drift_level = drift_level
+        self.warning_level = warning_level
+        self.correctness = correctness
+        self.false_alarm_rate = false_alarm_rate
+
+    @property
+    def needs_labels(self) -> bool:
+        return True
+
+    @property
+    def warm_up(self) -> int:
+        return 2 * self.window_size
+
+    def check_parameters(self) -> None:
+        check_integer(self.window_size, "window_size", 1)
+        check_integer(self.reference_size, "reference_size", self.window_size)
+        check_real(self.drift_level, "drift_level", 0, 1, closed=True)
+        check_real(self.warning_level, "warning_level", self.drift_level, 1, closed=True)
+        check_option(self.correctness, "correctness", CORRECTNESS)
+        if self.false_alarm_rate is not None:
+            check_real(self.false_alarm_rate, "false_alarm_rate", 0, 1)
+
+    def start(self, n_labels: int) -> None:
+        self._sizes = int(self.window_size), int(self.reference_size)
+        critical = -math.log(self.false_alarm_rate or 1)
+        self._levels = float(self.drift_level), float(self.warning_level), critical
+        self._scores = History(sum(self._sizes), float)
+        self._sums = np.zeros(3)
+        self._n_since_start = 0
+
+    def _scan(
+        self, predicted: np.ndarray, true: Any, warning: np.ndarray, statistic: np.ndarray
+    ) -> Alarm | None:
+        scores = self._scores.extend(row_correctness(predicted, true, self.correctness))
+        settings = self._n_since_start, *self._sizes, *self._levels
+        row = _scan_scores(scores, *settings, self._sums, warning, statistic)
+        self._n_since_start += len(true)
+        if row < 0:
+            return None
+        both_windows = scores[: len(scores) - len(true) + row + 1][-sum(self._sizes) :]
+        n_changed, sigmas = steepest_drop(both_windows)
+        return Alarm(row, row + 1 - (n_changed if sigmas > 0 else self._sizes[0]))
+
+
+@helper
+def _drop_surprise(recent_mean: float, n_recent: int, mean: float, variance: float) -> float:
+    """Return -log of a bound on the chance of so low a recent mean, among exchangeable scores.
+
+    This is Hoeffding's bound for a known variance, which holds without replacement too.
+    """
+    if recent_mean >= mean or variance < 1e-12:
+        return 0.0
+    usual = variance / (variance + mean * mean)
+    seen = min(usual + mean * (mean - recent_mean) / (variance + mean * mean), 1 - 1e-15)
+    divergence = seen * math.log(seen / usual) + (1 - seen) * math.log((1 - seen) / (1 - usual))
+    return n_recent * divergence
+
+
+@kernel
+def _scan_scores(
+    scores: np.ndarray,
+    n_seen: int,
+    window: int,
+    reference: int,
+    drift_level: float,
+    warning_level: float,
+    critical: float,
+    sums: np.ndarray,
+    warning: np.ndarray,
+    statistic: np.ndarray,
+) -> int:
+    """Return the first new row that raises an alarm, or -1. A `critical` of 0 tests nothing."""
+    span = window + reference
+    for row in range(len(warning)):
+        t, n_rows = len(scores) - len(warning) + row, n_seen + row + 1
+        if n_rows % span == 0:  # sum afresh, so that rounding errors do not pile up
+            sums[:] = 0
+            for back in range(span):
+                sums[_RECENT if back < window else _OLDER] += scores[t - back]
+                sums[_SQUARES] += scores[t - back] ** 2
+        else:
+            aged = scores[t - window] if n_rows > window else 0.0
+            gone = scores[t - span] if n_rows > span else 0.0
+            sums[_RECENT] += scores[t] - aged
+            sums[_OLDER] += aged - gone
+            sums[_SQUARES] += scores[t] ** 2 - gone**2
+        if n_rows < 2 * window:
+            statistic[row] = np.nan
+            continue
+        n_both = min(n_rows, span)
+        new, old = sums[_RECENT] / window, sums[_OLDER] / (n_both - window)
+        norms = math.sqrt((new**2 + (1 - new) ** 2) * (old**2 + (1 - old) ** 2))
+        statistic[row] = cosine = (new * old + (1 - new) * (1 - old)) / norms
+        if cosine < warning_level - 1e-12:
+            mean = (sums[_RECENT] + sums[_OLDER]) / n_both
+            surprise = _drop_surprise(new, window, mean, sums[_SQUARES] / n_both - mean**2)
+            if cosine < drift_level - 1e-12 and (surprise > critical or not critical):
+                return row
+            warning[row] = surprise > WARNING_EVIDENCE * critical or not critical
+    return -1

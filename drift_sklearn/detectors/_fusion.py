@@ -1,0 +1,182 @@
+"""LD3's ranking of labels by co-occurrence, kept up to date as a window slides.
+
+Each kernel takes the new rows behind up to `window` earlier ones, and writes every label's
+position in the fused ranking after each new row. Scores are integers, so sliding them for
+ever gathers no rounding error.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core.compiler import helper, kernel
+from ._counts import list_labels
+
+FUSIONS = ("reciprocal", "borda", "condorcet", "mc4")
+MC4_RESTART = 0.15
+_UNIT = 2**48  # a score of 1 in fixed point
+_MC4_TIE = int(1e-11 * _UNIT)
+
+
+def fusion_kernel(fusion: str) -> Callable[..., None]:
+    return {"condorcet": _condorcet, "mc4": _mc4}.get(fusion, _positional)
+
+
+def new_fusion_state(fusion: str, n: int) -> tuple[Any, ...]:
+    counts, scores = np.zeros((n, n), np.int32), np.zeros(n, np.int64)
+    shared = counts, scores, np.arange(n, dtype=np.uint16)
+    if fusion == "condorcet":
+        return *shared, np.zeros((n, n), np.int16)
+    if fusion == "mc4":
+        return *shared, np.zeros((n, n), np.int16), np.full(n, 1 / n)
+    ranks = np.arange(1, n + 1, dtype=np.int64)
+    # Each reciprocal is rounded down by less than 1, so equal sums differ by less than n.
+    points, tie = (_UNIT // ranks, n) if fusion == "reciprocal" else (n - ranks, 0)
+    return *shared, np.zeros((n, n), np.uint16), np.zeros(n, np.int32), points, tie
+
+
+@helper
+def _sort(scores: np.ndarray, tie: int, order: np.ndarray, positions: np.ndarray, row: int) -> None:
+    """Insertion sort from the previous order, which is nearly right. Ties go by label."""
+    for k in range(1, len(order)):
+        label, place = order[k], np.uint32(k)
+        while place > 0:
+            above = order[np.uint32(place - 1)]
+            lead = scores[label] - scores[above]
+            if lead <= (tie if label > above else -tie - 1):
+                break
+            order[place] = above
+            place = np.uint32(place - 1)
+        order[place] = label
+    for k in range(len(order)):
+        positions[row, order[k]] = k
+
+
+@kernel
+def _positional(
+    rows: np.ndarray,
+    window: int,
+    positions: np.ndarray,
+    counts: np.ndarray,
+    scores: np.ndarray,
+    order: np.ndarray,
+    partners: np.ndarray,
+    n_partners: np.ndarray,
+    points: np.ndarray,
+    tie: int,
+) -> None:
+    """Fuse by points for each rank, touching only the labels that a row has.
+
+    `partners[i]` lists the labels seen with i, most often first. All others share the next
+    rank; its points are left out of every score, which does not change their order.
+    """
+    on, first = np.empty(len(order) + 1, np.uint16), len(rows) - len(positions)
+    for t in range(first, len(rows)):
+        for leaving in range(1 + (t >= window)):
+            n_on = list_labels(rows, t - leaving * window, on)
+            for a in range(n_on if n_on > 1 else 0):
+                i = on[a]
+                for sign in (-1, 1):
+                    size = n_partners[i]
+                    rest, award, previous = points[size], 0, -1
+                    scores[i] -= sign * rest
+                    for k in range(size):
+                        count = counts[i, partners[i, k]]
+                        award = award if count == previous else sign * (points[k] - rest)
+                        scores[partners[i, k]] += award
+                        previous = count
+                    if sign == 1:
+                        break
+                    for b in range(n_on):
+                        if b != a:
+                            if counts[i, on[b]] == 0:
+                                partners[i, size] = on[b]
+                                size += 1
+                            counts[i, on[b]] += 1 - 2 * leaving
+                    for k in range(1, size):
+                        j, place = partners[i, k], np.uint32(k)
+                        count = counts[i, j]
+                        while place > 0 and counts[i, partners[i, np.uint32(place - 1)]] < count:
+                            partners[i, place] = partners[i, np.uint32(place - 1)]
+                            place = np.uint32(place - 1)
+                        partners[i, place] = j
+                    while size > 0 and counts[i, partners[i, size - 1]] == 0:
+                        size -= 1
+                    n_partners[i] = size
+        _sort(scores, tie, order, positions, t - first)
+
+
+@helper
+def _slide_margins(
+    rows: np.ndarray, t: int, window: int, counts: np.ndarray, margins: np.ndarray, on: np.ndarray
+) -> bool:
+    """Update by how many votes j beats k, and return whether any majority changed."""
+    has_changed = False
+    for leaving in range(1 + (t >= window)):
+        n_on, step = list_labels(rows, t - leaving * window, on), 1 - 2 * leaving
+        for i in on[:n_on]:
+            for j in on[:n_on]:
+                if i == j:
+                    continue
+                old = counts[i, j]
+                counts[i, j] += step
+                for k in range(len(counts)):
+                    if (counts[i, k] == old or counts[i, k] == old + step) and k != i and k != j:
+                        has_changed |= margins[j, k] == 0 or margins[j, k] == -step
+                        margins[j, k] += step
+                        margins[k, j] -= step
+    return has_changed
+
+
+@kernel
+def _condorcet(
+    rows: np.ndarray,
+    window: int,
+    positions: np.ndarray,
+    counts: np.ndarray,
+    scores: np.ndarray,
+    order: np.ndarray,
+    margins: np.ndarray,
+) -> None:
+    """Fuse by most head-to-head wins, then by fewest losses."""
+    n, first = len(order), len(rows) - len(positions)
+    on = np.empty(n + 1, np.uint16)
+    for t in range(first, len(rows)):
+        if _slide_margins(rows, t, window, counts, margins, on):
+            for j in range(n):
+                score = 0
+                for k in range(n):
+                    score += n * (margins[j, k] > 0) - (margins[j, k] < 0)
+                scores[j] = score
+        _sort(scores, 0, order, positions, t - first)
+
+
+@kernel
+def _mc4(
+    rows: np.ndarray,
+    window: int,
+    positions: np.ndarray,
+    counts: np.ndarray,
+    scores: np.ndarray,
+    order: np.ndarray,
+    margins: np.ndarray,
+    visits: np.ndarray,
+) -> None:
+    """Fuse by where a walk stays that moves to a random label whenever that one wins."""
+    n, first = len(order), len(rows) - len(positions)
+    on, move = np.empty(n + 1, np.uint16), (1 - MC4_RESTART) / n
+    for t in range(first, len(rows)):
+        shift = float(_slide_margins(rows, t, window, counts, margins, on))
+        while shift > 1e-14:
+            # Gauss-Seidel from the bottom up, the way that the walk mostly goes.
+            shift = 0.0
+            for j in order[::-1]:
+                inflow, n_losses = 0.0, 0
+                for k in range(n):
+                    inflow += visits[k] * (margins[j, k] > 0)
+                    n_losses += margins[j, k] < 0
+                share = (MC4_RESTART / n + move * inflow) / (MC4_RESTART + move * n_losses)
+                shift = max(shift, abs(share - visits[j]))
+                visits[j], scores[j] = share, int(share * _UNIT)
+        _sort(scores, _MC4_TIE, order, positions, t - first)

@@ -1,0 +1,51 @@
+"""The timer."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.parameters import check_integer
+from ._base import Alarm, DriftDetector
+
+
+class Periodic(DriftDetector):
+    """Raise an alarm every `period` rows, whatever they hold: the baseline a detector must beat.
+
+    The statistic is the share of the period that has passed.
+
+    Parameters
+    ----------
+    period : int, default=1000
+        Rows from one alarm to the next.
+
+    Examples
+    --------
+    >>> from drift_sklearn import Periodic
+    >>> [alarm.index for alarm in Periodic(3).update([[0, 1]] * 7).alarms]
+    [2, 5]
+    """
+
+    def __init__(self, period: int = 1000) -> None:
+        self.period = period
+
+    @property
+    def watches_model(self) -> bool:
+        return False
+
+    @property
+    def warm_up(self) -> int:
+        return self.period
+
+    def check_parameters(self) -> None:
+        check_integer(self.period, "period", 1)
+
+    def start(self, n_labels: int) -> None:
+        self._n_since_start = 0
+
+    def _scan(
+        self, predicted: np.ndarray, true: Any, warning: np.ndarray, statistic: np.ndarray
+    ) -> Alarm | None:
+        n_left = max(int(self.period) - self._n_since_start, 1)
+        statistic[:] = (self._n_since_start + np.arange(1, len(predicted) + 1)) / self.period
+        self._n_since_start += len(predicted)
+        return Alarm(n_left - 1) if n_left <= len(predicted) else None
