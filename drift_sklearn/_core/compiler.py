@@ -1,8 +1,10 @@
 """numba compilation with a disk cache that may be missing or damaged."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cache, wraps
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
@@ -20,6 +22,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function on its first call from Python, which releases the GIL."""
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
+    # numba watches only the kernel's own file, and would run stale helpers after an upgrade.
+    function.__qualname__ += f"_{_source_checksum(Path(function.__code__.co_filename).parent):x}"
     jit: Any = numba.njit(nogil=True, error_model="numpy")
     compiled = jit(function)
     with suppress(RuntimeError):  # no folder is writable
@@ -38,3 +42,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
             return compiled(*arguments)
 
     return run
+
+
+@cache
+def _source_checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))

@@ -15,7 +15,7 @@ MIN_COUNT = 3
 # Differences within this many standard errors are not worth an exact test.
 MIN_SIGMAS = 3.0
 MAX_LEVEL = 0.01
-WARNING_EVIDENCE = 0.75
+WARNING_EVIDENCE = 0.85
 TOTAL, RECENT = range(2)
 
 
@@ -56,7 +56,7 @@ def count_recent(
 
 
 @helper
-def _log_choose(n: float, k: float) -> float:
+def log_choose(n: float, k: float) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
@@ -66,9 +66,9 @@ def _surprise(recent: float, total: float, n_recent: float, n_total: float) -> f
     if recent * n_total < total * n_recent:
         recent, total = n_recent - recent, n_total - total
     log_first = (
-        _log_choose(total, recent)
-        + _log_choose(n_total - total, n_recent - recent)
-        - _log_choose(n_total, n_recent)
+        log_choose(total, recent)
+        + log_choose(n_total - total, n_recent - recent)
+        - log_choose(n_total, n_recent)
     )
     tail = term = 1.0
     while term > 1e-12:

@@ -9,10 +9,13 @@ from .._core.history import History
 from .._core.parameters import check_option, check_real
 from ._base import Alarm, DriftDetector
 from ._changes import explain
-from ._counts import RECENT, WARNING_EVIDENCE, count_recent, count_total, evidence, new_counts
+from ._counts import RECENT, TOTAL, WARNING_EVIDENCE, count_recent, count_total, evidence, new_counts
+from ._rare_sets import N_BUCKETS, bucket_of, rare_set_evidence
 
 SHORTEST_WINDOW, N_WINDOWS = 32, 9
 LONGEST_WINDOW = SHORTEST_WINDOW << (N_WINDOWS - 1)
+# Rare sets are tested in windows long enough to hold some, on a share of the false alarm rate.
+RARE_SETS_FROM, RARE_SETS_SHARE = 256, 0.3
 _MAX_ROWS = 2**31 - 2**16  # the counts are 32-bit
 # For each byte, the places of its set bits, and last their number.
 _BITS = np.array(
@@ -28,9 +31,10 @@ class LabelScan(DriftDetector):
     """Detect a change in how often any label, or pair of labels, occurs.
 
     The last 32, 64, ... 8,192 rows are each compared with all earlier rows since the last
-    alarm, by Fisher's exact test. Short windows catch a sudden change quickly and long ones
-    a slow change, so there is no window to tune. The statistic is the strongest evidence in
-    any window, scaled so that 1 is an alarm.
+    alarm, by Fisher's exact test on each label and pair and by one test for rare label sets
+    that come or go. Short windows catch a sudden change quickly and long ones a slow change, so
+    there is no window to tune. The statistic is the strongest evidence in any window, scaled so
+    that 1 is an alarm.
 
     Parameters
     ----------
@@ -70,7 +74,7 @@ class LabelScan(DriftDetector):
 
     def start(self, n_labels: int) -> None:
         self._rows = History(2 * LONGEST_WINDOW, np.uint8, -(-n_labels // 8))
-        self._counts = new_counts(n_labels)
+        self._counts = *new_counts(n_labels), np.zeros((2, N_BUCKETS), np.int32)
         self._strengths = np.zeros(N_WINDOWS)
         self._n_testable_pairs = np.zeros(1, np.int64)
         self._n_since_start = 0
@@ -117,6 +121,7 @@ def _scan_rows(
     rate: float,
     labels: np.ndarray,
     pairs: np.ndarray,
+    buckets: np.ndarray,
     n_testable_pairs: np.ndarray,
     strengths: np.ndarray,
     warning: np.ndarray,
@@ -124,8 +129,8 @@ def _scan_rows(
 ) -> int:
     """Return the first new row that raises an alarm, or -1.
 
-    A window is tested each time half of it is new. The windows that are due are counted in
-    one walk back through the rows, so that none needs counts of its own.
+    A window is tested each time half of it is new, or a quarter if it is long. Those that are
+    due are counted in one walk back through the rows, so none needs counts of its own.
     """
     on = np.empty(8 * rows.shape[1] + 8, np.uint16)
     strongest = 0.0
@@ -133,19 +138,30 @@ def _scan_rows(
         strongest = max(strongest, strengths[scale])
     for row in range(len(warning)):
         t, n_rows = len(rows) - len(warning) + row, n_seen + row + 1
-        n_testable_pairs[0] += count_total(on, _list_bits(rows, t, on), 1, labels, pairs)
+        n_on = _list_bits(rows, t, on)
+        n_testable_pairs[0] += count_total(on, n_on, 1, labels, pairs)
+        buckets[TOTAL, bucket_of(on, n_on)] += 1
         if n_rows % (SHORTEST_WINDOW // 2) == 0:
             n_walked, strongest = 0, 0.0
             for scale in range(N_WINDOWS):
                 window = SHORTEST_WINDOW << scale
-                if n_rows % (window // 2) == 0 and n_rows >= 2 * window:
+                stride = min(window // 2, max(window // 4, 128))
+                if n_rows & (stride - 1) == 0 and n_rows >= 2 * window:
                     for back in range(n_walked, window):
-                        count_recent(on, _list_bits(rows, t - back, on), 1, labels, pairs)
-                    n_walked, level = window, rate * (window // 2) / N_WINDOWS
-                    strengths[scale] = evidence(
-                        labels, pairs, n_testable_pairs[0], window, n_rows, level, on
+                        n_on = _list_bits(rows, t - back, on)
+                        count_recent(on, n_on, 1, labels, pairs)
+                        buckets[RECENT, bucket_of(on, n_on)] += 1
+                    n_walked, level, strength = window, rate * stride / N_WINDOWS, 0.0
+                    if window >= RARE_SETS_FROM:
+                        for_sets = level * RARE_SETS_SHARE
+                        strength = rare_set_evidence(buckets, window, n_rows, for_sets)
+                        level -= for_sets
+                    strengths[scale] = max(
+                        strength,
+                        evidence(labels, pairs, n_testable_pairs[0], window, n_rows, level, on),
                     )
                 strongest = max(strongest, strengths[scale])
+            buckets[RECENT] = 0
             for j in range(len(pairs)):
                 if labels[RECENT, j]:
                     labels[RECENT, j] = 0
