@@ -173,9 +173,9 @@ class StreamClassifier(ClassifierMixin, VersionedEstimator, ABC):
     def _has_probabilities(self) -> bool:
         return True
 
+    @abstractmethod
     def _scores(self, X: Any) -> np.ndarray:
         """Rank each row's labels."""
-        return self._probabilities(X) if self._has_probabilities() else self._labels(X)
 
     @abstractmethod
     def _check_parameters(self) -> None: ...

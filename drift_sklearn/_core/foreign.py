@@ -1,10 +1,12 @@
 """What other people's estimators accept, and their answers in our one form."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.multiclass import OneVsRestClassifier
@@ -17,13 +19,18 @@ from .classifier import StreamClassifier
 from .features import InputRules
 from .labels import check_label_matrix
 
-# A model that has learned nothing says "no", as faintly as it can.
-BLANK_PROBABILITY = 0.499
-
 _ZERO_VARIANCE = (
     "GaussianNB gives NaN when a feature has zero variance, as it has after batches of one "
     "row. Use drift_sklearn.learners.NaiveBayesChain, or larger batches."
 )
+
+
+def is_native(estimator: Any) -> bool:
+    """Whether it is one of ours, with no public method overridden that we would bypass."""
+    return isinstance(estimator, StreamClassifier) and all(
+        getattr(type(estimator), name) is getattr(StreamClassifier, name)
+        for name in ("partial_fit", "predict")
+    )
 
 
 def is_stock(estimator: Any) -> bool:
@@ -49,7 +56,8 @@ def active_steps(pipeline: Pipeline) -> list[tuple[str, Any]]:
 def input_rules(estimator: Any) -> InputRules:
     """Say what can be refused up front. What an estimator does not declare, it judges itself."""
     if isinstance(estimator, StreamClassifier):
-        return estimator._input_rules()
+        rules = estimator._input_rules()
+        return rules if is_native(estimator) else replace(rules, compiled=False)
     if (base := per_label_base(estimator)) is not None:
         return numeric_rules(base)
     if isinstance(estimator, Pipeline):
@@ -61,8 +69,7 @@ def input_rules(estimator: Any) -> InputRules:
 
 
 def numeric_rules(estimator: Any) -> InputRules:
-    rules = input_rules(estimator)
-    return InputRules(rules.sparse, rules.allow_nan, rules.positive_only)
+    return replace(input_rules(estimator), raw=False, compiled=False)
 
 
 def _pipeline_allows_nan(pipeline: Pipeline) -> bool:
@@ -79,6 +86,8 @@ def seeded_clone(estimator: Any, random_state: Any) -> Any:
     """Clone, and seed whatever is unseeded, so that a saved model resumes exactly."""
     if not isinstance(random_state, Integral | np.random.RandomState | None):
         raise TypeError(f"random_state must be an integer or a RandomState: {random_state!r}.")
+    if isinstance(estimator, type):
+        raise TypeError(f"estimator must be an instance: write {estimator.__name__}().")
     copy = clone(estimator, safe=False)
     if hasattr(copy, "get_params"):
         unseeded = [
@@ -91,6 +100,11 @@ def seeded_clone(estimator: Any, random_state: Any) -> Any:
                 random_state = int(check_random_state(random_state).randint(2**31 - 1))
             copy.set_params(**dict.fromkeys(unseeded, random_state))
     return copy
+
+
+def in_this_process() -> Any:
+    """Keep a fit out of worker processes: they map weights read-only, and SGD crashes on that."""
+    return parallel_config(backend="threading")
 
 
 def predict_labels(estimator: Any, X: Any, n_labels: int) -> np.ndarray:
@@ -115,6 +129,8 @@ def predict_probabilities(estimator: Any, X: Any, n_labels: int) -> np.ndarray:
 
 def predict_scores(estimator: Any, X: Any, n_labels: int) -> np.ndarray:
     """Rank each row's labels by the finest measure that the estimator has."""
+    if isinstance(estimator, StreamClassifier):
+        return estimator._scores(estimator._check_features(X))
     parts = _parts(estimator)
     if all(hasattr(part, "decision_function") for part in parts):
         return np.column_stack([part.decision_function(X) for part in parts])

@@ -16,25 +16,25 @@ class SparseRows:
     """CSR rows for kernels. Slicing a scipy matrix costs more than learning a row does."""
 
     def __init__(
-        self, values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, n_features: int
+        self, values: np.ndarray, indices: np.ndarray, bounds: np.ndarray, n_features: int
     ) -> None:
         self.values = values
-        self.columns = columns
+        self.indices = indices
         self.bounds = bounds
         self.shape = (len(bounds) - 1, n_features)
 
     def __getitem__(self, rows: slice) -> "SparseRows":
         start, stop, _ = rows.indices(self.shape[0])
-        return SparseRows(self.values, self.columns, self.bounds[start : stop + 1], self.shape[1])
+        return SparseRows(self.values, self.indices, self.bounds[start : stop + 1], self.shape[1])
 
     def copy(self) -> "SparseRows":
         first, last = self.bounds[0], self.bounds[-1]
-        values, columns = self.values[first:last].copy(), self.columns[first:last].copy()
+        values, columns = self.values[first:last].copy(), self.indices[first:last].copy()
         return SparseRows(values, columns, self.bounds - first, self.shape[1])
 
     def tocsr(self) -> sparse.csr_matrix:
         own = self.copy()
-        return sparse.csr_matrix((own.values, own.columns, own.bounds), self.shape)
+        return sparse.csr_matrix((own.values, own.indices, own.bounds), self.shape)
 
     @classmethod
     def from_csr(cls, X: Any) -> "SparseRows":
@@ -51,7 +51,7 @@ def writable(array: np.ndarray, dtype: Any) -> np.ndarray:
 def kernel_rows(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return values, their columns (none if dense), and where each row begins and ends."""
     if isinstance(X, SparseRows):
-        return X.values, X.columns, X.bounds
+        return X.values, X.indices, X.bounds
     bounds = np.arange(0, X.size + 1, X.shape[1], dtype=np.int64)
     return writable(X, np.float64).ravel(), _NO_COLUMNS, bounds
 

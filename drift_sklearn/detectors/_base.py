@@ -9,7 +9,7 @@ from .._core.columns import check_same_columns, column_names
 from .._core.labels import check_label_matrix
 from .._core.persistence import VersionedEstimator
 from .._core.rows import writable
-from ._changes import Change, name_changes
+from ._changes import Change, list_changes, locate_change, name_changes
 
 # Bounds the scratch memory, and the work that is thrown away behind an alarm.
 _BLOCK_ROWS = 512
@@ -38,6 +38,13 @@ class Alarm:
     index: int
     start: int | None = None
     changes: tuple[Change, ...] = ()
+
+
+def explained_alarm(index: int, rows: np.ndarray, window: int, source: str) -> Alarm:
+    """Describe an alarm on the last of `rows`, raised by about their last `window`."""
+    n_changed = locate_change(rows, window, 2 * window)
+    changes = list_changes(rows, n_changed, source, at_least_one=True)
+    return Alarm(index, index + 1 - n_changed, changes)
 
 
 def move_alarm(alarm: Alarm, index: int, names: list[str] | None = None) -> Alarm:

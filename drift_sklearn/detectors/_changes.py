@@ -11,7 +11,6 @@ from scipy.special import xlogy
 from ._counts import MIN_COUNT, RECENT, TOTAL, count_rows, new_counts
 
 _MAX_LABELS_LISTED, _MAX_PAIRS_LISTED = 10, 5
-_LISTING_LEVEL = 0.05
 _MAX_SPLITS = 128
 _MIN_ROWS_EACH_SIDE = 5
 
@@ -56,16 +55,14 @@ def name_changes(changes: Sequence[Change], names: list[str] | None) -> tuple[Ch
     return tuple(replace(c, labels=tuple(names[j] for j in c.labels)) for c in changes)
 
 
-def explain(rows: np.ndarray, guess: int, source: str) -> tuple[int, tuple[Change, ...]]:
-    """Refine a guess at how many of the last rows are changed, and say what changed in them."""
-    suspects = list_changes(rows, guess, source, at_least_one=True)
-    if suspects:
-        guess, _ = best_split(indicators(rows, suspects), 2 * guess)
-    return guess, list_changes(rows, guess, source, at_least_one=True)
+def locate_change(rows: np.ndarray, guess: int, most: int) -> int:
+    """Refine a guess at how many of the last rows, up to `most`, come after a change."""
+    suspects = list_changes(rows, guess, "", at_least_one=True)
+    return _best_split(indicators(rows, suspects), most) if suspects else guess
 
 
 def list_changes(
-    rows: np.ndarray, n_after: int, source: str, *, at_least_one: bool = False
+    rows: np.ndarray, n_after: int, source: str, *, level: float = 0.05, at_least_one: bool = False
 ) -> tuple[Change, ...]:
     """List labels, then pairs, that clearly differ in the last rows; each strongest first."""
     n_before = len(rows) - n_after
@@ -84,7 +81,7 @@ def list_changes(
         kinds, (_MAX_LABELS_LISTED, _MAX_PAIRS_LISTED), strict=True
     ):
         gain = _split_gain(after, total, n_after, len(rows))
-        margin = gain - math.log(max(len(gain), 1) / _LISTING_LEVEL)
+        margin = gain - math.log(max(len(gain), 1) / level)
         for k in np.argsort(-gain, kind="stable")[:most]:
             rates = float(total[k] - after[k]) / n_before, float(after[k]) / n_after
             if rates[0] != rates[1]:
@@ -101,8 +98,7 @@ def indicators(rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
     return rows[:, first] & rows[:, last]
 
 
-def best_split(columns: np.ndarray, most_after: int) -> tuple[int, np.ndarray]:
-    """Return the likeliest number of changed last rows, and each column's log-likelihood gain."""
+def _best_split(columns: np.ndarray, most_after: int) -> int:
     most_after = min(most_after, len(columns) - 1)
     step = -(-most_after // _MAX_SPLITS)
     n_after = np.arange(step, most_after + 1, step)
@@ -110,8 +106,7 @@ def best_split(columns: np.ndarray, most_after: int) -> tuple[int, np.ndarray]:
     after = blocks.sum(axis=1, dtype=np.int32).cumsum(axis=0)
     total = after[-1] + columns[: -n_after[-1]].sum(axis=0, dtype=np.int32)
     gains = _split_gain(after, total, n_after[:, np.newaxis], len(columns))
-    best = gains.sum(axis=1).argmax()
-    return int(n_after[best]), gains[best]
+    return int(n_after[gains.sum(axis=1).argmax()])
 
 
 def steepest_drop(scores: np.ndarray) -> tuple[int, float]:

@@ -7,9 +7,16 @@ import numpy as np
 from .._core.compiler import helper, kernel
 from .._core.history import History
 from .._core.parameters import check_option, check_real
-from ._base import Alarm, DriftDetector
-from ._changes import explain
-from ._counts import RECENT, TOTAL, WARNING_EVIDENCE, count_recent, count_total, evidence, new_counts
+from ._base import Alarm, DriftDetector, explained_alarm
+from ._counts import (
+    RECENT,
+    TOTAL,
+    WARNING_EVIDENCE,
+    count_recent,
+    count_total,
+    evidence,
+    new_counts,
+)
 from ._rare_sets import N_BUCKETS, bucket_of, rare_set_evidence
 
 SHORTEST_WINDOW, N_WINDOWS = 32, 9
@@ -95,8 +102,7 @@ class LabelScan(DriftDetector):
         window = SHORTEST_WINDOW << int(self._strengths.argmax())
         seen = rows[: len(rows) - n_rows + row + 1][-min(16 * window, 2 * LONGEST_WINDOW) :]
         unpacked = np.unpackbits(seen, axis=1, count=n_labels, bitorder="little")
-        n_changed, changes = explain(unpacked, window, self.source)
-        return Alarm(row, row + 1 - n_changed, changes)
+        return explained_alarm(row, unpacked, window, self.source)
 
     def _tests_predicted_labels(self) -> bool:
         return self.watches_model

@@ -6,8 +6,7 @@ import numpy as np
 
 from .._core.history import History
 from .._core.parameters import check_integer, check_option, check_real
-from ._base import Alarm, DriftDetector
-from ._changes import explain
+from ._base import Alarm, DriftDetector, explained_alarm
 from ._counts import new_counts
 from ._fusion import FUSIONS, fusion_kernel, new_fusion_state
 from ._ld3_rule import correlate, decide, new_rule_state
@@ -106,8 +105,7 @@ class LD3(DriftDetector):
         if row < 0:
             return None
         both_windows = rows[: len(rows) - len(predicted) + row + 1][-2 * window :]
-        n_changed, changes = explain(both_windows, window, "predicted")
-        return Alarm(row, row + 1 - n_changed, changes)
+        return explained_alarm(row, both_windows, window, "predicted")
 
     def _tests_predicted_labels(self) -> bool:
         return self.false_alarm_rate is not None

@@ -71,7 +71,9 @@ class RiverDetector(DriftDetector):
     def __getstate__(self) -> dict[str, Any]:
         # skops empties deques and fails on river's compiled parts, so plain data is saved.
         state, template = super().__getstate__(), self.river_detector
-        parameters = {name: getattr(template, name) for name in signature(type(template)).parameters}
+        parameters = {
+            name: getattr(template, name) for name in signature(type(template)).parameters
+        }
         state["river_detector"] = type(template), parameters
         if "_running" in state:
             state["_running"] = _export(state["_running"])

@@ -1,6 +1,5 @@
 """Multi-label learners made of one binary `partial_fit` estimator per label."""
 
-from collections.abc import Callable
 from inspect import signature
 from typing import Any
 
@@ -13,11 +12,9 @@ from .._core.features import InputRules
 from .._core.foreign import (
     numeric_rules,
     predict_labels,
-    predict_probabilities,
-    predict_scores,
     seeded_clone,
 )
-from ._meta import MetaClassifier
+from ._meta import MetaClassifier, Question
 
 
 class PerLabelClassifier(MetaClassifier):
@@ -51,7 +48,7 @@ class PerLabelClassifier(MetaClassifier):
             estimator.partial_fit(self._inputs(X, Y, place), Y[:, label].astype(int), **options)
         self.n_samples_seen_ += len(Y)
 
-    def _ask(self, X: Any, question: Callable[[Any, Any, int], np.ndarray]) -> np.ndarray:
+    def _ask(self, X: Any, question: Question) -> np.ndarray:
         answers = self._blank(X)
         if not self.n_samples_seen_:
             return answers
@@ -66,15 +63,6 @@ class PerLabelClassifier(MetaClassifier):
 
     def _is_chained(self) -> bool:
         return False
-
-    def _labels(self, X: Any) -> np.ndarray:
-        return self._ask(X, predict_labels).astype(np.uint8)
-
-    def _probabilities(self, X: Any) -> np.ndarray:
-        return self._ask(X, predict_probabilities)
-
-    def _scores(self, X: Any) -> np.ndarray:
-        return self._ask(X, predict_scores)
 
 
 class IncrementalChain(PerLabelClassifier):

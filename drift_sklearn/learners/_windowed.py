@@ -1,6 +1,6 @@
 """`partial_fit` for estimators that only have `fit`."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,10 @@ from .._core.foreign import (
     input_rules,
     is_stock,
     per_label_base,
-    predict_labels,
-    predict_probabilities,
     seeded_clone,
 )
 from .._core.parameters import check_flag, check_integer, check_real
-from ._meta import MetaClassifier
+from ._meta import MetaClassifier, Question
 
 # Many estimators fail on a handful of rows, such as five nearest neighbours on four.
 _MIN_ROWS = 10
@@ -90,7 +88,7 @@ class WindowedClassifier(MetaClassifier):
         check_flag(self.frozen, "frozen")
 
     def _input_rules(self) -> InputRules:
-        return input_rules(self.estimator)
+        return replace(input_rules(self.estimator), compiled=False)
 
     def _start(self) -> None:
         self._template = _for_many_labels(seeded_clone(self.estimator, self.random_state))
@@ -124,7 +122,7 @@ class WindowedClassifier(MetaClassifier):
         self.estimator_, self._frequencies, self._varying = estimator, frequencies, varying
         self._n_fitted, self._n_new = len(Y), 0
 
-    def _ask(self, X: Any, question: Callable[[Any, Any, int], np.ndarray]) -> np.ndarray:
+    def _ask(self, X: Any, question: Question) -> np.ndarray:
         answers = self._blank(X)
         if self._frequencies is not None:
             answers[:] = self._frequencies
@@ -132,11 +130,9 @@ class WindowedClassifier(MetaClassifier):
             answers[:, self._varying] = question(self.estimator_, X, len(self._varying))
         return answers
 
-    def _labels(self, X: Any) -> np.ndarray:
-        return (self._ask(X, predict_labels) > 0.5).view(np.uint8)
-
-    def _probabilities(self, X: Any) -> np.ndarray:
-        return self._ask(X, predict_probabilities)
+    def _scores(self, X: Any) -> np.ndarray:
+        # Constant labels have only a frequency, so the others must be on its scale.
+        return self._probabilities(X) if self._has_probabilities() else self._labels(X)
 
 
 def _for_many_labels(estimator: Any) -> Any:

@@ -1,0 +1,109 @@
+"""The paired test between the serving model and its challengers.
+
+It is a bet. On each row a challenger stakes part of its wealth on scoring above the serving
+model. If it is no better, its wealth is a supermartingale, so by Ville's inequality the chance
+that it ever grows by 1 / level is at most the level, however often it is looked at.
+"""
+
+import numpy as np
+
+from .._core.classifier import StreamClassifier
+from .._core.labels import count_per_row, micro_f1
+from ._batch import Batch, predict_then_learn
+from ._events import DriftEvent, logger
+
+LEVEL = 0.05
+ROWS_BETWEEN_LOOKS = 32
+PATIENCE, MAX_ROWS = 500, 3000  # a challenger cannot lose before the first, or last past the second
+_STAKES = np.array([0.1, 0.25, 0.5, 0.9])
+_SIDES = np.array([_STAKES, -_STAKES])
+_FOR, _AGAINST = range(2)
+_FIXED_POINT = 2**32  # integer sums do not depend on how the rows were cut
+
+
+class Challenger:
+    """A model on trial, and the wealth of the bets for and against it."""
+
+    def __init__(self, learner: StreamClassifier, origin: StreamClassifier | None = None) -> None:
+        self.learner = learner
+        self.origin = origin  # the retired model that it is a copy of
+        self.wealth = np.zeros(_SIDES.shape)
+        self._growth = np.zeros(_SIDES.shape, np.int64)
+        self._n_rows = self._n_looks = 0
+
+    def play(self, batch: Batch, f1: float, row_size: float, exact: bool) -> None:
+        predicted = predict_then_learn(self.learner, batch.X, batch.Y, exact)
+        hits = count_per_row(predicted & batch.Y) - count_per_row(batch.predicted & batch.Y)
+        guesses = count_per_row(predicted) - count_per_row(batch.predicted)
+        # Positive on average when micro-F1 is higher. Per-row F1 would reward predicting nothing
+        # on streams with many empty rows.
+        lead = np.clip((2 * hits - f1 * guesses) / row_size, -1, 1)
+        growth = np.log1p(_SIDES[:, :, np.newaxis] * lead) * _FIXED_POINT
+        self._growth += growth.astype(np.int64).sum(axis=2)
+        self._n_rows += len(lead)
+
+    def settle(self) -> None:
+        # Each look brings fresh capital, 1 in all, so that a slow starter can still win.
+        self._n_looks += 1
+        self.wealth += 1 / (self._n_looks * (self._n_looks + 1))
+        self.wealth *= np.exp(np.minimum(self._growth / _FIXED_POINT, 500))
+        self._growth[:] = 0
+        if self._n_rows < PATIENCE:
+            self.wealth[_AGAINST] = 0
+
+    @property
+    def evidence(self) -> float:
+        return float(self.wealth[_FOR].mean())
+
+    @property
+    def has_lost(self) -> bool:
+        return self._n_rows >= MAX_ROWS or self.wealth[_AGAINST].mean() >= 1 / LEVEL
+
+
+class Challenge:
+    """The challengers that one event set against the serving model."""
+
+    def __init__(
+        self,
+        event: DriftEvent,
+        challengers: list[Challenger],
+        next_look: int,
+        recent: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        self.event = event
+        self.challengers = challengers
+        self.next_look = next_look
+        self.has_failed = False
+        self._needed = len(challengers) / LEVEL
+        self._set_odds(*recent)
+
+    def play(self, batch: Batch, exact: bool) -> None:
+        for challenger in list(self.challengers):
+            try:
+                challenger.play(batch, self._f1, self._row_size, exact)
+            except Exception:
+                logger.exception("A challenger raised an error and was dropped.")
+                self.challengers.remove(challenger)
+                self.has_failed = True
+
+    def look(self, n_rows: int, recent: tuple[np.ndarray, np.ndarray]) -> Challenger | None:
+        """Return the winner, if there is one yet, and drop the losers."""
+        self.next_look = n_rows + ROWS_BETWEEN_LOOKS
+        self._set_odds(*recent)
+        for challenger in self.challengers:
+            challenger.settle()
+        if (leader := self.leader()) is not None and leader.evidence >= self._needed:
+            return leader
+        self.challengers = [one for one in self.challengers if not one.has_lost]
+        return None
+
+    def leader(self) -> Challenger | None:
+        """Return the challenger that is furthest ahead of the serving model, if any is."""
+        ahead = [one for one in self.challengers if one.evidence > 1]
+        return max(ahead, key=lambda one: one.evidence, default=None)
+
+    def _set_odds(self, predicted: np.ndarray, true: np.ndarray) -> None:
+        # From past rows only, or the bet would not be fair.
+        self._f1 = micro_f1(predicted, true)
+        n_on = np.count_nonzero(predicted) + np.count_nonzero(true)
+        self._row_size = max(float(n_on) / len(true), 1.0)
