@@ -18,11 +18,12 @@ class LD3(DriftDetector):
     Labels are ranked by co-occurrence in the last `window_size` rows and in the window before.
     The statistic is the correlation of the two rankings, and one far below its recent values is
     an anomaly. As published [1]_, that is an alarm, which on unchanging data comes every few
-    thousand rows. By default an anomaly only arms the detector for `window_size` rows, and the
-    alarm needs an exact test to find a label or pair whose rate differs between the windows.
+    thousand rows. By default an anomaly, judged against the older half of those values, only
+    arms the detector for `window_size` rows. The alarm then needs an exact test to find a label
+    or pair whose rate differs between the windows.
 
-    The first alarm can come at 0-based row ``3 * window_size - 2``, and each alarm starts that
-    wait again.
+    The first alarm can come at 0-based row ``3 * window_size - 2``. An alarm empties the
+    windows; the published rule then waits as long again, the default ``2 * window_size`` rows.
 
     Parameters
     ----------
@@ -84,7 +85,9 @@ class LD3(DriftDetector):
         window, rate = int(self.window_size), float(self.false_alarm_rate or 0)
         self._rule = window, float(self.n_sigmas), int(self.max_anomalies), rate
         self._fusion, self._fusion_state = self.fusion, new_fusion_state(self.fusion, n_labels)
-        self._weights, self._status = new_rule_state(n_labels)
+        # Staying armed after an alarm, until there are correlations again, leaves no blind spell.
+        stays_armed = rate > 0 and hasattr(self, "n_rows_seen_")
+        self._weights, self._status = new_rule_state(n_labels, 3 * window * stays_armed)
         self._counts = new_counts(n_labels if rate else 0)
         self._rows = History(2 * window, np.uint8, n_labels)
         self._positions = History(window, np.uint16, n_labels)

@@ -13,11 +13,11 @@ TESTS_PER_WINDOW = 16
 _ARMED_UNTIL, _TESTABLE_PAIRS, _IS_WARNING = range(3)
 
 
-def new_rule_state(n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+def new_rule_state(n_labels: int, armed_until: int) -> tuple[np.ndarray, np.ndarray]:
     places = np.arange(n_labels)
     weights = 0.5**places / np.maximum(abs(1 - places), n_labels - places)
     weights[64:] = 0  # they vanish beside 1, and subnormal numbers are slow
-    return weights, np.zeros(3, np.int64)
+    return weights, np.array([armed_until, 0, 0], np.int64)
 
 
 @kernel
@@ -33,14 +33,14 @@ def correlate(positions: np.ndarray, window: int, weights: np.ndarray, out: np.n
         out[t - first] = 1 - distance
 
 
-def _count_anomalies(correlations: np.ndarray, n_sigmas: float) -> int:
+def _count_anomalies(correlations: np.ndarray, baseline: np.ndarray, n_sigmas: float) -> int:
     total = squares = 0.0
-    for k in range(len(correlations)):
-        total += correlations[k]
-    mean = total / len(correlations)
-    for k in range(len(correlations)):
-        squares += (correlations[k] - mean) ** 2
-    limit = mean - n_sigmas * math.sqrt(squares / len(correlations)) - ROUNDING
+    for k in range(len(baseline)):
+        total += baseline[k]
+    mean = total / len(baseline)
+    for k in range(len(baseline)):
+        squares += (baseline[k] - mean) ** 2
+    limit = mean - n_sigmas * math.sqrt(squares / len(baseline)) - ROUNDING
     n_anomalies = 0
     for k in range(len(correlations)):
         n_anomalies += correlations[k] < limit
@@ -78,16 +78,19 @@ def decide(
             if n_rows > 2 * window:
                 n_on = list_labels(rows, t - 2 * window, on)
                 status[_TESTABLE_PAIRS] += count_total(on, n_on, -1, labels, pairs)
-        if n_rows < 3 * window - 1:
-            continue
-        end = len(correlations) - len(warning) + row + 1
-        if _count_anomalies(correlations[end - window : end], n_sigmas) > max_anomalies:
-            if not rate:
-                return row
-            status[_ARMED_UNTIL] = n_rows + window
-        if n_rows >= status[_ARMED_UNTIL]:
+        if n_rows >= 3 * window - 1:
+            end = len(correlations) - len(warning) + row + 1
+            latest = correlations[end - window : end]
+            # A slow slide widens its own deviation and so hides. Since a test follows, it is
+            # safe to measure against the older half alone.
+            baseline = latest[: (window + 1) // 2] if rate else latest
+            if _count_anomalies(latest, baseline, n_sigmas) > max_anomalies:
+                if not rate:
+                    return row
+                status[_ARMED_UNTIL] = n_rows + window
+        if not 2 * window <= n_rows < status[_ARMED_UNTIL]:
             status[_IS_WARNING] = False
-        elif (n_rows - 3 * window + 1) % stride == 0:
+        elif n_rows % stride == 0:
             n_pairs, level = status[_TESTABLE_PAIRS], rate * stride
             strength = evidence(labels, pairs, n_pairs, window, 2 * window, level, on)
             if strength > 1:

@@ -10,12 +10,11 @@ from .._core.features import FeatureSchema
 from .._core.labels import micro_f1
 from .._core.targets import TargetSchema
 from ._batch import Batch, Pace, replay
-from ._challenge import Challenge, Challenger
+from ._challenge import MAX_ROWS, ROWS_BETWEEN_LOOKS, Challenge, Challenger
 from ._events import DriftEvent, conclude, logger
 from ._track_record import TrackRecord
 
 POLICIES = ("challenge", "refit", "reset", "ignore")
-_ROWS_FOR_ODDS = 200
 
 
 class Adaptation:
@@ -35,6 +34,11 @@ class Adaptation:
         self.serving = self._blank()
         self.retired: list[StreamClassifier] = []
         self.challenge: Challenge | None = None
+        self.probation: Challenge | None = None  # replaced models against their successor
+
+    def next_look(self) -> int | None:
+        trials = (self.challenge, self.probation)
+        return min((trial.next_look for trial in trials if trial is not None), default=None)
 
     def respond(self, event: DriftEvent, policy: str, pace: Pace, n_learned: int, now: int) -> bool:
         """Apply the policy to an event whose labels are in, and say if the model was replaced."""
@@ -46,64 +50,80 @@ class Adaptation:
         if policy == "ignore":
             conclude(event, "ignored")
             return False
+        n_rows = self._record.count_from(event.index + 1) if policy == "reset" else n_changed
         try:
-            if policy == "challenge":
-                challengers = self._challengers(n_changed, pace)
-            else:
-                n_rows = (
-                    n_changed if policy == "refit" else self._record.count_from(event.index + 1)
-                )
-                successor = self._trained(self._blank(), n_rows, pace)
-                successor._decide(self.buffer.latest(1)[0])  # it must be able to serve
+            successor = self._trained(self._blank(), n_rows, pace)
+            successor._decide(self.buffer.latest(1)[0])  # it must be able to serve
+            rivals = self._rivals(n_changed, pace) if policy == "challenge" else []
         except Exception:
             logger.exception("Fitting a new model raised an error; the old one stays.")
             conclude(event, "failed")
             return False
-        self.end_challenge("superseded")
-        if policy == "challenge":
-            recent = self._record.latest(min(n_changed, _ROWS_FOR_ODDS))
-            self.challenge = Challenge(event, challengers, pace.first_look(n_learned), recent)
-            conclude(event, "challenging")
-            return False
-        self.serving = successor
-        conclude(event, "refitted" if policy == "refit" else "reset", now)
-        return True
-
-    def hold_trial(self, batch: Batch, pace: Pace, n_learned: int, now: int) -> bool:
-        """Let the challengers predict and learn a batch, and say if one of them took over."""
-        if (challenge := self.challenge) is None:
-            return False
-        challenge.play(batch, pace.exact)
-        if n_learned >= challenge.next_look:
-            winner = challenge.look(n_learned, self._record.latest(_ROWS_FOR_ODDS))
-            if winner is not None:
-                self._promote(winner)
-                self.end_challenge("promoted" if winner.origin is None else "restored", now)
-                return True
-        if not challenge.challengers:
-            self.end_challenge("failed" if challenge.has_failed else "dropped")
+        if policy != "challenge":
+            self.serving = successor
+            conclude(event, "refitted" if policy == "refit" else "reset", now)
+            return True
+        self._end_challenge("superseded")
+        challengers = [Challenger(successor), *rivals]
+        self.challenge = Challenge(event, challengers, pace.first_look(n_learned), self._record)
+        conclude(event, "challenging")
         return False
 
-    def end_challenge(self, outcome: str, replaced_at: int | None = None) -> None:
+    def hold_trials(self, batch: Batch, pace: Pace, n_learned: int, now: int) -> bool:
+        """Let the challengers predict and learn a batch, and say if one of them took over."""
+        challenge, probation = self.challenge, self.probation
+        winner = challenge and challenge.advance(batch, pace.exact, n_learned)
+        comeback = probation and probation.advance(batch, pace.exact, n_learned)
+        if challenge and winner:
+            self._promote(winner, challenge.event, n_learned)
+            self._end_challenge("promoted" if winner.origin is None else "restored", now)
+        elif probation and comeback:
+            self._retire(self.serving, comeback)
+            self.probation, probation.event.reverted_at = None, now
+            conclude(probation.event, probation.event.outcome, probation.event.replaced_at)
+            self._end_challenge("superseded")
+        else:
+            if challenge and not challenge.challengers:
+                self._end_challenge("failed" if challenge.has_failed else "dropped")
+            if probation and not probation.challengers:
+                self.probation = None
+        return bool(winner or comeback)
+
+    def end_trials(self) -> None:
+        self._end_challenge("dropped")
+        self.probation = None
+
+    def _end_challenge(self, outcome: str, replaced_at: int | None = None) -> None:
         if self.challenge is not None:
             conclude(self.challenge.event, outcome, replaced_at)
             self.challenge = None
 
-    def _promote(self, winner: Challenger) -> None:
-        shelf = [model for model in self.retired if model is not winner.origin] + [self.serving]
+    def _promote(self, winner: Challenger, event: DriftEvent, n_learned: int) -> None:
+        # The change may be a passing burst, so the old model goes on learning and can come back.
+        earlier = self.probation.challengers[:1] if self.probation else []
+        predecessors = [*(challenger.learner for challenger in earlier), self.serving]
+        self._retire(deepcopy(self.serving) if self._max_retired else self.serving, winner)
+        self.probation = Challenge(
+            event,
+            [Challenger(learner, patience=MAX_ROWS) for learner in predecessors],
+            n_learned + ROWS_BETWEEN_LOOKS,
+            self._record,
+        )
+
+    def _retire(self, loser: StreamClassifier, winner: Challenger) -> None:
+        shelf = [model for model in self.retired if model is not winner.origin] + [loser]
         self.retired = shelf[max(len(shelf) - self._max_retired, 0) :]
         self.serving = winner.learner
 
-    def _challengers(self, n_changed: int, pace: Pace) -> list[Challenger]:
-        challengers = [Challenger(self._trained(self._blank(), n_changed, pace))]
+    def _rivals(self, n_changed: int, pace: Pace) -> list[Challenger]:
+        """Return the challengers that join the fresh one."""
+        rivals = []
         if (veteran := self._best_retired(n_changed)) is not None:
-            challengers.append(
-                Challenger(self._trained(deepcopy(veteran), n_changed, pace), veteran)
-            )
+            rivals.append(Challenger(self._trained(deepcopy(veteran), n_changed, pace), veteran))
         # Frequent alarms must not keep cutting short a challenger that is about to win.
         if self.challenge is not None and (leader := self.challenge.leader()) is not None:
-            challengers.append(leader)
-        return challengers
+            rivals.append(leader)
+        return rivals
 
     def _best_retired(self, n_changed: int) -> StreamClassifier | None:
         """Return the retired model that does best on the changed rows, if it beats the serving."""

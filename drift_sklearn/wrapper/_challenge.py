@@ -5,16 +5,21 @@ model. If it is no better, its wealth is a supermartingale, so by Ville's inequa
 that it ever grows by 1 / level is at most the level, however often it is looked at.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .._core.classifier import StreamClassifier
 from .._core.labels import count_per_row, micro_f1
 from ._batch import Batch, predict_then_learn
 from ._events import DriftEvent, logger
+from ._track_record import TrackRecord
 
 LEVEL = 0.05
 ROWS_BETWEEN_LOOKS = 32
-PATIENCE, MAX_ROWS = 500, 3000  # a challenger cannot lose before the first, or last past the second
+MAX_ROWS = 3000
+PATIENCE = 500  # rows in which a new model may trail without being dropped
+_ROWS_FOR_ODDS = 128
 _STAKES = np.array([0.1, 0.25, 0.5, 0.9])
 _SIDES = np.array([_STAKES, -_STAKES])
 _FOR, _AGAINST = range(2)
@@ -24,8 +29,11 @@ _FIXED_POINT = 2**32  # integer sums do not depend on how the rows were cut
 class Challenger:
     """A model on trial, and the wealth of the bets for and against it."""
 
-    def __init__(self, learner: StreamClassifier, origin: StreamClassifier | None = None) -> None:
+    def __init__(
+        self, learner: StreamClassifier, origin: Any = None, patience: int = PATIENCE
+    ) -> None:
         self.learner = learner
+        self._patience = patience
         self.origin = origin  # the retired model that it is a copy of
         self.wealth = np.zeros(_SIDES.shape)
         self._growth = np.zeros(_SIDES.shape, np.int64)
@@ -48,7 +56,7 @@ class Challenger:
         self.wealth += 1 / (self._n_looks * (self._n_looks + 1))
         self.wealth *= np.exp(np.minimum(self._growth / _FIXED_POINT, 500))
         self._growth[:] = 0
-        if self._n_rows < PATIENCE:
+        if self._n_rows < self._patience:
             self.wealth[_AGAINST] = 0
 
     @property
@@ -64,20 +72,18 @@ class Challenge:
     """The challengers that one event set against the serving model."""
 
     def __init__(
-        self,
-        event: DriftEvent,
-        challengers: list[Challenger],
-        next_look: int,
-        recent: tuple[np.ndarray, np.ndarray],
+        self, event: DriftEvent, challengers: list[Challenger], next_look: int, record: TrackRecord
     ) -> None:
         self.event = event
         self.challengers = challengers
         self.next_look = next_look
         self.has_failed = False
+        self._record = record
         self._needed = len(challengers) / LEVEL
-        self._set_odds(*recent)
+        self._set_odds()
 
-    def play(self, batch: Batch, exact: bool) -> None:
+    def advance(self, batch: Batch, exact: bool, n_learned: int) -> Challenger | None:
+        """Play a batch. If a look is due, return the winner, or else drop the losers."""
         for challenger in list(self.challengers):
             try:
                 challenger.play(batch, self._f1, self._row_size, exact)
@@ -85,11 +91,10 @@ class Challenge:
                 logger.exception("A challenger raised an error and was dropped.")
                 self.challengers.remove(challenger)
                 self.has_failed = True
-
-    def look(self, n_rows: int, recent: tuple[np.ndarray, np.ndarray]) -> Challenger | None:
-        """Return the winner, if there is one yet, and drop the losers."""
-        self.next_look = n_rows + ROWS_BETWEEN_LOOKS
-        self._set_odds(*recent)
+        if n_learned < self.next_look:
+            return None
+        self.next_look = n_learned + ROWS_BETWEEN_LOOKS
+        self._set_odds()
         for challenger in self.challengers:
             challenger.settle()
         if (leader := self.leader()) is not None and leader.evidence >= self._needed:
@@ -102,8 +107,9 @@ class Challenge:
         ahead = [one for one in self.challengers if one.evidence > 1]
         return max(ahead, key=lambda one: one.evidence, default=None)
 
-    def _set_odds(self, predicted: np.ndarray, true: np.ndarray) -> None:
+    def _set_odds(self) -> None:
         # From past rows only, or the bet would not be fair.
+        predicted, true = self._record.latest(_ROWS_FOR_ODDS)
         self._f1 = micro_f1(predicted, true)
         n_on = np.count_nonzero(predicted) + np.count_nonzero(true)
         self._row_size = max(float(n_on) / len(true), 1.0)

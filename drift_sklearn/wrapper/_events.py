@@ -18,7 +18,7 @@ _OUTCOMES = {
     "refitted": "A model refitted on recent rows took over",
     "reset": "An empty model took over",
     "dropped": "No challenger proved better, so the model was kept",
-    "superseded": "A later alarm ended the challenge",
+    "superseded": "Later events ended the challenge",
     "failed": "The new model raised an error, so the old one was kept",
 }
 
@@ -49,6 +49,8 @@ class DriftEvent:
         "dropped", "superseded" or "failed".
     replaced_at : int or None
         The last row that the old model served, if it was replaced.
+    reverted_at : int or None
+        The last row that the challenger served, if the old model then won its place back.
 
     Examples
     --------
@@ -65,9 +67,12 @@ class DriftEvent:
     score_after: float | None = None
     outcome: str = "waiting"
     replaced_at: int | None = None
+    reverted_at: int | None = None
 
     def __str__(self) -> str:
         when = "" if self.replaced_at is None else f" after row {self.replaced_at:,}"
+        if self.reverted_at is not None:
+            when += f", but lost to an earlier model after row {self.reverted_at:,}"
         return f"{describe_alarm(self)} {_OUTCOMES[self.outcome]}{when}."
 
 

@@ -51,10 +51,9 @@ class Stream:
         predicted, row = np.empty_like(Y), 0
         with DeferredInterrupt() as interrupt:
             if policy != "challenge":
-                self.adaptation.end_challenge("dropped")
+                self.adaptation.end_trials()
             while row < len(Y):
-                challenge = self.adaptation.challenge
-                stop = row + pace.step(self.n_learned, challenge and challenge.next_look)
+                stop = row + pace.step(self.n_learned, self.adaptation.next_look())
                 served = self._step(take(X, row, stop), Y[row:stop], policy, pace, statistic)
                 predicted[row : row + len(served)] = served
                 row += len(served)
@@ -121,7 +120,7 @@ class Stream:
     def _adapt(self, batch: Batch, policy: str, pace: Pace) -> bool:
         """Advance the challenge and answer the events that are due; True if the model changed."""
         now = self._ledger.n_rows - 1
-        replaced = self.adaptation.hold_trial(batch, pace, self.n_learned, now)
+        replaced = self.adaptation.hold_trials(batch, pace, self.n_learned, now)
         for finding in [one for one in self._waiting if one.due <= batch.positions.max()]:
             replaced |= self.adaptation.respond(finding.event, policy, pace, self.n_learned, now)
             self._waiting = [one for one in self._waiting if one is not finding]
