@@ -9,7 +9,7 @@ from ._counts import WARNING_EVIDENCE, count_recent, count_total, evidence, list
 
 # A correlation must lie this far below the limit, so that rounding is never an anomaly.
 ROUNDING = 1e-12
-TESTS_PER_WINDOW = 16
+TESTS_PER_WINDOW = 32
 _ARMED_UNTIL, _TESTABLE_PAIRS, _IS_WARNING = range(3)
 
 

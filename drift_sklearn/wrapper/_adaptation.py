@@ -12,7 +12,7 @@ from .._core.targets import TargetSchema
 from ._batch import Batch, Pace, replay
 from ._challenge import MAX_ROWS, ROWS_BETWEEN_LOOKS, Challenge, Challenger
 from ._events import DriftEvent, conclude, logger
-from ._track_record import TrackRecord
+from ._track_record import CAPACITY, TrackRecord
 
 POLICIES = ("challenge", "refit", "reset", "ignore")
 
@@ -52,19 +52,19 @@ class Adaptation:
             return False
         n_rows = self._record.count_from(event.index + 1) if policy == "reset" else n_changed
         try:
-            successor = self._trained(self._blank(), n_rows, pace)
-            successor._decide(self.buffer.latest(1)[0])  # it must be able to serve
+            successor = self._trained(Challenger(self._blank()), n_rows, pace)
+            successor.learner._decide(self.buffer.latest(1)[0])  # it must be able to serve
             rivals = self._rivals(n_changed, pace) if policy == "challenge" else []
         except Exception:
             logger.exception("Fitting a new model raised an error; the old one stays.")
             conclude(event, "failed")
             return False
         if policy != "challenge":
-            self.serving = successor
+            self.serving = successor.learner
             conclude(event, "refitted" if policy == "refit" else "reset", now)
             return True
         self._end_challenge("superseded")
-        challengers = [Challenger(successor), *rivals]
+        challengers = [successor, *rivals]
         self.challenge = Challenge(event, challengers, pace.first_look(n_learned), self._record)
         conclude(event, "challenging")
         return False
@@ -119,7 +119,7 @@ class Adaptation:
         """Return the challengers that join the fresh one."""
         rivals = []
         if (veteran := self._best_retired(n_changed)) is not None:
-            rivals.append(Challenger(self._trained(deepcopy(veteran), n_changed, pace), veteran))
+            rivals.append(self._trained(Challenger(deepcopy(veteran), veteran), n_changed, pace))
         # Frequent alarms must not keep cutting short a challenger that is about to win.
         if self.challenge is not None and (leader := self.challenge.leader()) is not None:
             rivals.append(leader)
@@ -139,7 +139,9 @@ class Adaptation:
         learner._begin(*self._schemas)
         return learner
 
-    def _trained(self, learner: StreamClassifier, n_rows: int, pace: Pace) -> StreamClassifier:
+    def _trained(self, challenger: Challenger, n_rows: int, pace: Pace) -> Challenger:
         if n_rows:
-            replay(learner, *self.buffer.latest(n_rows), pace.size)
-        return learner
+            predicted = replay(challenger.learner, *self.buffer.latest(n_rows), pace)
+            if predicted is not None:
+                challenger.credit(predicted[-CAPACITY:], self._record, self.buffer.capacity)
+        return challenger

@@ -9,7 +9,7 @@ from .._core.rows import batches, take
 from ..learners import WindowedClassifier
 from ..learners._compiled import CompiledClassifier
 
-_EXACT_STEP = 128
+_EXACT_STEP = 64
 _AUTO_BATCH = 100
 
 
@@ -38,14 +38,6 @@ def predict_then_learn(learner: StreamClassifier, X: Any, Y: np.ndarray, exact: 
     return predicted
 
 
-def replay(learner: StreamClassifier, X: Any, Y: np.ndarray, batch_size: int) -> None:
-    """Learn old rows as they would have been learned at the time."""
-    # These two gain nothing from small batches, and one call is quickest.
-    at_once = isinstance(learner, CompiledClassifier | WindowedClassifier)
-    for batch in batches(X, Y, len(Y) if at_once else batch_size):
-        learner._learn(*batch)
-
-
 class Pace(NamedTuple):
     """How many rows the wrapper takes in one step.
 
@@ -71,3 +63,12 @@ class Pace(NamedTuple):
             return self.size
         stop = self.first_look(n_learned)
         return max(min(stop, next_look or stop) - n_learned, 1)
+
+
+def replay(learner: StreamClassifier, X: Any, Y: np.ndarray, pace: Pace) -> np.ndarray | None:
+    """Learn old rows as they were learned at the time. Return predictions if they come free."""
+    if pace.exact:
+        return predict_then_learn(learner, X, Y, exact=True)
+    for batch in batches(X, Y, len(Y) if isinstance(learner, WindowedClassifier) else pace.size):
+        learner._learn(*batch)
+    return None

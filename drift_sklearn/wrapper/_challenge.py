@@ -20,10 +20,13 @@ ROWS_BETWEEN_LOOKS = 32
 MAX_ROWS = 3000
 PATIENCE = 500  # rows in which a new model may trail without being dropped
 _ROWS_FOR_ODDS = 128
+_REPLAY_CAPITAL = 0.1
 _STAKES = np.array([0.1, 0.25, 0.5, 0.9])
 _SIDES = np.array([_STAKES, -_STAKES])
 _FOR, _AGAINST = range(2)
 _FIXED_POINT = 2**32  # integer sums do not depend on how the rows were cut
+
+Odds = tuple[float, float]  # the serving model's recent micro-F1, and labels on per row
 
 
 class Challenger:
@@ -39,22 +42,25 @@ class Challenger:
         self._growth = np.zeros(_SIDES.shape, np.int64)
         self._n_rows = self._n_looks = 0
 
-    def play(self, batch: Batch, f1: float, row_size: float, exact: bool) -> None:
+    def play(self, batch: Batch, odds: Odds, exact: bool) -> None:
         predicted = predict_then_learn(self.learner, batch.X, batch.Y, exact)
-        hits = count_per_row(predicted & batch.Y) - count_per_row(batch.predicted & batch.Y)
-        guesses = count_per_row(predicted) - count_per_row(batch.predicted)
-        # Positive on average when micro-F1 is higher. Per-row F1 would reward predicting nothing
-        # on streams with many empty rows.
-        lead = np.clip((2 * hits - f1 * guesses) / row_size, -1, 1)
-        growth = np.log1p(_SIDES[:, :, np.newaxis] * lead) * _FIXED_POINT
-        self._growth += growth.astype(np.int64).sum(axis=2)
-        self._n_rows += len(lead)
+        self._growth += _log_growth(predicted, batch.predicted, batch.Y, odds)
+        self._n_rows += len(batch.Y)
+
+    def credit(self, predicted: np.ndarray, record: TrackRecord, n_starts: int) -> None:
+        """Count what it predicted for the latest rows while it was being fitted on them.
+
+        The first of those rows was picked with hindsight, so the capital for this bet is split
+        among the `n_starts` rows that might have been.
+        """
+        growth = _log_growth(predicted, *record.latest(len(predicted)), _odds(record))
+        self.wealth[_FOR] = _factor(growth[_FOR]) * _REPLAY_CAPITAL / n_starts
 
     def settle(self) -> None:
         # Each look brings fresh capital, 1 in all, so that a slow starter can still win.
         self._n_looks += 1
-        self.wealth += 1 / (self._n_looks * (self._n_looks + 1))
-        self.wealth *= np.exp(np.minimum(self._growth / _FIXED_POINT, 500))
+        self.wealth += (1 - _REPLAY_CAPITAL) / (self._n_looks * (self._n_looks + 1))
+        self.wealth *= _factor(self._growth)
         self._growth[:] = 0
         if self._n_rows < self._patience:
             self.wealth[_AGAINST] = 0
@@ -80,13 +86,13 @@ class Challenge:
         self.has_failed = False
         self._record = record
         self._needed = len(challengers) / LEVEL
-        self._set_odds()
+        self._odds = _odds(self._record)
 
     def advance(self, batch: Batch, exact: bool, n_learned: int) -> Challenger | None:
         """Play a batch. If a look is due, return the winner, or else drop the losers."""
         for challenger in list(self.challengers):
             try:
-                challenger.play(batch, self._f1, self._row_size, exact)
+                challenger.play(batch, self._odds, exact)
             except Exception:
                 logger.exception("A challenger raised an error and was dropped.")
                 self.challengers.remove(challenger)
@@ -94,7 +100,7 @@ class Challenge:
         if n_learned < self.next_look:
             return None
         self.next_look = n_learned + ROWS_BETWEEN_LOOKS
-        self._set_odds()
+        self._odds = _odds(self._record)
         for challenger in self.challengers:
             challenger.settle()
         if (leader := self.leader()) is not None and leader.evidence >= self._needed:
@@ -107,9 +113,23 @@ class Challenge:
         ahead = [one for one in self.challengers if one.evidence > 1]
         return max(ahead, key=lambda one: one.evidence, default=None)
 
-    def _set_odds(self) -> None:
-        # From past rows only, or the bet would not be fair.
-        predicted, true = self._record.latest(_ROWS_FOR_ODDS)
-        self._f1 = micro_f1(predicted, true)
-        n_on = np.count_nonzero(predicted) + np.count_nonzero(true)
-        self._row_size = max(float(n_on) / len(true), 1.0)
+
+def _odds(record: TrackRecord) -> Odds:
+    predicted, true = record.latest(_ROWS_FOR_ODDS)
+    n_on = np.count_nonzero(predicted) + np.count_nonzero(true)
+    return micro_f1(predicted, true), max(float(n_on) / len(true), 1.0)
+
+
+def _log_growth(own: np.ndarray, served: np.ndarray, true: np.ndarray, odds: Odds) -> np.ndarray:
+    f1, row_size = odds
+    hits = count_per_row(own & true) - count_per_row(served & true)
+    guesses = count_per_row(own) - count_per_row(served)
+    # Positive on average when micro-F1 is higher. Per-row F1 would reward predicting nothing on
+    # streams with many empty rows.
+    lead = np.clip((2 * hits - f1 * guesses) / row_size, -1, 1)
+    growth = np.log1p(_SIDES[:, :, np.newaxis] * lead) * _FIXED_POINT
+    return np.asarray(growth.astype(np.int64).sum(axis=2))
+
+
+def _factor(log_growth: np.ndarray) -> np.ndarray:
+    return np.asarray(np.exp(np.minimum(log_growth / _FIXED_POINT, 200)))
