@@ -33,7 +33,7 @@ class FeatureSchema:
         self.has_text_names = is_frame(X) and all(isinstance(name, str) for name in X.columns)
         self.library = frame_library(X) if rules.raw and is_frame(X) else None
         self.is_text = rules.raw and _is_text(X)
-        self.dtype: str | None = "float64" if rules.compiled else None
+        self.dtype: str | None = "d" if rules.compiled else None  # numpy's type code
         self.n_features: int | None = None
 
     def check(self, X: Any) -> Any:
@@ -63,8 +63,8 @@ class FeatureSchema:
                 X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
             )
         if self.dtype is None:
-            self.dtype = "float32" if X.dtype == np.float32 else "float64"
-        if X.dtype != self.dtype:
+            self.dtype = "f" if X.dtype == np.float32 else "d"
+        if X.dtype.char != self.dtype:
             with np.errstate(over="ignore"):
                 X = X.astype(self.dtype)
         if isinstance(X, np.ndarray):
@@ -75,6 +75,8 @@ class FeatureSchema:
     def _check_sparse(self, X: Any) -> Any:
         if not self.rules.sparse:
             raise TypeError(f"X is sparse, but {self.owner} needs dense data. Use X.toarray().")
+        if self.rules.compiled and (rows := SparseRows.from_csr(X)).are_clean():
+            return rows
         if X.indices.size and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
             raise ValueError("X is a sparse matrix with column indices outside its shape.")
         if not X.has_canonical_format:

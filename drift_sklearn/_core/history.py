@@ -21,14 +21,14 @@ class History:
 
     def extend(self, rows: np.ndarray) -> np.ndarray:
         """Append `rows`, and return a view of them behind up to `capacity` earlier rows."""
-        kept = len(self)
-        if self._size + len(rows) > len(self._rows):
-            grown = np.empty((2 * (kept + len(rows)), *self._rows.shape[1:]), self._rows.dtype)
-            grown[:kept] = self.latest()
-            self._rows, self._size = grown, kept
-        start, self._size = self._size, self._size + len(rows)
-        self._rows[start : self._size] = rows
-        return self._rows[start - kept : self._size]
+        start, stop = self._size, self._size + len(rows)
+        if stop > len(self._rows):
+            start, stop = len(self), len(self) + len(rows)
+            grown = np.empty((2 * stop, *self._rows.shape[1:]), self._rows.dtype)
+            grown[:start] = self.latest()
+            self._rows = grown
+        self._rows[start:stop], self._size = rows, stop
+        return self._rows[start - self.capacity if start > self.capacity else 0 : stop]
 
     def latest(self, n_rows: int | None = None) -> np.ndarray:
         n_rows = len(self) if n_rows is None else min(n_rows, len(self))

@@ -1,6 +1,7 @@
 """Ctrl-C that waits for a consistent state."""
 
-import signal
+# The public signal module wraps this one in enum lookups that take longer than learning a row.
+import _signal as signal
 from types import FrameType
 
 

@@ -38,7 +38,8 @@ def as_label_array(y: Any, name: str) -> Any:
 
 def check_label_matrix(y: Any, name: str) -> np.ndarray:
     """Return `y` as a dense, C-ordered uint8 matrix, which may be `y` itself."""
-    y = as_label_array(y, name)
+    if type(y) is not np.ndarray or y.dtype.kind == "O":
+        y = as_label_array(y, name)
     if y.ndim != 2:
         raise ValueError(f"{name} must have shape (n_rows, n_labels), got {y.shape}.")
     check_label_count(y.shape[1], name)
@@ -50,6 +51,8 @@ def check_label_matrix(y: Any, name: str) -> np.ndarray:
 
 
 def _as_bits(values: np.ndarray, name: str) -> np.ndarray:
+    if values.dtype.kind == "b":
+        return np.ascontiguousarray(values).view(np.uint8)
     if values.dtype.kind == "O":
         try:
             values = values.astype(float)

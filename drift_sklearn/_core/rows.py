@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .columns import is_frame
+from .compiler import kernel
 
 _NO_COLUMNS = np.empty(0, np.int32)
 
@@ -32,6 +33,10 @@ class SparseRows:
         values, columns = self.values[first:last].copy(), self.indices[first:last].copy()
         return SparseRows(values, columns, self.bounds - first, self.shape[1])
 
+    def are_clean(self) -> bool:
+        """Whether all values are finite, and each row's columns increase and are in range."""
+        return bool(_are_clean(self.values, self.indices, self.bounds, self.shape[1]))
+
     def tocsr(self) -> sparse.csr_matrix:
         own = self.copy()
         return sparse.csr_matrix((own.values, own.indices, own.bounds), self.shape)
@@ -40,6 +45,17 @@ class SparseRows:
     def from_csr(cls, X: Any) -> "SparseRows":
         values, columns = writable(X.data, np.float64), writable(X.indices, np.int32)
         return cls(values, columns, X.indptr.astype(np.int64), X.shape[1])
+
+
+@kernel
+def _are_clean(values: np.ndarray, indices: np.ndarray, bounds: np.ndarray, width: int) -> bool:
+    for row in range(len(bounds) - 1):
+        previous = -1
+        for entry in range(bounds[row], bounds[row + 1]):
+            if not (previous < indices[entry] < width and abs(values[entry]) < np.inf):
+                return False
+            previous = indices[entry]
+    return True
 
 
 def writable(array: np.ndarray, dtype: Any) -> np.ndarray:

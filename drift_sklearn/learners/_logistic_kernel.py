@@ -36,25 +36,8 @@ def new_state(n_features: int, n_labels: int) -> tuple[np.ndarray, ...]:
 
 
 @helper
-def _standardise(
-    x: float, j: int, n_rows: int, learn: bool, moments: np.ndarray
-) -> tuple[float, float]:
-    """Return x in its feature's units, and how far it is centred. The moments include x."""
-    if x != x:
-        if learn:
-            moments[j, _MISSING] += 1
-        return 0.0, -1.0
-    nonzeros, mean, deviation = moments[j, _NONZEROS], moments[j, _MEAN], moments[j, _DEVIATION]
-    if x != 0:
-        x = min(max(x, -MAX_VALUE), MAX_VALUE)
-        nonzeros += 1
-        step = 1 / nonzeros
-        mean += (x - mean) * step
-        deviation += (abs(x - mean) - deviation) * step
-        if learn:
-            moments[j, _NONZEROS], moments[j, _MEAN] = nonzeros, mean
-            moments[j, _DEVIATION] = deviation
-    density = nonzeros / (n_rows - moments[j, _MISSING])
+def _standardise(x: float, density: float, mean: float, deviation: float) -> tuple[float, float]:
+    """Return x in its feature's units, and how far it is centred."""
     centring = min(max((density - CENTRING_FROM) * CENTRING_SLOPE, 0.0), 1.0)
     sigma = SIGMA_PER_DEVIATION * density * (deviation + 2 * (1 - density) * abs(mean))
     unit = centring * sigma + (1 - centring) * max(abs(mean), deviation)
@@ -105,10 +88,28 @@ def run_logistic(
             next_centred += was_centred
             if x == 0 and not was_centred:
                 continue
-            scaled, centring = _standardise(x, j, n_seen + 1, learn, moments)
-            if centring > 0 or (centring < 0 and was_centred):
-                still_centred[n_kept] = j
-                n_kept += 1
+            column = np.uint32(j)
+            still_centred[n_kept] = j
+            if x != x:
+                n_kept += was_centred
+                if learn:
+                    moments[column, _MISSING] += 1
+                continue
+            # The moments include x itself, so a first or wild value is still of a sane size.
+            nonzeros, mean = moments[column, _NONZEROS], moments[column, _MEAN]
+            deviation = moments[column, _DEVIATION]
+            if x != 0:
+                x = min(max(x, -MAX_VALUE), MAX_VALUE)
+                nonzeros += 1
+                step = 1 / nonzeros
+                mean += (x - mean) * step
+                deviation += (abs(x - mean) - deviation) * step
+                if learn:
+                    moments[column, _NONZEROS], moments[column, _MEAN] = nonzeros, mean
+                    moments[column, _DEVIATION] = deviation
+            density = nonzeros / (n_seen + 1 - moments[column, _MISSING])
+            scaled, centring = _standardise(x, density, mean, deviation)
+            n_kept += centring > 0
             if scaled != 0:
                 # A centred feature adds its expected square, so dense rows stay linear.
                 squared_norm += centring + (1 - centring) * scaled * scaled

@@ -37,8 +37,8 @@ class Adaptation:
         self.probation: Challenge | None = None  # replaced models against their successor
 
     def next_look(self) -> int | None:
-        trials = (self.challenge, self.probation)
-        return min((trial.next_look for trial in trials if trial is not None), default=None)
+        looks = [trial.next_look for trial in (self.challenge, self.probation) if trial]
+        return min(looks) if looks else None
 
     def respond(self, event: DriftEvent, policy: str, pace: Pace, n_learned: int, now: int) -> bool:
         """Apply the policy to an event whose labels are in, and say if the model was replaced."""

@@ -40,7 +40,7 @@ class Stream:
         predicted = self.adaptation.serving._decide(X)
         with DeferredInterrupt():
             positions = self._ledger.serve(X)
-            for signal in watch(self.detector, predicted, None, positions, 0, statistic):
+            for signal in watch(self.detector, predicted, None, positions, None, statistic):
                 self._report(signal, int(positions[signal.row]), 0, policy)
         return predicted
 
@@ -65,7 +65,7 @@ class Stream:
     ) -> np.ndarray:
         """Return the predictions that stand: all, unless the model was replaced part-way."""
         positions, keys = self._ledger.locate(X)
-        first_unseen = self._ledger.n_rows
+        first_unseen = self._ledger.n_rows if keys else None
         predicted = predict_then_learn(self.adaptation.serving, X, Y, pace.exact)
         batch, start = Batch(X, Y, predicted, positions), 0
         try:
@@ -83,7 +83,7 @@ class Stream:
             if self._adapt(part, policy, pace):
                 # A swap part-way has the detectors read ahead, in rows that they will see again.
                 could_read_ahead = pace.exact and policy != "challenge"
-                is_unseen = positions[stop - 1 :].max() >= first_unseen
+                is_unseen = first_unseen is None or positions[stop - 1 :].max() >= first_unseen
                 forget_old_model(self.detector, everything=could_read_ahead and is_unseen)
                 return predicted[:stop]
             start = stop
@@ -95,7 +95,7 @@ class Stream:
         if self._waiting:
             due = min(finding.due for finding in self._waiting)
             rows.extend((start + np.flatnonzero(positions[start:] >= due)[:1]).tolist())
-        return min(rows, default=len(positions) - 1) + 1
+        return min(rows) + 1 if rows else len(positions)
 
     def _remember(self, batch: Batch, keys: list[int]) -> None:
         self.n_learned += len(batch.Y)

@@ -19,11 +19,12 @@ def watch(
     predicted: np.ndarray,
     Y: np.ndarray | None,
     positions: np.ndarray,
-    first_unseen: int,
+    first_unseen: int | None,
     statistic: np.ndarray | None,
 ) -> list[Signal]:
     """Return the alarms in row order. Label-free detectors skip the rows they have seen.
 
+    Those lie before position `first_unseen`; None means that there are none.
     The first detector's statistic is written into `statistic`, if given, by position.
     """
     signals = []
@@ -32,11 +33,13 @@ def watch(
         if member.needs_labels:
             if Y is None:
                 continue
-        elif positions.min() < first_unseen:
+        elif first_unseen is not None:
             rows = np.flatnonzero(positions >= first_unseen)
             if not len(rows):
                 continue
-        found = member.update(predicted[rows], Y if member.needs_labels else None)
+        # As booleans they need no second check.
+        true = Y.view(bool) if Y is not None and member.needs_labels else None
+        found = member.update(predicted[rows].view(bool), true)
         if statistic is not None and place == 0:
             statistic[positions[rows]] = found.statistic
         if found.alarms:
