@@ -82,7 +82,9 @@ def numpy_correlations(Y, window=500):
     for end in range(2 * window, len(Y) + 1):
         new = positions(rows[end - window : end])
         old = positions(rows[end - 2 * window : end - window])
-        correlations.append(1 - (0.5**new * abs(new - old) / np.maximum(abs(1 - new), n - new)).sum())
+        correlations.append(
+            1 - (0.5**new * abs(new - old) / np.maximum(abs(1 - new), n - new)).sum()
+        )
     return correlations
 
 

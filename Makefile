@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint docs
+
+demo: $(VENV)/.plot
+	$(BIN)/python examples/quickstart.py $(if $(ARFF),"$(ARFF)") \
+		$(if $(LABELS),--labels="$(LABELS)") --plot drift.png
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -n auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m sphinx -W --keep-going -q docs build/docs
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# Each marks an extra as installed.
+$(VENV)/.plot $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
