@@ -1,5 +1,6 @@
 """The replay buffer: recent labelled rows, for fitting a model anew."""
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -37,3 +38,13 @@ class ReplayBuffer:
             if wanted <= 0:
                 break
         return stack(features[::-1]), np.concatenate(labels[::-1])
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Thousands of one-row arrays would be slow to save.
+        blocks, n_stale = [], self._size - len(self)
+        for _, run in groupby(self._blocks, key=lambda block: type(block[0])):
+            features, labels = zip(*run, strict=True)
+            Y = np.concatenate(labels)
+            blocks.append((copy_rows(take(stack(features), n_stale, len(Y))), Y[n_stale:]))
+            n_stale = 0
+        return {"capacity": self.capacity, "_blocks": blocks, "_size": len(self)}

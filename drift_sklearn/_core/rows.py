@@ -42,6 +42,14 @@ class SparseRows:
         return sparse.csr_matrix((own.values, own.indices, own.bounds), self.shape)
 
     @classmethod
+    def join(cls, blocks: Sequence["SparseRows"]) -> "SparseRows":
+        own = [block.copy() for block in blocks]
+        lengths = np.concatenate([[0], *(block.bounds[1:] - block.bounds[:-1] for block in own)])
+        values = np.concatenate([block.values for block in own])
+        indices = np.concatenate([block.indices for block in own])
+        return cls(values, indices, lengths.cumsum(), blocks[0].shape[1])
+
+    @classmethod
     def from_csr(cls, X: Any) -> "SparseRows":
         values, columns = writable(X.data, np.float64), writable(X.indices, np.int32)
         return cls(values, columns, X.indptr.astype(np.int64), X.shape[1])
@@ -100,6 +108,8 @@ def stack(blocks: Sequence[Any]) -> Any:
         return import_module(library).concat(blocks, how="vertical_relaxed")
     if all(isinstance(block, np.ndarray) for block in blocks):
         return np.concatenate(blocks)
+    if all(isinstance(block, SparseRows) for block in blocks):
+        return SparseRows.join(blocks)
     parts = [sparse.csr_matrix(b) if isinstance(b, np.ndarray) else b.tocsr() for b in blocks]
     joined = sparse.vstack(parts, format="csr")
     is_for_kernels = any(isinstance(block, SparseRows) for block in blocks)

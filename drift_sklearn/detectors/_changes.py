@@ -62,7 +62,7 @@ def locate_change(rows: np.ndarray, guess: int, most: int) -> int:
 
 
 def list_changes(
-    rows: np.ndarray, n_after: int, source: str, *, level: float = 0.05, at_least_one: bool = False
+    rows: np.ndarray, n_after: int, source: str, *, level: float = 0.25, at_least_one: bool = False
 ) -> tuple[Change, ...]:
     """List labels, then pairs, that clearly differ in the last rows; each strongest first."""
     n_before = len(rows) - n_after
@@ -81,7 +81,7 @@ def list_changes(
         kinds, (_MAX_LABELS_LISTED, _MAX_PAIRS_LISTED), strict=True
     ):
         gain = _split_gain(after, total, n_after, len(rows))
-        margin = gain - math.log(max(len(gain), 1) / level)
+        margin = gain - math.log(max(int(np.count_nonzero(total >= MIN_COUNT)), 1) / level)
         for k in np.argsort(-gain, kind="stable")[:most]:
             rates = float(total[k] - after[k]) / n_before, float(after[k]) / n_after
             if rates[0] != rates[1]:

@@ -167,7 +167,7 @@ def _mc4(
     n, first = len(order), len(rows) - len(positions)
     on, move = np.empty(n + 1, np.uint16), (1 - MC4_RESTART) / n
     for t in range(first, len(rows)):
-        shift = float(_slide_margins(rows, t, window, counts, margins, on))
+        shift = 1.0 if _slide_margins(rows, t, window, counts, margins, on) else 0.0
         while shift > 1e-14:
             # Gauss-Seidel from the bottom up, the way that the walk mostly goes.
             shift = 0.0

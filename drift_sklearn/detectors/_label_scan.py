@@ -1,5 +1,6 @@
 """A scan of label and pair frequencies over many window lengths."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from .._core.compiler import helper, kernel
 from .._core.history import History
 from .._core.parameters import check_option, check_real
 from ._base import Alarm, DriftDetector, explained_alarm
+from ._changes import list_changes
 from ._counts import (
     RECENT,
     TOTAL,
@@ -22,7 +24,8 @@ from ._rare_sets import N_BUCKETS, bucket_of, rare_set_evidence
 SHORTEST_WINDOW, N_WINDOWS = 32, 9
 LONGEST_WINDOW = SHORTEST_WINDOW << (N_WINDOWS - 1)
 # Rare sets are tested in windows long enough to hold some, on a share of the false alarm rate.
-RARE_SETS_FROM, RARE_SETS_SHARE = 256, 0.3
+RARE_SETS_FROM, RARE_SETS_SHARE = 256, 0.6
+_SLOW_CHANGE_LEVEL, _MAX_SLOW_CHANGES = 0.1, 5
 _MAX_ROWS = 2**31 - 2**16  # the counts are 32-bit
 # For each byte, the places of its set bits, and last their number.
 _BITS = np.array(
@@ -42,6 +45,9 @@ class LabelScan(DriftDetector):
     that come or go. Short windows catch a sudden change quickly and long ones a slow change, so
     there is no window to tune. The statistic is the strongest evidence in any window, scaled so
     that 1 is an alarm.
+
+    After the changes that set it off, an alarm lists up to five slow ones. Their rates are those
+    of the first and second half of the rows since the last alarm (16,384 rows at most).
 
     Parameters
     ----------
@@ -99,10 +105,17 @@ class LabelScan(DriftDetector):
         self._n_since_start += n_rows
         if row < 0:
             return None
+        seen = rows[: len(rows) - n_rows + row + 1][-2 * LONGEST_WINDOW :]
+        return self._describe(row, np.unpackbits(seen, axis=1, count=n_labels, bitorder="little"))
+
+    def _describe(self, index: int, rows: np.ndarray) -> Alarm:
         window = SHORTEST_WINDOW << int(self._strengths.argmax())
-        seen = rows[: len(rows) - n_rows + row + 1][-min(16 * window, 2 * LONGEST_WINDOW) :]
-        unpacked = np.unpackbits(seen, axis=1, count=n_labels, bitorder="little")
-        return explained_alarm(row, unpacked, window, self.source)
+        alarm = explained_alarm(index, rows[-16 * window :], window, self.source)
+        # The restart forgets slow changes that had yet to raise an alarm, so name them now.
+        listed = {change.labels for change in alarm.changes}
+        slow = list_changes(rows, len(rows) // 2, self.source, level=_SLOW_CHANGE_LEVEL)
+        extra = tuple(change for change in slow if change.labels not in listed)
+        return replace(alarm, changes=alarm.changes + extra[:_MAX_SLOW_CHANGES])
 
     def _tests_predicted_labels(self) -> bool:
         return self.watches_model

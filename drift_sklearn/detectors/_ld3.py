@@ -20,7 +20,8 @@ class LD3(DriftDetector):
     an anomaly. As published [1]_, that is an alarm, which on unchanging data comes every few
     thousand rows. By default an anomaly, judged against the older half of those values, only
     arms the detector for `window_size` rows. The alarm then needs an exact test to find a label
-    or pair whose rate differs between the windows.
+    or pair whose rate differs between the windows. Where there is nothing to rank (two labels,
+    or none that occur together), the test is always armed.
 
     The first alarm can come at 0-based row ``3 * window_size - 2``. An alarm empties the
     windows; the published rule then waits as long again, the default ``2 * window_size`` rows.

@@ -88,6 +88,8 @@ def decide(
                 if not rate:
                     return row
                 status[_ARMED_UNTIL] = n_rows + window
+            elif rate and (len(pairs) < 3 or not status[_TESTABLE_PAIRS]):
+                status[_ARMED_UNTIL] = n_rows + window  # there is nothing to rank
         if not 2 * window <= n_rows < status[_ARMED_UNTIL]:
             status[_IS_WARNING] = False
         elif n_rows % stride == 0:

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._core.labels import micro_f1, row_correctness
 from .._core.rows import take
-from ..detectors import Change
 from ..detectors._changes import (
     indicators,
     list_changes,
@@ -34,58 +33,69 @@ class Finding(NamedTuple):
 class Diagnosis:
     """Checks each alarm against the labelled rows that no earlier event accounts for."""
 
-    def __init__(self, record: TrackRecord, names: list[str] | None) -> None:
-        self._record = record
-        self._names = names
+    def __init__(
+        self, adaptation: Adaptation, record: TrackRecord, names: list[str] | None
+    ) -> None:
+        self._adaptation, self._record, self._names = adaptation, record, names
+        self.last_learned_at = 0  # the length of the stream when the model last learned
         self._unexplained_from = 0
         self._last: tuple[str, int, int] | None = None  # detector, start and index
 
-    def examine(
-        self, signal: Signal, index: int, n_later: int, adaptation: Adaptation
-    ) -> Finding | None:
+    def examine(self, signal: Signal, index: int, n_later: int) -> Finding | None:
         """Return None if the alarm is no news. `n_later` labelled rows have followed its row."""
-        record, alarm, detector = self._record, signal.alarm, signal.detector
-        start = None
-        if alarm.start is not None:
-            age = alarm.index - alarm.start
-            start = (
-                record.first_position(age + n_later + 1) if detector.needs_labels else index - age
-            )
-            start = min(start, index)  # labels can come out of order
-            if self._repeats_last_event(signal.name, start, index):
-                return None
+        record, detector = self._record, signal.detector
+        start = self._estimated_start(signal, index, n_later)
+        if start is not None and self._repeats_last_event(signal.name, start, index):
+            return None
         n_changed = 0 if start is None else record.count_from(start)
-        n_examined = min(
-            record.count_from(self._unexplained_from), max(_ROWS_EXAMINED, 3 * n_changed)
-        )
-        predicted, true = record.latest(n_examined)
+        n_unexplained = record.count_from(self._unexplained_from)
+        predicted, true = record.latest(min(n_unexplained, max(_ROWS_EXAMINED, 3 * n_changed)))
         due = 0 if detector.needs_labels else index
 
-        # Predictions follow the labels with a lag, and also move while a model is only learning.
-        if start is None or (
-            not detector.needs_labels
-            and (
-                2 * n_changed > index - start or _model_moved(alarm.changes, n_changed, adaptation)
-            )
-        ):
+        # Predictions lag behind a change in the labels, and also move as a model merely learns.
+        if start is None or self._labels_can_tell(signal, start, index, n_changed):
             if n_found := _find_change(predicted, true, n_changed):
                 start, n_changed, due = min(record.first_position(n_found), index), n_found, 0
             elif detector._tests_predicted_labels():
                 return None
-
-        changes = alarm.changes
-        if not changes and n_changed:
-            changes = list_changes(true, n_changed, "true")
-            changes = changes or list_changes(predicted ^ true, n_changed, "mispredicted")
-        event = DriftEvent(index, signal.name, start, name_changes(changes, self._names))
-        if 0 < n_changed < n_examined:
-            event.score_after = micro_f1(predicted[-n_changed:], true[-n_changed:])
-        if n_before := max(n_examined - n_changed, 0):
-            event.score_before = micro_f1(predicted[:n_before], true[:n_before])
         if start is not None:
             self._last = signal.name, start, index
             self._unexplained_from = 1 + (index if due else record.first_position(1))
+
+        changes = signal.alarm.changes or list_changes(true, n_changed, "true")
+        changes = changes or list_changes(predicted ^ true, n_changed, "mispredicted")
+        event = DriftEvent(index, signal.name, start, name_changes(changes, self._names))
+        n_before = max(len(true) - n_changed, 0)
+        if n_before:
+            event.score_before = micro_f1(predicted[:n_before], true[:n_before])
+        if n_before < len(true):
+            event.score_after = micro_f1(predicted[n_before:], true[n_before:])
         return Finding(event, due)
+
+    def _estimated_start(self, signal: Signal, index: int, n_later: int) -> int | None:
+        """Turn the detector's estimate, in the rows that it has seen, into a position."""
+        if signal.alarm.start is None:
+            return None
+        age = signal.alarm.index - signal.alarm.start
+        if not signal.detector.needs_labels:
+            return index - age
+        return min(self._record.first_position(age + n_later + 1), index)
+
+    def _labels_can_tell(self, signal: Signal, start: int, index: int, n_changed: int) -> bool:
+        """Whether the labelled rows hold the cause, and not inputs that are still unlabelled."""
+        if signal.detector.needs_labels:
+            return False  # its own estimate already rests on them
+        if 2 * n_changed > index - start:
+            return True
+        buffer, changes = self._adaptation.buffer, signal.alarm.changes
+        n_old = min(len(buffer) - n_changed, _MOST_PROBE_ROWS)
+        if n_old < _FEWEST_PROBE_ROWS or not changes:
+            return self.last_learned_at >= start
+        # If today's model gives the new rates on old rows too, it is the model that moved.
+        old_rows = take(buffer.latest(n_old + n_changed)[0], 0, n_old)
+        rates = indicators(self._adaptation.serving._decide(old_rows), changes).mean(axis=0)
+        before, after = np.array([(change.before, change.after) for change in changes]).T
+        return bool(abs(rates - after).sum() < abs(rates - before).sum())
 
     def _repeats_last_event(self, name: str, start: int, index: int) -> bool:
         if self._last is None:
@@ -101,14 +111,3 @@ def _find_change(predicted: np.ndarray, true: np.ndarray, guess: int) -> int:
         return n_changed
     n_changed = locate_change(true, guess if 0 < guess < len(true) else len(true) // 2, len(true))
     return n_changed if list_changes(true, n_changed, "true", level=_CLEAR_SHIFT_LEVEL) else 0
-
-
-def _model_moved(changes: tuple[Change, ...], n_changed: int, adaptation: Adaptation) -> bool:
-    """Whether today's model gives the new rates on old rows too, so that the inputs are not why."""
-    n_old = min(len(adaptation.buffer) - n_changed, _MOST_PROBE_ROWS)
-    if n_old < _FEWEST_PROBE_ROWS or not changes:
-        return False
-    X, _ = adaptation.buffer.latest(n_old + n_changed)
-    rates = indicators(adaptation.serving._decide(take(X, 0, n_old)), changes).mean(axis=0)
-    before, after = np.array([(change.before, change.after) for change in changes]).T
-    return bool(abs(rates - after).sum() < abs(rates - before).sum())

@@ -39,7 +39,7 @@ class DriftEvent:
     start : int or None
         The estimated first row of the change; None if nothing points to one.
     changes : tuple of Change
-        Up to ten labels and then five pairs that moved, each strongest first.
+        The labels and then the pairs that moved most clearly, each strongest first.
     score_before, score_after : float or None
         The serving model's micro-F1 on recent rows before and after `start`, where their labels
         were known.

@@ -32,7 +32,7 @@ class Stream:
         self.n_learned = self.n_dismissed = 0
         self._record, self._max_events = record, max_events
         self._ledger = Ledger()
-        self._diagnosis = Diagnosis(record, names)
+        self._diagnosis = Diagnosis(adaptation, record, names)
         self._waiting: list[Finding] = []
 
     def monitor(self, X: Any, policy: str, statistic: np.ndarray | None = None) -> np.ndarray:
@@ -100,11 +100,12 @@ class Stream:
     def _remember(self, batch: Batch, keys: list[int]) -> None:
         self.n_learned += len(batch.Y)
         self._ledger.settle(len(batch.Y), keys)
+        self._diagnosis.last_learned_at = self._ledger.n_rows
         self._record.append(batch)
         self.adaptation.buffer.append(batch.X, batch.Y)
 
     def _report(self, signal: Signal, index: int, n_later: int, policy: str) -> None:
-        finding = self._diagnosis.examine(signal, index, n_later, self.adaptation)
+        finding = self._diagnosis.examine(signal, index, n_later)
         if finding is None:
             self.n_dismissed += 1
             logger.debug("%s's alarm at row %d shows no new drift.", signal.name, index)

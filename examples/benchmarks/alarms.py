@@ -12,7 +12,7 @@ from drift_sklearn.datasets import make_drifting_stream
 from drift_sklearn.evaluation import evaluate_prequential, score_detections
 from drift_sklearn.learners import OnlineLogistic
 
-N_ROWS, SEEDS = 100_000, range(5)
+N_ROWS, SEEDS = 100_000, range(10)
 DETECTORS = {"LD3": LD3, "CSDD": CSDD, "LabelScan": LabelScan}
 
 
@@ -141,7 +141,7 @@ def kinds_of_drift():
         "Three of 22 labels swapped (tmc)": (three_swapped, 1000),
     }
     for name, (make, tolerance) in kinds.items():
-        streams, cells = [make(seed) for seed in range(10)], []
+        streams, cells = [make(seed) for seed in SEEDS], []
         for detector in (LD3(), CSDD(), LabelScan(), LabelScan("true")):
             runs = []
             for X, Y, points in streams:
@@ -166,7 +166,7 @@ def stack_exchange_changes():
 
 def main():
     warnings.filterwarnings("ignore", "The stream ended")
-    header = ["", "Alarms, for each of five seeds", "At most 6"]
+    header = ["", "Alarms, for each of ten seeds", "At most 6"]
     table("False alarms in 600,000 independent rows", header, false_alarms())
     header = ["Stream", "Rate", "Bound", *DETECTORS]
     table("False alarms in 2,000,000 independent rows", header, false_alarms_by_rate())

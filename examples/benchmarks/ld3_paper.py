@@ -17,9 +17,10 @@ from scipy.stats import friedmanchisquare, rankdata
 from sklearn.datasets import make_multilabel_classification
 from sklearn.metrics import jaccard_score, precision_recall_fscore_support
 from sklearn.naive_bayes import GaussianNB
-from streams import SEVEN_SETS, load
+from streams import DATA, SEVEN_SETS, load
 
 from drift_sklearn import CSDD, LD3, DriftAwareMultiLabel, LabelScan, Periodic, RiverDetector
+from drift_sklearn.datasets import load_arff
 from drift_sklearn.evaluation import evaluate_prequential
 from drift_sklearn.learners import IncrementalChain, NaiveBayesChain
 
@@ -72,6 +73,10 @@ def exact_protocol(name):
     """Return micro Jaccard with no detector, primed and fed as in the authors' code."""
     X, Y = load(name)
     X = X.toarray() if sparse.issparse(X) else X
+    if name == "birds":  # the authors read its one nominal feature as a number
+        names = load_arff(DATA / "birds.arff.gz").feature_names
+        codes = {j: float(text.partition("=")[2]) for j, text in enumerate(names) if "=" in text}
+        X = np.column_stack([np.delete(X, [*codes], axis=1), X[:, [*codes]] @ [*codes.values()]])
     chain, predicted = IncrementalChain(GaussianNB()), np.empty_like(Y)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # zero variances are part of the protocol
