@@ -90,7 +90,7 @@ def correctness(predicted, true, kind):
 
 
 def hoeffding_surprise(recent, both):
-    """Theorem 3 of Hoeffding (1963), for a fall of t in scores that are at most b below the mean."""
+    """Theorem 3 of Hoeffding (1963), for a fall of t in scores at most b below the mean."""
     b, variance, t = both.mean(), both.var(), both.mean() - recent.mean()
     if t <= 0 or variance < 1e-12:
         return 0.0

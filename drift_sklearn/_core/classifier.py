@@ -152,8 +152,8 @@ class StreamClassifier(ClassifierMixin, VersionedEstimator, ABC):
         self.n_samples_seen_ = 0
         self._features, self._target = features, target
         self.classes_ = target.classes
-        vars(self).pop("n_features_in_", None)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("n_features_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if features.n_features is not None:
             self.n_features_in_ = features.n_features
         if features.has_text_names:

@@ -15,9 +15,8 @@ _CACHE_ERRORS = (OSError, EOFError, UnpicklingError)
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return numba.njit(
-        function, error_model="numpy", no_cpython_wrapper=True, forceinline=True, **options
-    )
+    options |= {"no_cpython_wrapper": True, "forceinline": True}
+    return numba.njit(function, error_model="numpy", **options)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from ._base import Detections, DriftDetector, move_alarm
+from ._base import Alarm, Detections, DriftDetector, move_alarm
 
 
 class AnyOf(DriftDetector):
@@ -94,7 +94,8 @@ class AnyOf(DriftDetector):
 
     def _detect(self, predicted: np.ndarray, true: Any) -> Detections:
         drift, warning = np.zeros((2, len(predicted)), bool)
-        statistic, alarms = np.full(len(predicted), np.nan), {}
+        statistic = np.full(len(predicted), np.nan)
+        alarms: dict[int, Alarm] = {}
         for place, (_, detector) in enumerate(self.detectors_):
             if true is None and detector.needs_labels:
                 continue

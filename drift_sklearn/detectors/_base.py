@@ -153,7 +153,7 @@ class DriftDetector(VersionedEstimator):
         self : object
             The detector.
         """
-        vars(self).pop("n_rows_seen_", None)
+        self.__dict__.pop("n_rows_seen_", None)
         return self
 
     def set_params(self, **params: Any) -> Self:

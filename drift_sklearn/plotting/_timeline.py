@@ -88,7 +88,8 @@ class DriftDisplay:
         top, bottom, *_ = (*np.ravel(ax), None)
         self.ax_, self.statistic_ax_, self.figure_ = top, bottom, top.figure
 
-        self.lines_, marks = {}, {}
+        self.lines_: dict[str, Any] = {}
+        marks: dict[str, Any] = {}
         for place, (name, run) in enumerate(runs.items()):
             color, scores = f"C{place}", _rolling_f1(run, window)
             (self.lines_[name],) = top.plot(scores, color=color, linewidth=1.3)
@@ -203,4 +204,4 @@ def _rolling_f1(run: PrequentialResult, window: int) -> np.ndarray:
         hits, sizes = count_per_row(true & predicted), count_per_row(true + predicted)
     totals = np.cumsum([2 * hits, sizes], axis=1, dtype=float)
     totals[:, window:] -= totals[:, :-window]
-    return np.asarray(np.divide(*totals, out=np.ones(len(hits)), where=totals[1] > 0))
+    return np.asarray(np.divide(totals[0], totals[1], out=np.ones(len(hits)), where=totals[1] > 0))

@@ -32,7 +32,7 @@ def as_learner(estimator: Any) -> StreamClassifier:
     """Return an unfitted learner for `estimator`, or raise a TypeError that says what to use."""
     if is_native(estimator):
         estimator._check_parameters()
-        return estimator  # type: ignore[no-any-return]
+        return estimator
     if isinstance(estimator, Pipeline):
         *transformers, (_, final) = active_steps(estimator)
         for name, step in transformers:
@@ -104,6 +104,7 @@ class Adapter(MetaClassifier):
 
     def _start(self) -> None:
         self.estimator_ = clone(self.estimator, safe=False)
+        self._options: dict[str, Any] = {}
 
     def _learn(self, X: Any, Y: np.ndarray) -> None:
         with in_this_process():

@@ -48,8 +48,7 @@ class Diagnosis:
         if start is not None and self._repeats_last_event(signal.name, start, index):
             return None
         n_changed = 0 if start is None else record.count_from(start)
-        n_unexplained = record.count_from(self._unexplained_from)
-        predicted, true = record.latest(min(n_unexplained, max(_ROWS_EXAMINED, 3 * n_changed)))
+        predicted, true = self._unexplained_rows(max(_ROWS_EXAMINED, 3 * n_changed))
         due = 0 if detector.needs_labels else index
 
         # Predictions lag behind a change in the labels, and also move as a model merely learns.
@@ -58,19 +57,35 @@ class Diagnosis:
                 start, n_changed, due = min(record.first_position(n_found), index), n_found, 0
             elif detector._tests_predicted_labels():
                 return None
-        if start is not None:
-            self._last = signal.name, start, index
-            self._unexplained_from = 1 + (index if due else record.first_position(1))
+        event = DriftEvent(index, signal.name, start, signal.alarm.changes)
+        self._explain(event, predicted, true, n_changed, due)
+        return Finding(event, due)
 
-        changes = signal.alarm.changes or list_changes(true, n_changed, "true")
+    def revisit(self, event: DriftEvent) -> None:
+        """Look for the start of an event that has none, now that its labels are in."""
+        predicted, true = self._unexplained_rows(_ROWS_EXAMINED)
+        if n_changed := _find_change(predicted, true, 0):
+            event.start = min(self._record.first_position(n_changed), event.index)
+            self._explain(event, predicted, true, n_changed, due=0)
+
+    def _unexplained_rows(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._record.latest(min(self._record.count_from(self._unexplained_from), most))
+
+    def _explain(
+        self, event: DriftEvent, predicted: np.ndarray, true: np.ndarray, n_changed: int, due: int
+    ) -> None:
+        """Fill in what moved, and set the rows aside as accounted for."""
+        if event.start is not None:
+            self._last = event.detector, event.start, event.index
+            self._unexplained_from = 1 + (due or self._record.first_position(1))
+        changes = event.changes or list_changes(true, n_changed, "true")
         changes = changes or list_changes(predicted ^ true, n_changed, "mispredicted")
-        event = DriftEvent(index, signal.name, start, name_changes(changes, self._names))
+        event.changes = name_changes(changes, self._names)
         n_before = max(len(true) - n_changed, 0)
         if n_before:
             event.score_before = micro_f1(predicted[:n_before], true[:n_before])
         if n_before < len(true):
             event.score_after = micro_f1(predicted[n_before:], true[n_before:])
-        return Finding(event, due)
 
     def _estimated_start(self, signal: Signal, index: int, n_later: int) -> int | None:
         """Turn the detector's estimate, in the rows that it has seen, into a position."""

@@ -123,6 +123,8 @@ class Stream:
         now = self._ledger.n_rows - 1
         replaced = self.adaptation.hold_trials(batch, pace, self.n_learned, now)
         for finding in [one for one in self._waiting if one.due <= batch.positions.max()]:
+            if finding.event.start is None:
+                self._diagnosis.revisit(finding.event)
             replaced |= self.adaptation.respond(finding.event, policy, pace, self.n_learned, now)
             self._waiting = [one for one in self._waiting if one is not finding]
         return replaced
