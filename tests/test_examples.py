@@ -1,0 +1,88 @@
+"""The examples, and the code in the README and the manual."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import joblib
+import matplotlib.pyplot as plt
+import pytest
+import streams
+from dask.distributed import Client, LocalCluster
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```(python|output)\n(.*?)^```", re.S | re.M)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if BLOCK.search(page.read_text(encoding="utf-8"))
+]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    def run(name, *arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    yield run
+    plt.close("all")
+
+
+def scores(printed):
+    return [float(number) for number in re.findall(r"^Micro-F1.* (0\.\d+)$", printed, re.M)]
+
+
+def test_quickstart(run):
+    printed = run("quickstart.py", "--plot", "drift.png")
+    wrapped, bare = scores(printed)
+    assert wrapped > bare and printed.count("took over") == 2
+    assert plt.imread("drift.png").std() > 0
+
+
+@pytest.mark.real_data
+@pytest.mark.filterwarnings("ignore:The stream ended")
+@pytest.mark.parametrize("name", streams.SEVEN_SETS)
+def test_quickstart_on_a_file(run, name):
+    wrapped, bare = scores(run("quickstart.py", streams.DATA / f"{name}.arff.gz"))
+    assert wrapped >= bare - 0.003
+
+
+def test_multilearn_model(run):
+    frozen, wrapped = scores(run("multilearn_model.py"))
+    assert wrapped > frozen + 0.2
+
+
+@pytest.mark.real_data
+def test_reuters_late_labels(run):
+    printed = run("reuters_late_labels.py", streams.DATA / "reuters21578.csv.gz")
+    assert "Resumed from a checkpoint" in printed and scores(printed)[0] > 0.7
+
+
+def test_a_cluster_gives_the_results_of_one_process():
+    study = runpy.run_path(str(ROOT / "examples" / "dask_search.py"))["study"]
+    with (
+        LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        remote = study(n_jobs=-1)
+        n_tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(n_tasks.values()) > 6
+    assert remote[1:] == study(n_jobs=1)[1:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_runs_and_prints_what_it_says(page, monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    namespace, printed = {"__name__": "__main__"}, ""
+    for kind, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if kind == "python":
+            exec(text, namespace)
+            printed = capsys.readouterr().out
+        else:
+            assert text.split() == printed.split()
+    plt.close("all")

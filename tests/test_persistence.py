@@ -1,0 +1,84 @@
+import json
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from helpers import drifting, short_name, through_joblib, through_pickle, through_skops
+from numpy.testing import assert_array_equal
+from saved_models.make import continue_stream
+from sklearn.linear_model import SGDClassifier
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, LabelScan
+from drift_sklearn._core import persistence
+from drift_sklearn.learners import NaiveBayesChain, OnlineLogistic, WindowedClassifier
+
+SAVED = Path(__file__).with_name("saved_models")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("*/*.joblib")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_released_models_load_and_continue(path):
+    rest = np.load(path.with_name("rest.npz"))
+    served, events = continue_stream(joblib.load(path), rest["X"], rest["Y"])
+    assert_array_equal(served, rest[path.stem])
+    assert events == json.loads(path.with_name("events.json").read_text())[path.stem]
+
+
+def test_each_format_version_has_a_model_saved_mid_challenge():
+    for version in range(1, persistence.FORMAT_VERSION + 1):
+        model = joblib.load(SAVED / f"format_{version}" / "periodic_mid_challenge.joblib")
+        assert model.drift_events_[-1].outcome == "challenging"
+
+
+@pytest.mark.parametrize("model", [DriftAwareMultiLabel(), OnlineLogistic(), LD3()], ids=short_name)
+def test_a_newer_format_is_refused(model, monkeypatch):
+    with monkeypatch.context() as newer:
+        newer.setattr(persistence, "FORMAT_VERSION", 99)
+        saved = pickle.dumps(model)
+    with pytest.raises(ValueError, match="format version 99, by a newer drift_sklearn"):
+        pickle.loads(saved)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("route", [through_pickle, through_joblib, through_skops, "mmap"])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        OnlineLogistic(),
+        NaiveBayesChain(),
+        MultiOutputClassifier(SGDClassifier(loss="log_loss")),
+        make_pipeline(StandardScaler(), SGDClassifier()),
+        MLPClassifier(8, learning_rate_init=0.05),
+        WindowedClassifier(DecisionTreeClassifier(max_depth=4), window_size=1000),
+    ],
+    ids=short_name,
+)
+def test_every_route_resumes_exactly(estimator, route, tmp_path):
+    X, Y = drifting(3600, (1200, 2400), drift="recurring")
+    detector = AnyOf([("csdd", CSDD()), ("scan", LabelScan("true")), ("ld3", LD3(200))])
+    model = DriftAwareMultiLabel(estimator, detector, random_state=0).fit(X[:1200], Y[:1200])
+    row = 1200
+    while not model.drift_events_:
+        model.partial_fit(X[row : row + 5], Y[row : row + 5])
+        row += 5
+    assert model.drift_events_[-1].outcome == "challenging"
+    model.monitor(X[row : row + 70])
+
+    if route == "mmap":
+        joblib.dump(model, path := tmp_path / "model.joblib")
+        on_disk, loaded = path.read_bytes(), joblib.load(path, mmap_mode="r")
+    else:
+        loaded = route(model)
+    ours, expected = (continue_stream(one, X[row:], Y[row:]) for one in (loaded, model))
+    assert_array_equal(ours[0], expected[0])
+    assert loaded.drift_events_ == model.drift_events_
+    assert loaded.drift_events_[0].outcome != "challenging"
+    assert route != "mmap" or path.read_bytes() == on_disk
