@@ -199,7 +199,7 @@ def test_gaussian_nb_on_single_rows_never_passes_nan_on(estimator):
 
 
 def test_parallel_sgd_on_wide_data_does_not_crash():
-    X = sparse.random(60, 2**18, density=1e-4, format="csr", rng=np.random.default_rng(0))
+    X = sparse.random(60, 2**18, density=1e-4, format="csr", random_state=np.random.default_rng(0))
     Y = np.random.default_rng(0).integers(2, size=(60, 2))
     model = DriftAwareMultiLabel(MultiOutputClassifier(SGDClassifier(), n_jobs=2), batch_size=20)
     assert model.fit(X, Y).score(X, Y) > 0.9

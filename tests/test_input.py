@@ -247,7 +247,7 @@ def test_the_label_limit():
 
 def test_sparse_rows_stay_sparse():
     rng = np.random.default_rng(0)
-    X = sparse.random(2000, 2**17, density=1e-4, format="csr", rng=rng)  # 2 GB if dense
+    X = sparse.random(2000, 2**17, density=1e-4, format="csr", random_state=rng)  # 2 GB if dense
     Y = rng.integers(2, size=(2000, 3))
     model = DriftAwareMultiLabel(None, Periodic(1500)).fit(X, Y)  # compiles
     assert peak_megabytes(lambda: model.fit(X, Y).monitor(X)) < 60

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -77,7 +79,8 @@ def _check_incremental(estimator: Any) -> None:
 
 
 def _is_stateless(step: Any) -> bool:
-    if isinstance(step, str):  # "drop" or "passthrough"
+    # A string is "drop" or "passthrough". The hashers lack their tag in scikit-learn 1.6.
+    if isinstance(step, str | HashingVectorizer | FeatureHasher):
         return True
     if isinstance(step, ColumnTransformer):
         parts = [step.remainder, *(entry[1] for entry in step.transformers)]

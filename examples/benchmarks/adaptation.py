@@ -1,7 +1,7 @@
 """What wrapping does to a model's test-then-train micro-F1."""
 
 import warnings
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -108,6 +108,19 @@ def late_labels():
             yield name, delay, *scores, *(f"{share:.2f}" for share in shares)
 
 
+def csdd_settings():
+    """Yield the recovery, averaged over the three permuted sets, of settings near the default."""
+    windows, levels = (30, 100, 300), (0.9, 0.99, 0.995, 0.999)
+    grid = [CSDD(w, 1000, level, max(level, 0.998)) for w, level in product(windows, levels)]
+    shares = [
+        recovery(OnlineLogistic(), grid, [permuted(name, seed) for seed in range(5)], n_jobs=-1)[2]
+        for name in TEXT_SETS
+    ]
+    yield "`window_size`", *(f"`drift_level={level}`" for level in levels)
+    for window, row in zip(windows, np.mean(shares, axis=0).reshape(len(windows), -1), strict=True):
+        yield window, *(f"{share:.2f}" for share in row)
+
+
 def against_published():
     for name, best in zip(SEVEN_SETS, BEST_PUBLISHED, strict=True):
         ours = score(DriftAwareMultiLabel(), *load(name))
@@ -127,6 +140,8 @@ def main():
         rows = (row[:width] for row in recovery_rows(learner, n_seeds))
         table(f"Recovery, {title}", header[:width], rows)
     table("Recovery with late labels", ["", "Delay", "Bare", "Oracle", *DETECTORS], late_labels())
+    header, *rows = csdd_settings()
+    table("Recovery with other settings of CSDD", header, rows)
 
 
 if __name__ == "__main__":

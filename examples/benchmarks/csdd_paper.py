@@ -153,4 +153,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    # Workers can find functions only in a module that has a name.
+    import csdd_paper
+
+    csdd_paper.main()
