@@ -87,6 +87,7 @@ def test_nominal_features_and_missing_values(tmp_path, rows):
         (FIRST.replace("7.5", "7%"), "line 7 has text"),
         (FIRST.replace("-C 2", "-C 4"), "count of 4"),
         (SPARSE, "no data rows"),
+        ("", "is empty"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, text, cause):

@@ -86,6 +86,8 @@ def _read(path: Path) -> tuple[str, list[Attribute], Any]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig") as file:
         lines = [_tidy(line.strip()) for line in file]
+    if not any(lines):
+        raise ValueError("it is empty.")
     rows = [line for line in lines if line and line[0] not in "@%"]
     is_sparse = bool(rows) and all(row[0] == "{" for row in rows)
     decoder = arff.ArffDecoder()

@@ -1,5 +1,6 @@
 """Rerun the study in Gulcan and Can, "Implicit Concept Drift Detection for Multi-label Data
 Streams". Figures marked "paper" are quoted from its Tables 4 (ld3_published.csv), 6 and 7.
+Its average ranks are among 16 detectors on 12 streams; ours, among 15 on 10.
 """
 
 import csv
@@ -173,9 +174,11 @@ def print_main_study(results, paper):
             detectors, scores, rankdata(-scores, axis=0).mean(1), strict=True
         ):
             quoted = paper.get((metric, PAPER_NAMES.get(key, key)), {})
-            rows.append([key, *map(beside, row, map(quoted.get, STREAMS)), f"{rank:.1f}"])
+            ranks = f"{rank:.1f}" + (f" ({quoted['rank']})" if quoted else "")
+            rows.append([key, *map(beside, row, map(quoted.get, STREAMS)), ranks])
         for key in QUOTED_ONLY:
-            rows.append([f"{key}, quoted", *(f"({paper[metric, key][s]})" for s in STREAMS), ""])
+            cells = (f"({paper[metric, key][column]})" for column in (*STREAMS, "rank"))
+            rows.append([f"{key}, quoted", *cells])
         table(f"{title}: ours (paper)", ["", *STREAMS, "Average rank"], rows)
         test = friedmanchisquare(*scores)
         print(f"\nFriedman test on ours: chi-square {test.statistic:.1f}, p = {test.pvalue:.2g}.")
