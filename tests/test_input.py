@@ -36,6 +36,7 @@ CONTAINERS = {
     "list": np.ndarray.tolist,
     "fortran": np.asfortranarray,
     "read-only": read_only,
+    "matrix": lambda array: sparse.csr_matrix(array).todense(),
     "object": lambda array: array.astype(object),
     "csr_array": sparse.csr_array,
     "csc_matrix": sparse.csc_matrix,
@@ -177,6 +178,14 @@ def test_1d_targets_need_their_classes():
         model.partial_fit([[1.0]], ["c"])
     with pytest.raises(ValueError, match="differs"):
         model.partial_fit([[1.0]], ["a"], classes=["a", "c"])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_columns_that_are_not_numbers_are_named(frame):
+    dates = np.array(["2026-01-01", "2026-01-02"], "datetime64[ms]")
+    X = frame({"size": [1.0, 2.0], "created": dates, "via": ["web", "mail"]})
+    with pytest.raises(ValueError, match=r"\['created', 'via'\]"):
+        DriftAwareMultiLabel().fit(X, [[1, 0], [0, 1]])
 
 
 def test_text_without_a_vectorizer_is_explained():

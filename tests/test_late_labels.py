@@ -101,3 +101,5 @@ def test_delay_hides_the_labels_in_between(batch_size):
 def test_monitor_needs_a_model():
     with pytest.raises(NotFittedError):
         DriftAwareMultiLabel().monitor([[1.0]])
+    with pytest.raises(NotFittedError):
+        print(DriftAwareMultiLabel().drift_events_)

@@ -160,12 +160,15 @@ class StreamClassifier(ClassifierMixin, VersionedEstimator, ABC):
             self.feature_names_in_ = np.array(features.names, dtype=object)
         self._start()
 
-    def _check_features(self, X: Any) -> Any:
+    def _check_fitted(self) -> Self:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first."
             )
-        return self._features.check(X)
+        return self
+
+    def _check_features(self, X: Any) -> Any:
+        return self._check_fitted()._features.check(X)
 
     def _decide(self, X: Any) -> np.ndarray:
         return best_label(self._scores(X)) if self._target.is_single_label else self._labels(X)

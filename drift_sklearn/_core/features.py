@@ -54,14 +54,7 @@ class FeatureSchema:
         # check_array takes longer than learning a row, so the usual inputs go past it.
         is_usual = type(X) in (np.ndarray, sparse.csr_matrix, sparse.csr_array)
         if not (is_usual and X.ndim == 2 and X.dtype.kind in "fiub" and 0 not in X.shape):
-            if not self.rules.raw and _is_text(X):
-                raise ValueError(
-                    f"{self.owner} needs numbers, but X holds text. Put a HashingVectorizer "
-                    "and the estimator in a Pipeline."
-                )
-            X = check_array(
-                X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
-            )
+            X = self._as_numbers(X)
         if self.dtype is None:
             self.dtype = "f" if X.dtype == np.float32 else "d"
         if X.dtype.char != self.dtype:
@@ -71,6 +64,28 @@ class FeatureSchema:
             self._check_values(X)
             return X
         return self._check_sparse(X)
+
+    def _as_numbers(self, X: Any) -> Any:
+        if not self.rules.raw and _is_text(X):
+            raise ValueError(
+                f"{self.owner} needs numbers, but X holds text. Put a HashingVectorizer "
+                "and the estimator in a Pipeline."
+            )
+        try:
+            return check_array(
+                np.asarray(X) if isinstance(X, np.matrix) else X,
+                accept_sparse="csr",
+                dtype=[np.float64, np.float32],
+                ensure_all_finite=False,
+            )
+        except (TypeError, ValueError) as error:
+            columns = X.columns if is_frame(X) else ()
+            if others := [name for name in columns if X[name].to_numpy().dtype.kind not in "fiub"]:
+                raise ValueError(
+                    f"{self.owner} needs numbers, but these columns of X hold something else: "
+                    f"{others[:10]}. Drop or encode them."
+                ) from error
+            raise
 
     def _check_sparse(self, X: Any) -> Any:
         if not self.rules.sparse:

@@ -67,7 +67,8 @@ def _as_bits(values: np.ndarray, name: str) -> np.ndarray:
         bad = values[(values != 0) & ~bits][0]
         if bad != bad:
             raise ValueError(f"{name} must hold only 0 and 1, but contains NaN.")
-        raise ValueError(f"{name} must hold only 0 and 1, but contains {bad}. {_BINARIZE}")
+        advice = "Pass labels, not probabilities." if 0 < bad < 1 else _BINARIZE
+        raise ValueError(f"{name} must hold only 0 and 1, but contains {bad}. {advice}")
     return bits.view(np.uint8)
 
 

@@ -148,19 +148,19 @@ class DriftAwareMultiLabel(MetaEstimatorMixin, StreamClassifier):
 
     @property
     def estimator_(self) -> Any:
-        return exposed(self._serving)
+        return exposed(self._check_fitted()._serving)
 
     @property
     def detector_(self) -> DriftDetector:
-        return self._stream.detector
+        return self._check_fitted()._stream.detector
 
     @property
     def drift_events_(self) -> list[DriftEvent]:
-        return self._stream.events
+        return self._check_fitted()._stream.events
 
     @property
     def n_alarms_dismissed_(self) -> int:
-        return self._stream.n_dismissed
+        return self._check_fitted()._stream.n_dismissed
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
