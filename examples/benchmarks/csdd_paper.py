@@ -4,14 +4,15 @@ Figures in brackets are quoted from the poster's Tables I and II. The poster giv
 settings below, so all of them are our choice.
 """
 
-from itertools import product
+from functools import partial
+from itertools import product, zip_longest
 
 import numpy as np
 from joblib import Parallel, delayed
 from report import table
 from river.datasets import synth
 from river.drift import binary
-from river.naive_bayes import GaussianNB
+from river.naive_bayes import BernoulliNB, GaussianNB
 from river.tree import HoeffdingTreeClassifier
 from scipy.special import expit
 from sklearn.base import clone
@@ -24,11 +25,18 @@ WIDTHS = {"abrupt": 1, "gradual": 500}
 TOLERANCE = 100
 GENERATORS = ("Agrawal", "LED", "Mixed", "Sine", "Waveform")
 LEARNERS = {"Naive Bayes": GaussianNB, "Hoeffding tree": HoeffdingTreeClassifier}
+# LED's features are on or off. Read as Gaussian, they are learned far more slowly.
+LED_LEARNERS = {
+    "Naive Bayes": BernoulliNB,
+    "Hoeffding tree": partial(HoeffdingTreeClassifier, nominal_attributes=list(range(24))),
+}
 DETECTORS = {
     "DDM": RiverDetector(binary.DDM()),
     "FHDDM": RiverDetector(binary.FHDDM()),
     "HDDM-A": RiverDetector(binary.HDDMA()),
-    "CSDD, published rule": CSDD(30, 1000, 0.9, 0.95, false_alarm_rate=None),
+    # The published rule at two levels, because its results turn on that choice.
+    "CSDD, level 0.8": CSDD(30, 1000, 0.8, 0.9, false_alarm_rate=None),
+    "CSDD, level 0.9": CSDD(30, 1000, 0.9, 0.95, false_alarm_rate=None),
     "CSDD, our default": CSDD(),
 }
 TABLE_I = {  # Hoeffding tree, by generator: DDM, FHDDM, HDDM-A, CSDD
@@ -111,8 +119,9 @@ def run(rows, learner, detector):
 
 def run_all(speed, generator, seed):
     rows = make_stream(generator, WIDTHS[speed], seed)
+    learners = LED_LEARNERS if generator == "LED" else LEARNERS
     return {
-        (speed, generator, seed, learner, name): run(rows, LEARNERS[learner], clone(detector))
+        (speed, generator, seed, learner, name): run(rows, learners[learner], clone(detector))
         for learner, (name, detector) in product(LEARNERS, DETECTORS.items())
     }
 
@@ -123,16 +132,16 @@ def beside(ours, quoted, digits):
 
 def accuracy_rows(results, learner):
     for speed, (place, generator) in product(WIDTHS, enumerate(GENERATORS)):
-        quoted = [*TABLE_I[speed][place], None] if learner == "Hoeffding tree" else [None] * 5
+        quoted = TABLE_I[speed][place] if learner == "Hoeffding tree" else ()
         means = [
             np.mean([results[speed, generator, seed, learner, name][0] for seed in range(N_RUNS)])
             for name in DETECTORS
         ]
-        yield f"{generator}, {speed}", *map(beside, means, quoted, [2] * 5)
+        yield f"{generator}, {speed}", *(beside(*pair, 2) for pair in zip_longest(means, quoted))
 
 
 def detection_rows(results, learner):
-    for name, quoted in zip(DETECTORS, [*TABLE_II[learner], [None] * 4], strict=True):
+    for name, quoted in zip_longest(DETECTORS, TABLE_II[learner], fillvalue=[None] * 4):
         alarms, points = [], []  # the abrupt runs, laid end to end
         for k, (generator, seed) in enumerate(product(GENERATORS, range(N_RUNS))):
             alarms += [k * N_ROWS + a for a in results["abrupt", generator, seed, learner, name][1]]
