@@ -84,18 +84,30 @@ def no_harm(learner, name):
     return name, bare, *cells, verdict(gains[0] >= -0.003 and gains[1] >= -0.01)
 
 
-def recovery_rows(learner, n_seeds):
+def on_drifting_streams(learner, n_seeds):
+    """Yield a name, the bare and the oracle's score, and (detector's, timer's) recoveries."""
     for make, names in ((permuted, TEXT_SETS), (recurring, TEXT_SETS[:2])):
         for name in names:
             streams = [make(name, seed) for seed in range(n_seeds)]
             bare, best, shares = recovery(learner, [*DETECTORS.values()], streams, 0, True, -1)
-            pairs = zip(shares[::2], shares[1::2], strict=True)
-            cells = [f"{ours:.2f} ({timer:.2f})" for ours, timer in pairs]
-            ld3, csdd = shares[0], shares[2]
-            is_met = (
-                csdd > 1 if make is recurring else csdd >= 0.85 and (ld3 >= 0.8 or name == "20ng")
-            )
-            yield f"{name}, {make.__name__}", bare, best, *cells, verdict(is_met)
+            yield f"{name}, {make.__name__}", bare, best, np.reshape(shares, (-1, 2))
+
+
+def default_recovery():
+    for name, bare, best, pairs in on_drifting_streams(OnlineLogistic(), 10):
+        ld3, csdd, _ = pairs[:, 0]
+        is_met = (
+            csdd > 1 if "recurring" in name else csdd >= 0.85 and (ld3 >= 0.8 or "20ng" in name)
+        )
+        cells = (f"{ours:.2f} ({timer:.2f})" for ours, timer in pairs)
+        yield name, bare, best, *cells, verdict(is_met)
+
+
+def sgd_recovery():
+    """SGD's oracle hardly differs from the bare model, so give gains, not shares of that gap."""
+    for name, bare, best, pairs in on_drifting_streams(SGD, 5):
+        cells = (f"{ours:+z.4f} ({timer:+z.4f})" for ours, timer in pairs * (best - bare))
+        yield name, bare, best, *cells
 
 
 def late_labels():
@@ -131,14 +143,14 @@ def against_published():
 def main():
     header = ["", "`DriftAwareMultiLabel()`", "Without recent labels", "Best of 17", "Level"]
     table("Against published stream learners", header, against_published())
-    for title, learner, n_seeds in (("OnlineLogistic", OnlineLogistic(), 10), ("SGD", SGD, 5)):
+    for title, learner in (("OnlineLogistic", OnlineLogistic()), ("SGD", SGD)):
         width = None if title == "OnlineLogistic" else -1  # only the default learner has targets
         header = ["", "Bare", "LD3", "Periodic(700)", "CSDD", "LabelScan", "Target"]
         rows = Parallel(-1)(delayed(no_harm)(learner, name) for name in (*SEVEN_SETS, "reuters"))
         table(f"Gain on real streams, {title}", header[:width], (row[:width] for row in rows))
-        header = ["", "Bare", "Oracle", *DETECTORS, "Target"]
-        rows = (row[:width] for row in recovery_rows(learner, n_seeds))
-        table(f"Recovery, {title}", header[:width], rows)
+    header = ["", "Bare", "Oracle", *DETECTORS]
+    table("Recovery, OnlineLogistic", [*header, "Target"], default_recovery())
+    table("Gain on the same streams, SGD", header, sgd_recovery())
     table("Recovery with late labels", ["", "Delay", "Bare", "Oracle", *DETECTORS], late_labels())
     header, *rows = csdd_settings()
     table("Recovery with other settings of CSDD", header, rows)
