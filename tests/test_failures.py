@@ -99,8 +99,16 @@ def test_an_interrupted_refit_is_taken_up_again():
     assert model.drift_events_[0].outcome == "waiting"
 
 
+@pytest.fixture
+def foreground():
+    """Hear Ctrl-C even in a background job, which starts with it ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
 @pytest.mark.parametrize("times", [1, 2])
-def test_ctrl_c_leaves_a_model_that_resumes_exactly(times):
+def test_ctrl_c_leaves_a_model_that_resumes_exactly(times, foreground):
     X, Y = drifting()
     model = DriftAwareMultiLabel(None, PressesCtrlC(times))
     with pytest.raises(KeyboardInterrupt):
