@@ -9,7 +9,7 @@ from itertools import product, zip_longest
 
 import numpy as np
 from joblib import Parallel, delayed
-from report import table
+from report import beside, table
 from river.datasets import synth
 from river.drift import binary
 from river.naive_bayes import BernoulliNB, GaussianNB
@@ -124,10 +124,6 @@ def run_all(speed, generator, seed):
         (speed, generator, seed, learner, name): run(rows, learners[learner], clone(detector))
         for learner, (name, detector) in product(LEARNERS, DETECTORS.items())
     }
-
-
-def beside(ours, quoted, digits):
-    return f"{ours:.{digits}f}" + ("" if quoted is None else f" ({quoted:.{digits}f})")
 
 
 def accuracy_rows(results, learner):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
-from report import table
+from report import beside, table
 from river import drift
 from scipy import sparse
 from scipy.special import expit
@@ -159,10 +159,6 @@ def speed_study(width):
     X, Y = synthetic(width)
     rivals = (RiverDetector(RIVER[key]) for key in ("ADWIN", "EDDM"))
     return [run(detector, X, Y)["jaccard"] for detector in (published_ld3(), *rivals, None)]
-
-
-def beside(ours, paper):
-    return f"{ours:.4f}" + ("" if paper is None else f" ({float(paper):.4f})")
 
 
 def print_main_study(results, paper):

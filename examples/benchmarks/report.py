@@ -9,5 +9,10 @@ def table(title, header, rows):
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def beside(ours, quoted, digits=4):
+    """Format our figure, with the published one in brackets if there is one."""
+    return f"{ours:.{digits}f}" + ("" if quoted is None else f" ({float(quoted):.{digits}f})")
+
+
 def verdict(is_met):
     return "met" if is_met else "**missed**"
