@@ -20,6 +20,7 @@ DETECTORS = {"LD3": LD3(), "CSDD": CSDD(), "LabelScan": LabelScan()}
 # The best of 17 stream learners on each set, from Esteban et al. 2024 (arXiv 2410.20242).
 BEST_PUBLISHED = (0.176, 0.875, 0.520, 0.613, 0.445, 0.662, 0.641)
 TEXT_SETS = ("ohsumed", "tmc2007-500", "20ng")
+DRIFTING = (*product([permuted], TEXT_SETS), *product([recurring], TEXT_SETS[:2]))
 
 
 def run(estimator, X, Y, delay=0):
@@ -63,14 +64,24 @@ def one_seed(learner, detectors, stream, seed, delay, with_timers):
     return scores
 
 
-def recovery(learner, detectors, streams, delay=0, with_timers=False, n_jobs=None):
-    """Return the bare and the oracle's mean score, and the share of their gap that each closes."""
+def mean_scores(learner, detectors, streams, delay=0, with_timers=False, n_jobs=None):
+    """Return the mean score of the bare learner, of the oracle, and of each wrapped run."""
     jobs = (
         delayed(one_seed)(learner, detectors, stream, seed, delay, with_timers)
         for seed, stream in enumerate(streams)
     )
-    bare, best, *ours = np.mean(Parallel(n_jobs)(jobs), axis=0)
-    return bare, best, [(value - bare) / (best - bare) for value in ours]
+    bare, best, *wrapped = np.mean(Parallel(n_jobs)(jobs), axis=0)
+    return bare, best, np.array(wrapped)
+
+
+def share_of_gap(bare, best, wrapped):
+    return (wrapped - bare) / (best - bare)
+
+
+def recovery(learner, detectors, streams, delay=0, n_jobs=None):
+    """Return the bare and the oracle's mean score, and the share of their gap that each closes."""
+    bare, best, wrapped = mean_scores(learner, detectors, streams, delay, n_jobs=n_jobs)
+    return bare, best, share_of_gap(bare, best, wrapped)
 
 
 def no_harm(learner, name):
@@ -84,30 +95,31 @@ def no_harm(learner, name):
     return name, bare, *cells, verdict(gains[0] >= -0.003 and gains[1] >= -0.01)
 
 
-def on_drifting_streams(learner, n_seeds):
-    """Yield a name, the bare and the oracle's score, and (detector's, timer's) recoveries."""
-    for make, names in ((permuted, TEXT_SETS), (recurring, TEXT_SETS[:2])):
-        for name in names:
-            streams = [make(name, seed) for seed in range(n_seeds)]
-            bare, best, shares = recovery(learner, [*DETECTORS.values()], streams, 0, True, -1)
-            yield f"{name}, {make.__name__}", bare, best, np.reshape(shares, (-1, 2))
+def beside_timers(learner, make, name, n_seeds):
+    """Return the bare and the oracle's score, and each detector's paired with its timer's."""
+    streams = [make(name, seed) for seed in range(n_seeds)]
+    bare, best, wrapped = mean_scores(
+        learner, [*DETECTORS.values()], streams, with_timers=True, n_jobs=-1
+    )
+    return bare, best, wrapped.reshape(-1, 2)
 
 
 def default_recovery():
-    for name, bare, best, pairs in on_drifting_streams(OnlineLogistic(), 10):
-        ld3, csdd, _ = pairs[:, 0]
-        is_met = (
-            csdd > 1 if "recurring" in name else csdd >= 0.85 and (ld3 >= 0.8 or "20ng" in name)
-        )
-        cells = (f"{ours:.2f} ({timer:.2f})" for ours, timer in pairs)
-        yield name, bare, best, *cells, verdict(is_met)
+    for make, name in DRIFTING:
+        bare, best, pairs = beside_timers(OnlineLogistic(), make, name, 10)
+        shares = share_of_gap(bare, best, pairs)
+        ld3, csdd, _ = shares[:, 0]
+        is_met = csdd > 1 if make is recurring else csdd >= 0.85 and (ld3 >= 0.8 or name == "20ng")
+        cells = (f"{ours:.2f} ({timer:.2f})" for ours, timer in shares)
+        yield f"{name}, {make.__name__}", bare, best, *cells, verdict(is_met)
 
 
-def sgd_recovery():
+def sgd_gains():
     """SGD's oracle hardly differs from the bare model, so give gains, not shares of that gap."""
-    for name, bare, best, pairs in on_drifting_streams(SGD, 5):
-        cells = (f"{ours:+z.4f} ({timer:+z.4f})" for ours, timer in pairs * (best - bare))
-        yield name, bare, best, *cells
+    for make, name in DRIFTING:
+        bare, best, pairs = beside_timers(SGD, make, name, 5)
+        cells = (f"{ours:+z.4f} ({timer:+z.4f})" for ours, timer in pairs - bare)
+        yield f"{name}, {make.__name__}", bare, best, *cells
 
 
 def late_labels():
@@ -150,7 +162,7 @@ def main():
         table(f"Gain on real streams, {title}", header[:width], (row[:width] for row in rows))
     header = ["", "Bare", "Oracle", *DETECTORS]
     table("Recovery, OnlineLogistic", [*header, "Target"], default_recovery())
-    table("Gain on the same streams, SGD", header, sgd_recovery())
+    table("Gain on the same streams, SGD", header, sgd_gains())
     table("Recovery with late labels", ["", "Delay", "Bare", "Oracle", *DETECTORS], late_labels())
     header, *rows = csdd_settings()
     table("Recovery with other settings of CSDD", header, rows)
