@@ -95,6 +95,10 @@ def no_harm(learner, name):
     return name, bare, *cells, verdict(gains[0] >= -0.003 and gains[1] >= -0.01)
 
 
+def on_real_streams(learner):
+    return Parallel(-1)(delayed(no_harm)(learner, name) for name in (*SEVEN_SETS, "reuters"))
+
+
 def beside_timers(learner, make, name, n_seeds):
     """Return the bare and the oracle's score, and each detector's paired with its timer's."""
     streams = [make(name, seed) for seed in range(n_seeds)]
@@ -155,11 +159,11 @@ def against_published():
 def main():
     header = ["", "`DriftAwareMultiLabel()`", "Without recent labels", "Best of 17", "Level"]
     table("Against published stream learners", header, against_published())
-    for title, learner in (("OnlineLogistic", OnlineLogistic()), ("SGD", SGD)):
-        width = None if title == "OnlineLogistic" else -1  # only the default learner has targets
-        header = ["", "Bare", "LD3", "Periodic(700)", "CSDD", "LabelScan", "Target"]
-        rows = Parallel(-1)(delayed(no_harm)(learner, name) for name in (*SEVEN_SETS, "reuters"))
-        table(f"Gain on real streams, {title}", header[:width], (row[:width] for row in rows))
+    header = ["", "Bare", "LD3", "Periodic(700)", "CSDD", "LabelScan"]
+    rows = on_real_streams(OnlineLogistic())
+    table("Gain on real streams, OnlineLogistic", [*header, "Target"], rows)
+    rows = (row[:-1] for row in on_real_streams(SGD))  # only the default learner has targets
+    table("Gain on real streams, SGD", header, rows)
     header = ["", "Bare", "Oracle", *DETECTORS]
     table("Recovery, OnlineLogistic", [*header, "Target"], default_recovery())
     table("Gain on the same streams, SGD", header, sgd_gains())
