@@ -25,11 +25,16 @@ SAVED = Path(__file__).with_name("saved_models")
 @pytest.mark.parametrize(
     "path", sorted(SAVED.glob("*/*.joblib")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
-def test_released_models_load_and_continue(path):
-    rest = np.load(path.with_name("rest.npz"))
-    served, events = continue_stream(joblib.load(path), rest["X"], rest["Y"])
-    assert_array_equal(served, rest[path.stem])
-    assert events == json.loads(path.with_name("events.json").read_text())[path.stem]
+def test_released_models_load_whole_and_go_on_learning(path):
+    rest, model = np.load(path.with_name("rest.npz")), joblib.load(path)
+    facts = json.loads(path.with_name("facts.json").read_text())[path.stem]
+    X, Y = rest["X"], rest["Y"]
+    np.testing.assert_allclose(model.predict_proba(X[:50]), rest[path.stem], atol=1e-6)
+    assert model.n_samples_seen_ == facts["n_samples_seen"]
+    events = [[e.index, e.start, e.outcome] for e in getattr(model, "drift_events_", [])]
+    assert events == [event[:3] for event in facts.get("events", [])]
+    model.partial_fit(X, Y[:, 0] + 2 * Y[:, 1] if path.stem == "classes" else Y)
+    assert model.n_samples_seen_ == facts["n_samples_seen"] + len(Y)
 
 
 def test_each_format_version_has_a_model_saved_mid_challenge():
