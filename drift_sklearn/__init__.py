@@ -1,9 +1,11 @@
 """Drift detection and adaptation for multi-label scikit-learn classifiers."""
 
+from . import _format_1  # noqa: F401  (it registers its migration)
 from .detectors import (
     CSDD,
     LD3,
     Alarm,
+    AllRound,
     AnyOf,
     Change,
     Detections,
@@ -11,22 +13,31 @@ from .detectors import (
     LabelScan,
     Periodic,
     RiverDetector,
+    check_detector,
 )
-from .wrapper import DriftAwareMultiLabel, DriftEvent
+from .learners._result import BatchResult
+from .reporting import Report
+from .wrapper import DriftAwareMultiLabel, DriftEvent, FeatureChange, RetrainOnTimer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CSDD",
     "LD3",
     "Alarm",
+    "AllRound",
     "AnyOf",
+    "BatchResult",
     "Change",
     "Detections",
     "DriftAwareMultiLabel",
     "DriftDetector",
     "DriftEvent",
+    "FeatureChange",
     "LabelScan",
     "Periodic",
+    "Report",
+    "RetrainOnTimer",
     "RiverDetector",
+    "check_detector",
 ]

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from streams import permute_at
 
 from drift_sklearn import CSDD, LD3, LabelScan
-from drift_sklearn._core.rows import SparseRows
+from drift_sklearn._rows.sparse import SparseRows
 from drift_sklearn.detectors._changes import list_changes
 from drift_sklearn.learners import NaiveBayesChain, OnlineLogistic
 

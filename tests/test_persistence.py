@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, LabelScan
-from drift_sklearn._core import persistence
+from drift_sklearn._saving import _estimator as persistence
 from drift_sklearn.learners import NaiveBayesChain, OnlineLogistic, WindowedClassifier
 
 SAVED = Path(__file__).with_name("saved_models")

@@ -11,14 +11,9 @@ from sklearn.base import clone
 from sklearn.linear_model import SGDClassifier
 
 from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, LabelScan, Periodic
-from drift_sklearn._core.targets import TargetSchema
 from drift_sklearn.datasets import make_drifting_stream
 from drift_sklearn.evaluation import evaluate_prequential
 from drift_sklearn.learners import OnlineLogistic
-from drift_sklearn.wrapper._batch import Batch
-from drift_sklearn.wrapper._challenge import Challenge, Challenger
-from drift_sklearn.wrapper._events import DriftEvent
-from drift_sklearn.wrapper._track_record import TrackRecord
 
 POLICIES = ["challenge", "refit", "reset", "ignore"]
 SEVERAL = AnyOf([("ld3", LD3(200)), ("csdd", CSDD()), ("scan", LabelScan("true"))])
@@ -141,32 +136,6 @@ def test_the_old_model_wins_its_place_back_after_a_burst():
     assert_array_equal(model.predict_proba(X), OnlineLogistic().fit(X, Y).predict_proba(X))
 
 
-class Oracle:
-    """Predicts whatever it is given as X."""
-
-    def _decide(self, X):
-        return X
-
-    def _learn(self, X, Y):
-        pass
-
-
-@pytest.mark.parametrize(("error_rate", "fewest", "most"), [(0.1, 0, 5), (0.07, 90, 100)])
-def test_the_paired_test_keeps_its_level_over_many_looks(error_rate, fewest, most):
-    rng, n_promoted = np.random.default_rng(0), 0
-    for _ in range(100):
-        record, challenge = TrackRecord(4), None
-        for end in range(32, 3000, 32):
-            Y, flips, own_flips = ([0.3, 0.1, error_rate] > rng.random((3, 32, 4)).T).T.view("u1")
-            record.append(batch := Batch(Y ^ own_flips, Y, Y ^ flips, np.arange(end - 32, end)))
-            if challenge is None:
-                challenge = Challenge(DriftEvent(0, ""), [Challenger(Oracle())], 0, record)
-            elif challenge.advance(batch, False, end):
-                n_promoted += 1
-                break
-    assert fewest <= n_promoted <= most
-
-
 @pytest.mark.parametrize("detector", [LD3(), CSDD(), Periodic(2100)], ids=short_name)
 def test_events_explain_themselves_and_are_logged(detector, caplog):
     X, Y = drifting()
@@ -209,7 +178,6 @@ def test_a_1d_stream_adapts_too():
     model = DriftAwareMultiLabel(None, CSDD()).partial_fit(X, y, classes=np.unique(y))
     assert model.drift_events_[0].changes[0].labels[0] in set(y)
     assert model.score(X[3000:], y[3000:]) > 0.9
-    assert TargetSchema(Y[:, :1], None, is_whole_stream=False).n_labels == 1
 
 
 @pytest.mark.parametrize(

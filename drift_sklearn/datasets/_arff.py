@@ -1,24 +1,25 @@
 """MEKA and Mulan data sets."""
 
+import bz2
 import gzip
 import re
 import zlib
+from io import TextIOWrapper
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import arff
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-Attribute = tuple[str, str | list[str]]
+from ._arff_syntax import Attribute, parse
 
-_DECLARATION = re.compile(
-    r"""\s*(@relation|@attribute)\s+('(?:\\.|[^'])*'|"(?:\\.|[^"])*"|[^\s{]+)\s*(.*)""", re.I
-)
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+_SUFFIXES = re.compile(r"(\.arff)?(\.gz|\.bz2)?$", re.I)
+_PART = re.compile(r"[-_.](train|test)\d*$", re.I)
 _LABEL_COUNT = re.compile(r"(?<![\w-])-C\s+([+-]?\d+)")
 _TRUTH = {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0, "false": 0.0, "true": 1.0}
 
@@ -29,11 +30,13 @@ def load_arff(path: str | PathLike[str], *, labels: int | str | PathLike[str] | 
     Parameters
     ----------
     path : str or path-like
-        A dense or sparse ARFF file in UTF-8. It is decompressed if it ends in ``.gz``.
+        A dense or sparse ARFF file in UTF-8. It is decompressed if it ends in ``.gz`` or
+        ``.bz2``.
     labels : int, str or path-like, default=None
         Which attributes are labels: ``n`` for the first n, ``-n`` for the last n, or the path
         of a Mulan XML file. With None the file has to say so itself, through MEKA's ``-C``
-        in its relation name or an XML file of the same name beside it.
+        in its relation name or an XML file beside it that has its name, with or without
+        ``-train`` or ``-test``.
 
     Returns
     -------
@@ -41,7 +44,9 @@ def load_arff(path: str | PathLike[str], *, labels: int | str | PathLike[str] | 
         ``data`` of shape (n_rows, n_features), a CSR matrix if the file is sparse;
         ``target``, a 0/1 array of shape (n_rows, n_labels); ``feature_names`` and
         ``target_names``. A nominal feature becomes one column per value, named
-        ``name=value``, unless its values are 0 and 1. A ``?`` becomes NaN.
+        ``name=value``, unless its values are 0 and 1. A ``?`` becomes NaN in ``data``, and
+        makes ``target`` a masked array. ``time`` holds the first date attribute, and
+        ``sample_weight`` the rows' weights; each is None if the file has none.
 
     Raises
     ------
@@ -64,75 +69,34 @@ def load_arff(path: str | PathLike[str], *, labels: int | str | PathLike[str] | 
     if isinstance(labels, bool) or not isinstance(labels, Integral | str | PathLike | None):
         raise TypeError(f"labels must be a signed count or the path of an XML file: {labels!r}.")
     path = Path(path)
-    try:
-        relation, attributes, table = _read(path)
-        names = [name for name, _ in attributes]
-        label_columns = _label_columns(path, relation, names, labels)
-        feature_columns = sorted(set(range(len(names))) - set(label_columns))
-        target = np.column_stack([_label(attributes[j], table, j) for j in label_columns])
-        data, feature_names = _features(attributes, table, feature_columns)
-    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error, ElementTree.ParseError) as error:
-        raise ValueError(f"Cannot load {path}: {error}") from error
+    with path.open("rb") as raw:
+        try:
+            return _load(path, raw, labels)
+        except (ValueError, OSError, EOFError, zlib.error, ElementTree.ParseError) as error:
+            raise ValueError(f"Cannot load {path}: {error}") from error
+
+
+def _load(path: Path, raw: Any, labels: Any) -> Bunch:
+    opener = _OPENERS.get(path.suffix.lower(), lambda file: file)
+    with TextIOWrapper(opener(raw), encoding="utf-8-sig") as lines:
+        relation, attributes, table, weights = parse(lines)
+    names = [attribute.name for attribute in attributes]
+    label_columns = _label_columns(path, relation, names, labels)
+    others = sorted(set(range(len(names))) - set(label_columns))
+    dates = [j for j in others if attributes[j].kind == "date"][:1]
+    if others == dates:
+        raise ValueError("it has no features.")
+    target = np.column_stack([_label(attributes[j], table, j) for j in label_columns])
+    is_unknown, target = np.isnan(target), (target == 1).astype(np.int64)
+    data, feature_names = _features(attributes, table, [j for j in others if j not in dates])
     return Bunch(
         data=data,
-        target=target,
+        target=np.ma.array(target, mask=is_unknown) if is_unknown.any() else target,
         feature_names=feature_names,
         target_names=[names[j] for j in label_columns],
+        time=(_column(table, dates[0]) * 1000).round().astype("datetime64[ms]") if dates else None,
+        sample_weight=weights,
     )
-
-
-def _read(path: Path) -> tuple[str, list[Attribute], Any]:
-    """Return the file as numbers; a nominal value is its place in the declaration."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig") as file:
-        lines = [_tidy(line.strip()) for line in file]
-    if not any(lines):
-        raise ValueError("it is empty.")
-    rows = [line for line in lines if line and line[0] not in "@%"]
-    is_sparse = bool(rows) and all(row[0] == "{" for row in rows)
-    decoder = arff.ArffDecoder()
-    try:
-        content = decoder.decode(
-            iter(lines), encode_nominal=True, return_type=arff.LOD if is_sparse else arff.DENSE
-        )
-    except arff.ArffException as error:
-        raise ValueError(_describe(error, lines)) from error
-    attributes, records = content["attributes"], content["data"]
-    for name, kind in attributes:
-        if kind == "STRING":
-            raise ValueError(f"attribute {name!r} holds text; only numbers and nominals load.")
-    if not records:
-        raise ValueError("it has no data rows.")
-    if not is_sparse:
-        return content["relation"], attributes, np.array(records, dtype=float, order="F")
-    values = np.array([value for record in records for value in record.values()], dtype=float)
-    columns = [column for record in records for column in record]
-    ends = np.cumsum([0, *map(len, records)])
-    table = sparse.csr_matrix((values, columns, ends), shape=(len(records), len(attributes)))
-    return content["relation"], attributes, table.tocsc()
-
-
-def _tidy(line: str) -> str:
-    """Space a declaration the one way liac-arff reads; Weka accepts any."""
-    match = _DECLARATION.fullmatch(line)
-    if match is None:
-        return line
-    keyword, name, kind = match.groups()
-    # liac-arff would cut the fraction off an integer attribute, which Weka keeps.
-    return f"{keyword} {name} {'numeric' if kind.lower() == 'integer' else kind}".strip()
-
-
-def _describe(error: Any, lines: list[str]) -> str:
-    # str(error) itself fails when the offending line holds a percent sign.
-    causes = {
-        arff.BadDataFormat: "has too few or too many values",
-        arff.BadNominalValue: "has a value that its attribute does not declare",
-        arff.BadNumericalValue: "has text where a number belongs",
-        arff.BadAttributeType: "declares an unsupported attribute type",
-        arff.BadAttributeName: "repeats an attribute name",
-    }
-    line = lines[error.line - 1] if 0 < error.line <= len(lines) else ""
-    return f"line {error.line} {causes.get(type(error), 'is not valid ARFF')}: {line[:80]!r}."
 
 
 def _label_columns(path: Path, relation: str, names: list[str], labels: Any) -> list[int]:
@@ -140,7 +104,9 @@ def _label_columns(path: Path, relation: str, names: list[str], labels: Any) -> 
         return _counted_columns(int(labels), len(names))
     if labels is not None:
         return _named_columns(Path(labels), names)
-    beside = path.with_name(re.sub(r"(\.arff)?(\.gz)?$", ".xml", path.name, count=1, flags=re.I))
+    stem = _SUFFIXES.sub("", path.name, count=1)
+    own, shared = (path.with_name(f"{name}.xml") for name in (stem, _PART.sub("", stem)))
+    beside = own if own.is_file() else shared
     stated = []
     if count := _LABEL_COUNT.search(relation):
         stated.append(_counted_columns(int(count[1]), len(names)))
@@ -181,22 +147,23 @@ def _truth_values(declared: list[str], places: np.ndarray) -> np.ndarray:
 
 
 def _label(attribute: Attribute, table: Any, j: int) -> np.ndarray:
-    name, kind = attribute
+    """Return 0, 1 or NaN for each row."""
     raw = _column(table, j)
-    values = _truth_values(kind, raw) if isinstance(kind, list) else raw
-    bad = np.flatnonzero((values != 0) & (values != 1))
+    values = _truth_values(attribute.values, raw) if attribute.values else raw
+    bad = np.flatnonzero((values != 0) & (values != 1) & ~np.isnan(raw))
     if bad.size:
-        value = raw[bad[0]]
-        shown = "?" if np.isnan(value) else kind[int(value)] if isinstance(kind, list) else value
-        raise ValueError(f"label {name!r} holds {shown} in data row {bad[0] + 1}, not 0 or 1.")
-    return values.astype(np.int64)
+        shown = attribute.values[int(raw[bad[0]])] if attribute.values else raw[bad[0]]
+        raise ValueError(
+            f"label {attribute.name!r} holds {shown} in data row {bad[0] + 1}, not 0 or 1."
+        )
+    return values
 
 
 def _features(attributes: list[Attribute], table: Any, columns: list[int]) -> tuple[Any, list[str]]:
     blocks, names = [], []
     for j in columns:
-        name, kind = attributes[j]
-        if not isinstance(kind, list) or kind == ["0", "1"]:
+        name, kind = attributes[j].name, attributes[j].values
+        if kind in ([], ["0", "1"]):
             blocks.append(table[:, j : j + 1])
             names.append(name)
             continue

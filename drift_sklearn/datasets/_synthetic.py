@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import Bunch, check_random_state
 
-from .._core.parameters import check_integer, check_option, check_real
+from .._support.parameters import check_integer, check_option, check_real
 
 _PARTNER_CORRELATION = 0.85
 _FREQUENCIES = (0.45, 0.08)

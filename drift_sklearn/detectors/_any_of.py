@@ -1,13 +1,20 @@
 """Several detectors as one."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from ._base import Alarm, Detections, DriftDetector, move_alarm
+from .._input.space import LabelSpace
+from .._rows.sparse import SparseRows
+from .._saving import exported_from
+from ._base import DriftDetector
+from ._reading import Reading
+from ._verdicts import Alarm, Detections, Suspicion, move_alarm
 
 
+@exported_from("drift_sklearn")
 class AnyOf(DriftDetector):
     """Raise an alarm, or warn, whenever any of several detectors does.
 
@@ -80,8 +87,19 @@ class AnyOf(DriftDetector):
                 raise ValueError(f"A name in detectors cannot be 'detectors' or have '__': {name}.")
             detector.check_parameters()
 
-    def start(self, n_labels: int) -> None:
+    def _begin(self, space: LabelSpace) -> None:
+        self._space, self.n_rows_seen_ = space, 0
         self.detectors_ = [(name, clone(detector)) for name, detector in self.detectors]
+        for _, detector in self.detectors_:
+            detector._begin(space)
+
+    def _grow(self, n_labels: int) -> None:
+        for _, detector in self.detectors_:
+            detector._grow(n_labels)
+
+    def _seed(self, draw: Callable[[], int]) -> None:
+        for _, detector in self.detectors:
+            detector._seed(draw)
 
     def _named(self) -> dict[str, DriftDetector]:
         """Return the well-formed entries, since get_params must work on invalid ones too."""
@@ -92,27 +110,26 @@ class AnyOf(DriftDetector):
                     named[name] = detector
         return named
 
-    def _detect(self, predicted: np.ndarray, true: Any) -> Detections:
-        drift, warning = np.zeros((2, len(predicted)), bool)
-        statistic = np.full(len(predicted), np.nan)
-        alarms: dict[int, Alarm] = {}
-        for place, (_, detector) in enumerate(self.detectors_):
-            if true is None and detector.needs_labels:
-                continue
-            found = detector.update(predicted, true)
-            drift |= found.drift
-            warning |= found.warning
-            if place == 0:
-                statistic = found.statistic
-            for row, alarm in zip(np.flatnonzero(found.drift).tolist(), found.alarms, strict=True):
-                alarms.setdefault(row, move_alarm(alarm, self.n_rows_seen_ + row, self._names))
+    def _detect(self, predicted: SparseRows, true: Any) -> Detections:
+        members = [one for _, one in self._members() if true is not None or not one.needs_labels]
+        reading, drift = (
+            Reading(members, [(predicted, true)] * len(members)),
+            np.zeros(len(predicted), bool),
+        )
+        alarms: list[Alarm] = []
+        while (found := reading.next_alarm()) is not None:
+            _, alarm = found
+            if not (isinstance(alarm, Suspicion) or drift[alarm.index]):
+                drift[alarm.index] = True
+                alarms.append(move_alarm(alarm, self.n_rows_seen_ + alarm.index, self._space.names))
         self.n_rows_seen_ += len(predicted)
-        in_order = tuple(alarms[row] for row in sorted(alarms))
-        return Detections(drift, warning & ~drift, statistic, in_order)
+        is_first_read = members[0] is self._members()[0][1]
+        statistic = reading.statistics[0] if is_first_read else np.full(len(predicted), np.nan)
+        return Detections(
+            drift, np.any(reading.warnings, axis=0) & ~drift, statistic, tuple(alarms)
+        )
 
     def _members(self) -> list[tuple[str, DriftDetector]]:
-        if not hasattr(self, "detectors_"):
-            self.start(0)
         return [
             (name if member is detector else f"{name}__{inner}", member)
             for name, detector in self.detectors_

@@ -1,87 +1,24 @@
 """What every detector shares."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from .._core.columns import check_same_columns, column_names
-from .._core.labels import check_label_matrix
-from .._core.persistence import VersionedEstimator
-from .._core.rows import writable
-from ._changes import Change, list_changes, locate_change, name_changes
+from .._input.frames import column_names
+from .._input.labels import as_array, tag_lists
+from .._input.space import LabelSpace
+from .._rows.sparse import SparseRows
+from .._saving import SavedEstimator, exported_from
+from .._support.parameters import check_constraints
+from ._verdicts import Alarm, Detections, Suspicion, move_alarm
 
 # Bounds the scratch memory, and the work that is thrown away behind an alarm.
 _BLOCK_ROWS = 512
 
 
-@dataclass(frozen=True)
-class Alarm:
-    """What a detector knows about one of its alarms.
-
-    Attributes
-    ----------
-    index : int
-        The row of the alarm, counted from 0 since the last ``reset``.
-    start : int or None
-        The estimated first row of the change, if the detector has an estimate.
-    changes : tuple of Change
-        The labels and pairs that moved, if the detector watches labels.
-
-    Examples
-    --------
-    >>> from drift_sklearn import Periodic
-    >>> Periodic(2).update([[0, 1], [1, 0]]).alarms
-    (Alarm(index=1, start=None, changes=()),)
-    """
-
-    index: int
-    start: int | None = None
-    changes: tuple[Change, ...] = ()
-
-
-def explained_alarm(index: int, rows: np.ndarray, window: int, source: str) -> Alarm:
-    """Describe an alarm on the last of `rows`, raised by about their last `window`."""
-    n_changed = locate_change(rows, window, 2 * window)
-    changes = list_changes(rows, n_changed, source, at_least_one=True)
-    return Alarm(index, index + 1 - n_changed, changes)
-
-
-def move_alarm(alarm: Alarm, index: int, names: list[str] | None = None) -> Alarm:
-    """Renumber an alarm's rows so that it falls on `index`, and name its labels."""
-    start = None if alarm.start is None else index - (alarm.index - alarm.start)
-    return Alarm(index, start, name_changes(alarm.changes, names))
-
-
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """A detector's verdict on each row of one ``update``.
-
-    Attributes
-    ----------
-    drift : ndarray of bool, shape (n_rows,)
-        Whether the row raised an alarm.
-    warning : ndarray of bool, shape (n_rows,)
-        Whether the row came close to one.
-    statistic : ndarray of float, shape (n_rows,)
-        What the detector measures; NaN while it warms up.
-    alarms : tuple of Alarm
-        One for each row that raised an alarm.
-
-    Examples
-    --------
-    >>> from drift_sklearn import Periodic
-    >>> Periodic(2).update([[0, 1], [1, 0], [1, 1]]).drift.tolist()
-    [False, True, False]
-    """
-
-    drift: np.ndarray
-    warning: np.ndarray
-    statistic: np.ndarray
-    alarms: tuple[Alarm, ...]
-
-
-class DriftDetector(VersionedEstimator):
+@exported_from("drift_sklearn")
+class DriftDetector(SavedEstimator):
     """Base class of the detectors. A subclass defines `start` and `observe`.
 
     Attributes
@@ -127,9 +64,9 @@ class DriftDetector(VersionedEstimator):
 
         Parameters
         ----------
-        y_pred : array-like, sparse matrix or DataFrame of shape (n_rows, n_labels)
-            Predicted labels, 0 or 1.
-        y_true : array-like, sparse matrix or DataFrame of shape (n_rows, n_labels), default=None
+        y_pred : array-like, sparse matrix, DataFrame or sequence of lists of str
+            Predicted labels: a 0/1 matrix, or the tags of each row.
+        y_true : array-like, sparse matrix, DataFrame or sequence of lists of str, default=None
             True labels, for the detectors that need them.
 
         Returns
@@ -137,13 +74,16 @@ class DriftDetector(VersionedEstimator):
         detections : Detections
             The verdict on each row.
         """
-        if not hasattr(self, "n_rows_seen_"):
-            self.check_parameters()
-        predicted, true, names = self._check_rows(y_pred, y_true)
-        if not hasattr(self, "n_rows_seen_"):
-            self.start(predicted.shape[1])
-            self._n_labels, self._names, self.n_rows_seen_ = predicted.shape[1], names, 0
-        return self._detect(predicted, true)
+        with self._lock:
+            is_started = hasattr(self, "n_rows_seen_")
+            if not is_started:
+                self.check_parameters()
+            space = self._space if is_started else _label_space(y_pred, y_true)
+            predicted, true = self._check_rows(space, y_pred, y_true)
+            if not is_started:
+                self._begin(space)
+            self._grow(space.n_labels)
+            return self._detect(predicted, true)
 
     def reset(self) -> Self:
         """Forget every row seen.
@@ -174,6 +114,7 @@ class DriftDetector(VersionedEstimator):
 
     def check_parameters(self) -> None:
         """Raise a ValueError or TypeError if a parameter is invalid. Optional in a subclass."""
+        check_constraints(self, self._constraints)
 
     def start(self, n_labels: int) -> None:
         """Set up empty state. Called before the first row, and after each alarm.
@@ -183,6 +124,16 @@ class DriftDetector(VersionedEstimator):
         n_labels : int
             Number of labels in each row.
         """
+
+    def add_labels(self, n_labels: int) -> None:
+        """Make room for labels that have joined the stream. By default, `start` afresh.
+
+        Parameters
+        ----------
+        n_labels : int
+            Number of labels in each row from now on. The new ones come last.
+        """
+        self.start(n_labels)
 
     def observe(self, y_pred: np.ndarray, y_true: Any) -> tuple[bool, bool, float]:
         """Take one row from `update`.
@@ -205,51 +156,76 @@ class DriftDetector(VersionedEstimator):
         """
         raise NotImplementedError(f"{type(self).__name__} must define observe(y_pred, y_true).")
 
-    def _check_rows(self, y_pred: Any, y_true: Any) -> tuple[np.ndarray, Any, list[str] | None]:
+    def _check_rows(self, space: LabelSpace, y_pred: Any, y_true: Any) -> tuple[SparseRows, Any]:
         if y_true is None and self.needs_labels:
             raise ValueError(f"{self!r} needs the true labels: call update(y_pred, y_true).")
-        is_started = hasattr(self, "n_rows_seen_")
-        names = self._names if is_started else column_names(y_pred) or column_names(y_true)
-        check_same_columns(y_pred, names, "y_pred")
-        check_same_columns(y_true, names, "y_true")
-        predicted = writable(check_label_matrix(y_pred, "y_pred"), np.uint8)
-        true = None if y_true is None else check_label_matrix(y_true, "y_true")
-        if true is not None and true.shape != predicted.shape:
-            raise ValueError(f"y_pred has shape {predicted.shape}, but y_true {true.shape}.")
-        if is_started and predicted.shape[1] != self._n_labels:
-            raise ValueError(
-                f"y_pred has {predicted.shape[1]} labels, but earlier rows had {self._n_labels}."
-            )
-        return predicted, true, names
+        predicted = space.encode(y_pred, name="y_pred")
+        if y_true is None:
+            space.add(predicted.new_names)
+            return predicted.on, None
+        true = space.with_labels(predicted.new_names).encode(y_true, name="y_true")
+        if len(true.on) != len(predicted.on):
+            raise ValueError(f"y_pred has shape {predicted.on.shape}, but y_true {true.on.shape}.")
+        if true.known is not None or predicted.known is not None:
+            raise ValueError("A detector takes masked labels only through DriftAwareMultiLabel.")
+        space.add(predicted.new_names + true.new_names)
+        return predicted.on, true.on
 
-    def _detect(self, predicted: np.ndarray, true: Any) -> Detections:
+    def _detect(self, predicted: SparseRows, true: Any) -> Detections:
         n_rows = len(predicted)
         drift, warning = np.zeros(n_rows, bool), np.zeros(n_rows, bool)
         statistic, alarms, row = np.empty(n_rows), [], 0
-        while row < n_rows:
-            block = slice(row, row + _BLOCK_ROWS)
-            found = self._scan(
-                predicted[block],
-                None if true is None else true[block],
-                warning[block],
-                statistic[block],
-            )
-            n_read = min(_BLOCK_ROWS, n_rows - row) if found is None else found.index + 1
-            row += n_read
-            if found is not None:
-                drift[row - 1], warning[row - 1] = True, False
-                alarms.append(move_alarm(found, self.n_rows_seen_ + found.index, self._names))
-                self.start(self._n_labels)
-            self.n_rows_seen_ += n_read
+        while (found := self._read(predicted, true, row, warning, statistic)) is not None:
+            row = found.index + 1
+            warning[found.index] = isinstance(found, Suspicion)
+            if not isinstance(found, Suspicion):
+                drift[found.index] = True
+                alarms.append(move_alarm(found, self.n_rows_seen_ - 1, self._space.names))
         return Detections(drift, warning, statistic, tuple(alarms))
 
+    # The wrapper drives a detector through the methods below, with rows that it has checked.
+
+    def _begin(self, space: LabelSpace) -> None:
+        self._space, self._n_labels = space, space.n_labels
+        self.start(space.n_labels)
+        self.n_rows_seen_ = 0
+
+    def _grow(self, n_labels: int) -> None:
+        if n_labels > self._n_labels:
+            self._n_labels = n_labels
+            self.add_labels(n_labels)
+
+    def _restart(self) -> None:
+        """Set the rows so far aside, after an alarm or because the model was replaced."""
+        self.start(self._n_labels)
+
+    def _read(
+        self, predicted: SparseRows, true: Any, row: int, warning: np.ndarray, statistic: np.ndarray
+    ) -> Alarm | None:
+        """Read from `row` on, and stop at the first alarm or suspicion."""
+        while row < len(warning):
+            n_rows = min(_BLOCK_ROWS, len(warning) - row)
+            block = predicted, true, warning, statistic
+            if n_rows < len(warning):
+                block = tuple(one if one is None else one[row : row + n_rows] for one in block)
+            found = self._scan(*block)
+            self.n_rows_seen_ += n_rows if found is None else found.index + 1
+            if found is not None:
+                if not isinstance(found, Suspicion):
+                    self._restart()
+                start = None if found.start is None else row + found.start
+                return type(found)(row + found.index, start, found.changes)
+            row += n_rows
+        return None
+
     def _scan(
-        self, predicted: np.ndarray, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         """Fill in the verdicts up to the first alarm, whose rows count from this block's first."""
-        for row in range(len(predicted)):
-            verdict = self.observe(predicted[row], None if true is None else true[row])
-            drift, warning[row], statistic[row] = verdict
+        guesses = predicted.toarray(self._n_labels)
+        answers = [None] * len(guesses) if true is None else true.toarray(self._n_labels)
+        for row, (guess, answer) in enumerate(zip(guesses, answers, strict=True)):
+            drift, warning[row], statistic[row] = self.observe(guess, answer)
             if drift:
                 return Alarm(row)
         return None
@@ -258,6 +234,21 @@ class DriftDetector(VersionedEstimator):
         """List the detectors that do the watching, by name."""
         return [(type(self).__name__, self)]
 
-    def _tests_predicted_labels(self) -> bool:
-        """Whether an alarm claims only that predictions moved, which learning also causes."""
+    def _tests_for_change(self) -> bool:
+        """Whether an alarm claims a lasting change. If not, every alarm is an event."""
         return False
+
+    def _has_seen_bursts(self) -> bool:
+        return False
+
+    def _seed(self, draw: Callable[[], int]) -> None:
+        """Draw a seed, if it is random and has none."""
+
+
+def _label_space(y_pred: Any, y_true: Any) -> LabelSpace:
+    if tag_lists(y_pred) is not None:
+        return LabelSpace("tags", names=[])
+    shape = as_array(y_pred, "y_pred").shape
+    if len(shape) != 2 or not shape[1]:
+        raise ValueError(f"y_pred must have shape (n_rows, n_labels), got {shape}.")
+    return LabelSpace("matrix", shape[1], column_names(y_pred) or column_names(y_true))

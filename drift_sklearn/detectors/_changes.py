@@ -8,15 +8,21 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from ._counts import MIN_COUNT, RECENT, TOTAL, count_rows, new_counts
+from .._rows.sparse import SparseRows
+from .._saving import Component, exported_from
+from ._tally import MIN_COUNT
 
 _MAX_LABELS_LISTED, _MAX_PAIRS_LISTED = 10, 5
+_LABELS_PAIRED = 48
 _MAX_SPLITS = 128
 _MIN_ROWS_EACH_SIDE = 5
+_ROWS_TO_CALL_ABSENT = 200
+STEADY = np.ones(1)
 
 
+@exported_from("drift_sklearn")
 @dataclass(frozen=True)
-class Change:
+class Change(Component, kind="change"):
     """A label, or a pair of labels, whose rate moved.
 
     Attributes
@@ -27,26 +33,33 @@ class Change:
         The share of rows that had them, before and after the change began.
     source : {"predicted", "true", "mispredicted"}
         What was counted: predicted labels, true labels, or mistakes on the label.
+    status : {"moved", "new", "vanished"}
+        A label is new or has vanished if hundreds of rows on one side lack it altogether.
 
     Examples
     --------
     >>> from drift_sklearn import Change
     >>> print(Change(("billing", "refund"), 0.02, 0.15, "true"))
     true 'billing' with 'refund' rose from 2.0% to 15.0%
+    >>> print(Change(("outage",), 0.0, 0.08, "true", "new"))
+    true 'outage' is new, on 8.0% of rows
     """
 
     labels: tuple[Any, ...]
     before: float
     after: float
     source: str
+    status: str = "moved"
 
     def __str__(self) -> str:
         names = [repr(name) if isinstance(name, str) else f"label {name}" for name in self.labels]
         moved = "rose" if self.after > self.before else "fell"
-        return (
-            f"{self.source} {' with '.join(names)} {moved} from {self.before:.1%} "
-            f"to {self.after:.1%}"
-        )
+        story = {
+            "moved": f"{moved} from {self.before:.1%} to {self.after:.1%}",
+            "new": f"is new, on {self.after:.1%} of rows",
+            "vanished": f"vanished, from {self.before:.1%} of rows",
+        }
+        return f"{self.source} {' with '.join(names)} {story[self.status]}"
 
 
 def name_changes(changes: Sequence[Change], names: list[str] | None) -> tuple[Change, ...]:
@@ -55,47 +68,85 @@ def name_changes(changes: Sequence[Change], names: list[str] | None) -> tuple[Ch
     return tuple(replace(c, labels=tuple(names[j] for j in c.labels)) for c in changes)
 
 
-def locate_change(rows: np.ndarray, guess: int, most: int) -> int:
+def locate_change(rows: SparseRows, guess: int, most: int, dispersions: Any = STEADY) -> int:
     """Refine a guess at how many of the last rows, up to `most`, come after a change."""
-    suspects = list_changes(rows, guess, "", at_least_one=True)
+    suspects = list_changes(rows, guess, "", dispersions, at_least_one=True)
     return _best_split(indicators(rows, suspects), most) if suspects else guess
 
 
 def list_changes(
-    rows: np.ndarray, n_after: int, source: str, *, level: float = 0.25, at_least_one: bool = False
+    rows: SparseRows,
+    n_after: int,
+    source: str,
+    dispersions: Any = STEADY,
+    *,
+    level: float = 0.25,
+    at_least_one: bool = False,
 ) -> tuple[Change, ...]:
-    """List labels, then pairs, that clearly differ in the last rows; each strongest first."""
+    """List labels, then pairs, that clearly differ in the last rows; each strongest first.
+
+    Label j varies ``dispersions[j % len(dispersions)]`` times as much as by chance.
+    """
     n_before = len(rows) - n_after
-    if min(n_before, n_after) < 1:
+    if min(n_before, n_after) < 1 or not len(rows.indices):
         return ()
-    labels, pairs = new_counts(rows.shape[1])
-    count_rows(np.ascontiguousarray(rows), n_after, labels, pairs)
-    first, second = np.nonzero(pairs >= MIN_COUNT)
-    first, second = first[first < second], second[first < second]
+    totals = rows.counts(0)
+    labels = np.flatnonzero(totals)
+    afters = rows[n_before:].counts(len(totals))[labels]
+    paired = np.sort(labels[np.argsort(-totals[labels], kind="stable")[:_LABELS_PAIRED]])
+    matrix = rows.columns(paired).astype(np.float32)
+    first, second = np.triu_indices(len(paired), 1)
+    old, new = ((part.T @ part)[first, second] for part in (matrix[:n_before], matrix[n_before:]))
     kinds = [
-        (np.arange(rows.shape[1])[:, np.newaxis], labels[TOTAL], labels[RECENT]),
-        (np.column_stack([first, second]), pairs[first, second], pairs[second, first]),
+        (labels[:, np.newaxis], totals[labels], afters, _MAX_LABELS_LISTED),
+        (paired[np.column_stack([first, second])], old + new, new, _MAX_PAIRS_LISTED),
     ]
     ranked = []
-    for (members, total, after), most in zip(
-        kinds, (_MAX_LABELS_LISTED, _MAX_PAIRS_LISTED), strict=True
-    ):
-        gain = _split_gain(after, total, n_after, len(rows))
-        margin = gain - math.log(max(int(np.count_nonzero(total >= MIN_COUNT)), 1) / level)
-        for k in np.argsort(-gain, kind="stable")[:most]:
-            rates = float(total[k] - after[k]) / n_before, float(after[k]) / n_after
-            if rates[0] != rates[1]:
-                ranked.append((margin[k], Change(tuple(members[k].tolist()), *rates, source)))
+    for members, total, after, most in kinds:
+        dispersion = dispersions[members % len(dispersions)].max(axis=1)
+        counts = (total - after).astype(float), n_before, after.astype(float), n_after
+        ranked += rank_changes(members, *counts, dispersion, level, source, most)
     clear = tuple(change for margin, change in ranked if margin > 0)
     if at_least_one and ranked and not clear:
         return (max(ranked, key=lambda entry: entry[0])[1],)
     return clear
 
 
-def indicators(rows: np.ndarray, changes: Sequence[Change]) -> np.ndarray:
+def rank_changes(
+    members: np.ndarray,
+    before: np.ndarray,
+    n_before: Any,
+    after: np.ndarray,
+    n_after: int,
+    dispersion: np.ndarray,
+    level: float,
+    source: str,
+    most: int,
+) -> list[tuple[float, Change]]:
+    """Return the `most` strongest changes in counts, each with its margin over significance."""
+    n_before = np.broadcast_to(n_before, before.shape)
+    gain = _split_gain(after, before + after, n_after, n_before + n_after) / dispersion
+    critical = math.log(max(int(np.count_nonzero(before + after >= MIN_COUNT)), 1) / level)
+    ranked = []
+    for k in np.argsort(-gain, kind="stable")[:most]:
+        rates, status = (float(before[k] / n_before[k]), float(after[k] / n_after)), "moved"
+        if members.shape[1] == 1 and source != "mispredicted":
+            if not before[k] and n_before[k] >= _ROWS_TO_CALL_ABSENT:
+                status = "new"
+            if not after[k] and n_after >= _ROWS_TO_CALL_ABSENT:
+                status = "vanished"
+        if rates[0] != rates[1]:
+            change = Change(tuple(members[k].tolist()), *rates, source, status)
+            ranked.append((float(gain[k] - critical), change))
+    return ranked
+
+
+def indicators(rows: SparseRows, changes: Sequence[Change]) -> np.ndarray:
     """Return a column for each change, which is 1 where the row has all its labels."""
-    first, last = ([change.labels[end] for change in changes] for end in (0, -1))
-    return rows[:, first] & rows[:, last]
+    ends = np.array([(change.labels[0], change.labels[-1]) for change in changes])
+    labels, places = np.unique(ends, return_inverse=True)
+    matrix, (first, last) = rows.columns(labels), places.reshape(ends.shape).T
+    return np.asarray(matrix[:, first] & matrix[:, last])
 
 
 def _best_split(columns: np.ndarray, most_after: int) -> int:
@@ -119,7 +170,7 @@ def steepest_drop(scores: np.ndarray) -> tuple[int, float]:
     return int(n_after[sigmas.argmax()]), float(sigmas.max())
 
 
-def _split_gain(after: Any, total: Any, n_after: Any, n_total: int) -> np.ndarray:
+def _split_gain(after: Any, total: Any, n_after: Any, n_total: Any) -> np.ndarray:
     """Log-likelihood gained by giving the last rows a rate of their own (half of G)."""
 
     def fit(on: Any, n: Any) -> Any:

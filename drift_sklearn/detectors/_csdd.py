@@ -5,24 +5,31 @@ from typing import Any
 
 import numpy as np
 
-from .._core.compiler import helper, kernel
-from .._core.history import History
-from .._core.labels import CORRECTNESS, row_correctness
-from .._core.parameters import check_integer, check_option, check_real
-from ._base import Alarm, DriftDetector
+from .._rows.history import History
+from .._rows.scores import CORRECTNESS, row_correctness
+from .._rows.sparse import SparseRows
+from .._saving import exported_from
+from .._support.compiler import helper, kernel
+from .._support.parameters import check_integer, check_option, check_real
+from ._base import DriftDetector
 from ._changes import steepest_drop
+from ._frequencies import OPTIONAL_RATE
+from ._tally import ARMED, TRIGGERED, Tally
+from ._verdicts import Alarm, Suspicion
 
 WARNING_EVIDENCE = 0.5
-_RECENT, _OLDER, _SQUARES = range(3)
+_RECENT, _OLDER, _SQUARES, _UNCOUNTED = range(4)
 
 
+@exported_from("drift_sklearn")
 class CSDD(DriftDetector):
     """Detect a drop in how often predictions are right. It needs the true labels.
 
     A recent and an older window each give a vector (share right, share wrong), and the
     statistic is their cosine. As published [1]_, a cosine below `drift_level` is an alarm, also
     when the model improves. By default the alarm also needs a one-sided test to find the recent
-    window worse. The authors give no default values; these are our own.
+    window worse. If the stream's errors have come in bursts, that gives only a warning, and the
+    alarm waits until the drop has lasted. The authors give no default values; these are our own.
 
     Parameters
     ----------
@@ -57,6 +64,13 @@ class CSDD(DriftDetector):
     600
     """
 
+    _constraints = {
+        "window_size": (check_integer, 1),
+        "drift_level": (check_real, 0, 1, True),
+        "correctness": (check_option, CORRECTNESS),
+        "false_alarm_rate": OPTIONAL_RATE,
+    }
+
     def __init__(
         self,
         window_size: int = 100,
@@ -82,34 +96,63 @@ class CSDD(DriftDetector):
         return 2 * self.window_size
 
     def check_parameters(self) -> None:
-        check_integer(self.window_size, "window_size", 1)
+        super().check_parameters()
         check_integer(self.reference_size, "reference_size", self.window_size)
-        check_real(self.drift_level, "drift_level", 0, 1, closed=True)
         check_real(self.warning_level, "warning_level", self.drift_level, 1, closed=True)
-        check_option(self.correctness, "correctness", CORRECTNESS)
-        if self.false_alarm_rate is not None:
-            check_real(self.false_alarm_rate, "false_alarm_rate", 0, 1)
 
     def start(self, n_labels: int) -> None:
         self._sizes = int(self.window_size), int(self.reference_size)
-        critical = -math.log(self.false_alarm_rate or 1)
-        self._levels = float(self.drift_level), float(self.warning_level), critical
+        self._rate = float(self.false_alarm_rate or 0)
+        self._levels = (
+            float(self.drift_level),
+            float(self.warning_level),
+            -math.log(self._rate or 1),
+        )
+        self._errors = Tally(1, is_open=False)
+        self._restart()
+
+    def add_labels(self, n_labels: int) -> None:
+        """Go on as before, since it reads only how right each row is."""
+
+    def _restart(self) -> None:
         self._scores = History(sum(self._sizes), float)
-        self._sums = np.zeros(3)
-        self._n_since_start = 0
+        self._sums = np.zeros(4)
+        self._n_since_start = self._armed_until = self._quiet_until = 0
+        self._errors.restart()
+
+    def _tests_for_change(self) -> bool:
+        return self.false_alarm_rate is not None
+
+    def _has_seen_bursts(self) -> bool:
+        return not self._errors.is_calm
 
     def _scan(
-        self, predicted: np.ndarray, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         scores = self._scores.extend(row_correctness(predicted, true, self.correctness))
-        settings = self._n_since_start, *self._sizes, *self._levels
-        row = _scan_scores(scores, *settings, self._sums, warning, statistic)
-        self._n_since_start += len(true)
+        n_seen, n_rows, window = self._n_since_start, len(warning), self._sizes[0]
+        arming = np.empty(n_rows, np.uint8)
+        settings = n_seen, self._armed_until, self._quiet_until, *self._sizes, *self._levels
+        outputs = arming, warning, statistic
+        *errors, n_read = _scan_scores(scores, *settings, self._sums, *outputs)
+        row = n_read - 1 if arming[n_read - 1] == TRIGGERED else -1
+        evidence = np.empty(n_read)
+        if self._rate:
+            row = self._errors.read(
+                SparseRows(None, *errors, 1), arming[:n_read], self._rate, evidence
+            )
+        self._n_since_start += n_read
+        self._scores.drop(n_rows - n_read)
         if row < 0:
             return None
-        both_windows = scores[: len(scores) - len(true) + row + 1][-sum(self._sizes) :]
+        both_windows = scores[: len(scores) - n_rows + row + 1][-sum(self._sizes) :]
         n_changed, sigmas = steepest_drop(both_windows)
-        return Alarm(row, row + 1 - (n_changed if sigmas > 0 else self._sizes[0]))
+        start = row + 1 - (n_changed if sigmas > 0 else window)
+        if not self._rate or self._errors.is_calm or evidence[row] > 1:
+            return Alarm(row, start)
+        self._armed_until = self._n_since_start + self._sizes[1]
+        self._quiet_until = self._n_since_start + 2 * window
+        return Suspicion(row, start)
 
 
 @helper
@@ -130,21 +173,32 @@ def _drop_surprise(recent_mean: float, n_recent: int, mean: float, variance: flo
 def _scan_scores(
     scores: np.ndarray,
     n_seen: int,
+    armed_until: int,
+    quiet_until: int,
     window: int,
     reference: int,
     drift_level: float,
     warning_level: float,
     critical: float,
     sums: np.ndarray,
+    arming: np.ndarray,
     warning: np.ndarray,
     statistic: np.ndarray,
-) -> int:
-    """Return the first new row that raises an alarm, or -1. A `critical` of 0 tests nothing."""
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Read new rows up to the first that triggers the rule. A `critical` of 0 tests nothing.
+
+    Return the errors as sets that hold label 0 for each whole row's worth, and the rows read.
+    """
     span = window + reference
+    errors, bounds = np.zeros(len(warning), np.int32), np.zeros(len(warning) + 1, np.int64)
     for row in range(len(warning)):
         t, n_rows = len(scores) - len(warning) + row, n_seen + row + 1
+        sums[_UNCOUNTED] += 1 - scores[t]
+        bounds[row + 1] = bounds[row] + (sums[_UNCOUNTED] >= 1)
+        sums[_UNCOUNTED] -= sums[_UNCOUNTED] >= 1
+        arming[row] = ARMED * (n_rows <= armed_until)
         if n_rows % span == 0:  # sum afresh, so that rounding errors do not pile up
-            sums[:] = 0
+            sums[_RECENT] = sums[_OLDER] = sums[_SQUARES] = 0
             for back in range(span):
                 sums[_RECENT if back < window else _OLDER] += scores[t - back]
                 sums[_SQUARES] += scores[t - back] ** 2
@@ -164,7 +218,9 @@ def _scan_scores(
         if cosine < warning_level - 1e-12:
             mean = (sums[_RECENT] + sums[_OLDER]) / n_both
             surprise = _drop_surprise(new, window, mean, sums[_SQUARES] / n_both - mean**2)
-            if cosine < drift_level - 1e-12 and (surprise > critical or not critical):
-                return row
+            is_drop = cosine < drift_level - 1e-12 and (surprise > critical or not critical)
+            if is_drop and n_rows > quiet_until:
+                arming[row] = TRIGGERED
+                return errors, bounds, row + 1
             warning[row] = surprise > WARNING_EVIDENCE * critical or not critical
-    return -1
+    return errors, bounds, len(warning)

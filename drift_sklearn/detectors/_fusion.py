@@ -1,6 +1,6 @@
 """LD3's ranking of labels by co-occurrence, kept up to date as a window slides.
 
-Each kernel takes the new rows behind up to `window` earlier ones, and writes every label's
+Each kernel takes the new rows behind up to `window` earlier ones, as sets of labels, and writes every label's
 position in the fused ranking after each new row. Scores are integers, so sliding them for
 ever gathers no rounding error.
 """
@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.compiler import helper, kernel
-from ._counts import list_labels
+from .._support.compiler import helper, kernel
 
 FUSIONS = ("reciprocal", "borda", "condorcet", "mc4")
 MC4_RESTART = 0.15
@@ -25,15 +24,15 @@ def fusion_kernel(fusion: str) -> Callable[..., None]:
 
 def new_fusion_state(fusion: str, n: int) -> tuple[Any, ...]:
     counts, scores = np.zeros((n, n), np.int32), np.zeros(n, np.int64)
-    shared = counts, scores, np.arange(n, dtype=np.uint16)
+    shared = counts, scores, np.arange(n, dtype=np.uint32)
     if fusion == "condorcet":
-        return *shared, np.zeros((n, n), np.int16)
+        return *shared, np.zeros((n, n), np.int32)
     if fusion == "mc4":
-        return *shared, np.zeros((n, n), np.int16), np.full(n, 1 / n)
+        return *shared, np.zeros((n, n), np.int32), np.full(n, 1 / n)
     ranks = np.arange(1, n + 1, dtype=np.int64)
     # Each reciprocal is rounded down by less than 1, so equal sums differ by less than n.
     points, tie = (_UNIT // ranks, n) if fusion == "reciprocal" else (n - ranks, 0)
-    return *shared, np.zeros((n, n), np.uint16), np.zeros(n, np.int32), points, tie
+    return *shared, np.zeros((n, n), np.uint32), np.zeros(n, np.int32), points, tie
 
 
 @helper
@@ -55,7 +54,8 @@ def _sort(scores: np.ndarray, tie: int, order: np.ndarray, positions: np.ndarray
 
 @kernel
 def _positional(
-    rows: np.ndarray,
+    labels: np.ndarray,
+    bounds: np.ndarray,
     window: int,
     positions: np.ndarray,
     counts: np.ndarray,
@@ -71,12 +71,12 @@ def _positional(
     `partners[i]` lists the labels seen with i, most often first. All others share the next
     rank; its points are left out of every score, which does not change their order.
     """
-    on, first = np.empty(len(order) + 1, np.uint16), len(rows) - len(positions)
-    for t in range(first, len(rows)):
+    first = len(bounds) - 1 - len(positions)
+    for t in range(first, len(bounds) - 1):
         for leaving in range(1 + (t >= window)):
-            n_on = list_labels(rows, t - leaving * window, on)
-            for a in range(n_on if n_on > 1 else 0):
-                i = on[a]
+            start, stop = bounds[t - leaving * window], bounds[t - leaving * window + 1]
+            for a in range(start, stop if stop > start + 1 else start):
+                i = np.uint32(labels[a])
                 for sign in (-1, 1):
                     size = n_partners[i]
                     rest, award, previous = points[size], 0, -1
@@ -88,12 +88,13 @@ def _positional(
                         previous = count
                     if sign == 1:
                         break
-                    for b in range(n_on):
+                    for b in range(start, stop):
                         if b != a:
-                            if counts[i, on[b]] == 0:
-                                partners[i, size] = on[b]
+                            other = np.uint32(labels[b])
+                            if counts[i, other] == 0:
+                                partners[i, size] = other
                                 size += 1
-                            counts[i, on[b]] += 1 - 2 * leaving
+                            counts[i, other] += 1 - 2 * leaving
                     for k in range(1, size):
                         j, place = partners[i, k], np.uint32(k)
                         count = counts[i, j]
@@ -109,14 +110,20 @@ def _positional(
 
 @helper
 def _slide_margins(
-    rows: np.ndarray, t: int, window: int, counts: np.ndarray, margins: np.ndarray, on: np.ndarray
+    labels: np.ndarray,
+    bounds: np.ndarray,
+    t: int,
+    window: int,
+    counts: np.ndarray,
+    margins: np.ndarray,
 ) -> bool:
     """Update by how many votes j beats k, and return whether any majority changed."""
     has_changed = False
     for leaving in range(1 + (t >= window)):
-        n_on, step = list_labels(rows, t - leaving * window, on), 1 - 2 * leaving
-        for i in on[:n_on]:
-            for j in on[:n_on]:
+        row, step = t - leaving * window, 1 - 2 * leaving
+        on = labels[bounds[row] : bounds[row + 1]]
+        for i in on:
+            for j in on:
                 if i == j:
                     continue
                 old = counts[i, j]
@@ -131,7 +138,8 @@ def _slide_margins(
 
 @kernel
 def _condorcet(
-    rows: np.ndarray,
+    labels: np.ndarray,
+    bounds: np.ndarray,
     window: int,
     positions: np.ndarray,
     counts: np.ndarray,
@@ -140,10 +148,9 @@ def _condorcet(
     margins: np.ndarray,
 ) -> None:
     """Fuse by most head-to-head wins, then by fewest losses."""
-    n, first = len(order), len(rows) - len(positions)
-    on = np.empty(n + 1, np.uint16)
-    for t in range(first, len(rows)):
-        if _slide_margins(rows, t, window, counts, margins, on):
+    n, first = len(order), len(bounds) - 1 - len(positions)
+    for t in range(first, len(bounds) - 1):
+        if _slide_margins(labels, bounds, t, window, counts, margins):
             for j in range(n):
                 score = 0
                 for k in range(n):
@@ -154,7 +161,8 @@ def _condorcet(
 
 @kernel
 def _mc4(
-    rows: np.ndarray,
+    labels: np.ndarray,
+    bounds: np.ndarray,
     window: int,
     positions: np.ndarray,
     counts: np.ndarray,
@@ -164,10 +172,10 @@ def _mc4(
     visits: np.ndarray,
 ) -> None:
     """Fuse by where a walk stays that moves to a random label whenever that one wins."""
-    n, first = len(order), len(rows) - len(positions)
-    on, move = np.empty(n + 1, np.uint16), (1 - MC4_RESTART) / n
-    for t in range(first, len(rows)):
-        shift = 1.0 if _slide_margins(rows, t, window, counts, margins, on) else 0.0
+    n, first = len(order), len(bounds) - 1 - len(positions)
+    move = (1 - MC4_RESTART) / n
+    for t in range(first, len(bounds) - 1):
+        shift = 1.0 if _slide_margins(labels, bounds, t, window, counts, margins) else 0.0
         while shift > 1e-14:
             # Gauss-Seidel from the bottom up, the way that the walk mostly goes.
             shift = 0.0

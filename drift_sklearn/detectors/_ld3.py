@@ -4,14 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from .._core.history import History
-from .._core.parameters import check_integer, check_option, check_real
-from ._base import Alarm, DriftDetector, explained_alarm
-from ._counts import new_counts
-from ._fusion import FUSIONS, fusion_kernel, new_fusion_state
-from ._ld3_rule import correlate, decide, new_rule_state
+from .._rows.sparse import SparseRows
+from .._saving import exported_from
+from .._support.parameters import check_integer, check_option, check_real
+from ._base import DriftDetector
+from ._frequencies import OPTIONAL_RATE, Frequencies
+from ._fusion import FUSIONS
+from ._ld3_rule import RankingRule
+from ._verdicts import Alarm
+
+MOST_RANKED, MOST_RANKED_EXACTLY, MOST_RANKED_OF_MANY = 64, 5000, 512
 
 
+@exported_from("drift_sklearn")
 class LD3(DriftDetector):
     """Detect drift in which labels are predicted together. It needs no true labels.
 
@@ -19,12 +24,15 @@ class LD3(DriftDetector):
     The statistic is the correlation of the two rankings, and one far below its recent values is
     an anomaly. As published [1]_, that is an alarm, which on unchanging data comes every few
     thousand rows. By default an anomaly, judged against the older half of those values, only
-    arms the detector for `window_size` rows. The alarm then needs an exact test to find a label
-    or pair whose rate differs between the windows. Where there is nothing to rank (two labels,
-    or none that occur together), the test is always armed.
+    arms the detector for `window_size` rows. The alarm then needs the test of
+    :class:`LabelScan` to find a label or pair whose rate has changed. Where there is nothing to
+    rank (two labels, or none that occur together), the test is always armed.
 
     The first alarm can come at 0-based row ``3 * window_size - 2``. An alarm empties the
-    windows; the published rule then waits as long again, the default ``2 * window_size`` rows.
+    windows. The published rule then waits as long again, while the default stays armed.
+
+    The published rule ranks up to 5,000 labels, and the default 64. Further labels share a
+    place with those, so that time and memory stay bounded.
 
     Parameters
     ----------
@@ -55,6 +63,14 @@ class LD3(DriftDetector):
     [True]
     """
 
+    _constraints = {
+        "window_size": (check_integer, 1),
+        "n_sigmas": (check_real, 0, float("inf"), True),
+        "max_anomalies": (check_integer, 0),
+        "fusion": (check_option, FUSIONS),
+        "false_alarm_rate": OPTIONAL_RATE,
+    }
+
     def __init__(
         self,
         window_size: int = 500,
@@ -73,43 +89,36 @@ class LD3(DriftDetector):
     def warm_up(self) -> int:
         return 3 * self.window_size - 1
 
-    def check_parameters(self) -> None:
-        check_integer(self.window_size, "window_size", 1)
-        check_real(self.n_sigmas, "n_sigmas", 0, closed=True)
-        check_integer(self.max_anomalies, "max_anomalies", 0)
-        check_option(self.fusion, "fusion", FUSIONS)
-        if self.false_alarm_rate is not None:
-            check_real(self.false_alarm_rate, "false_alarm_rate", 0, 1)
-
     def start(self, n_labels: int) -> None:
-        # Kernels get copies of the parameters: they must fit the state, whatever is assigned.
-        window, rate = int(self.window_size), float(self.false_alarm_rate or 0)
-        self._rule = window, float(self.n_sigmas), int(self.max_anomalies), rate
-        self._fusion, self._fusion_state = self.fusion, new_fusion_state(self.fusion, n_labels)
-        # Staying armed after an alarm, until there are correlations again, leaves no blind spell.
-        stays_armed = rate > 0 and hasattr(self, "n_rows_seen_")
-        self._weights, self._status = new_rule_state(n_labels, 3 * window * stays_armed)
-        self._counts = new_counts(n_labels if rate else 0)
-        self._rows = History(2 * window, np.uint8, n_labels)
-        self._positions = History(window, np.uint16, n_labels)
-        self._correlations = History(window, float)
-        self._n_since_start = 0
+        self._frequencies = Frequencies(self._space, "predicted", self.false_alarm_rate or 0, False)
+        self._rule = self._new_rule(armed_for=0)
+
+    def add_labels(self, n_labels: int) -> None:
+        """Go on as before. The new labels share places until the next alarm."""
+        self._frequencies.grow(n_labels)
+
+    def _restart(self) -> None:
+        self._frequencies.restart()
+        # Staying armed until there are correlations again leaves no blind spell.
+        self._rule = self._new_rule(armed_for=3 * self.window_size)
+
+    def _new_rule(self, armed_for: int) -> RankingRule:
+        is_published, is_open = self.false_alarm_rate is None, self._space.form == "tags"
+        n_ranked = MOST_RANKED_OF_MANY if is_published else MOST_RANKED
+        if not is_open and self._n_labels <= (MOST_RANKED_EXACTLY if is_published else MOST_RANKED):
+            n_ranked = self._n_labels
+        settings = int(self.window_size), float(self.n_sigmas), int(self.max_anomalies)
+        return RankingRule(n_ranked, self.fusion, *settings, is_published, armed_for)
+
+    def _tests_for_change(self) -> bool:
+        return self.false_alarm_rate is not None
+
+    def _has_seen_bursts(self) -> bool:
+        return not self._frequencies.tally.is_calm
 
     def _scan(
-        self, predicted: np.ndarray, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
-        window, n_seen = self._rule[0], self._n_since_start
-        self._n_since_start += len(predicted)
-        rows, positions = self._rows.extend(predicted), np.empty(predicted.shape, np.uint16)
-        fusion_kernel(self._fusion)(rows, window, positions, *self._fusion_state)
-        correlate(self._positions.extend(positions), window, self._weights, statistic)
-        statistic[: max(2 * window - 1 - n_seen, 0)] = np.nan
-        correlations = self._correlations.extend(statistic)
-        row = decide(rows, correlations, n_seen, *self._rule, self._status, *self._counts, warning)
-        if row < 0:
-            return None
-        both_windows = rows[: len(rows) - len(predicted) + row + 1][-2 * window :]
-        return explained_alarm(row, both_windows, window, "predicted")
-
-    def _tests_predicted_labels(self) -> bool:
-        return self.false_alarm_rate is not None
+        arming = self._rule.read(predicted, statistic)
+        evidence = np.empty(len(arming))
+        return self._frequencies.read(predicted, arming, warning, evidence, self._rule.window)

@@ -4,10 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._core.parameters import check_integer
-from ._base import Alarm, DriftDetector
+from .._rows.sparse import SparseRows
+from .._saving import exported_from
+from .._support.parameters import check_integer
+from ._base import DriftDetector
+from ._verdicts import Alarm
 
 
+@exported_from("drift_sklearn")
 class Periodic(DriftDetector):
     """Raise an alarm every `period` rows, whatever they hold: the baseline a detector must beat.
 
@@ -25,6 +29,8 @@ class Periodic(DriftDetector):
     [2, 5]
     """
 
+    _constraints = {"period": (check_integer, 1)}
+
     def __init__(self, period: int = 1000) -> None:
         self.period = period
 
@@ -36,14 +42,14 @@ class Periodic(DriftDetector):
     def warm_up(self) -> int:
         return self.period
 
-    def check_parameters(self) -> None:
-        check_integer(self.period, "period", 1)
-
     def start(self, n_labels: int) -> None:
         self._n_since_start = 0
 
+    def add_labels(self, n_labels: int) -> None:
+        """Go on as before, since it reads no labels."""
+
     def _scan(
-        self, predicted: np.ndarray, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         n_left = max(int(self.period) - self._n_since_start, 1)
         statistic[:] = (self._n_since_start + np.arange(1, len(predicted) + 1)) / self.period

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from .._core.compiler import helper
-from ._counts import MAX_LEVEL, RECENT, TOTAL, log_choose
+from .._support.compiler import helper
+from ._exact_test import MAX_LEVEL, log_choose
 
 N_BUCKETS = 512
 RARE_SHARE = 0.02
@@ -21,10 +21,10 @@ NEGLIGIBLE_LOG_RATIO = -2.0
 
 
 @helper
-def bucket_of(on: np.ndarray, n_on: int) -> int:
+def bucket_of(labels: np.ndarray, start: int, stop: int) -> int:
     mixed = 0
-    for k in range(n_on):
-        mixed = (mixed + int(on[k]) + 1) * 2_147_001_325 & 0xFFFF_FFFF
+    for k in range(start, stop):
+        mixed = (mixed + int(labels[k]) + 1) * 2_147_001_325 & 0xFFFF_FFFF
     return mixed * N_BUCKETS >> 32
 
 
@@ -35,9 +35,17 @@ def _log_binomial_peak(n: int, share: float) -> float:
 
 
 @helper
-def rare_set_evidence(buckets: np.ndarray, n_recent: int, n_total: int, level: float) -> float:
+def rare_set_evidence(
+    now: np.ndarray,
+    origin: np.ndarray,
+    earlier: np.ndarray,
+    n_recent: int,
+    n_total: int,
+    level: float,
+) -> float:
     """Return the log likelihood ratio over its critical value; above 1 is a rejection.
 
+    The arrays are running counts: now, at the last restart, and before the recent rows.
     If each row were recent by an independent coin toss, the product of the buckets' ratios
     would have mean at most 1. Fixing the number of recent rows raises that mean by no more
     than the ratio of two binomial peaks, which is divided out. So by Markov's inequality,
@@ -48,7 +56,7 @@ def rare_set_evidence(buckets: np.ndarray, n_recent: int, n_total: int, level: f
     absent, log_steady = -math.log(1 - share), math.log(steady)
     total, n_common = 0.0, n_total
     for bucket in range(N_BUCKETS):
-        count, recent = buckets[TOTAL, bucket], buckets[RECENT, bucket]
+        count, recent = now[bucket] - origin[bucket], now[bucket] - earlier[bucket]
         if count == 0 or count > RARE_SHARE * n_total:
             continue
         n_common -= count

@@ -1,18 +1,23 @@
 """river's detectors on the error signal."""
 
 from collections import deque
+from collections.abc import Callable
 from inspect import signature
 from random import Random
 from typing import Any
 
 import numpy as np
 
-from .._core.extras import import_extra
-from .._core.labels import CORRECTNESS, row_correctness
-from .._core.parameters import check_option
-from ._base import Alarm, DriftDetector
+from .._rows.scores import CORRECTNESS, row_correctness
+from .._rows.sparse import SparseRows
+from .._saving import exported_from
+from .._support.extras import import_extra
+from .._support.parameters import check_option
+from ._base import DriftDetector
+from ._verdicts import Alarm
 
 
+@exported_from("drift_sklearn")
 class RiverDetector(DriftDetector):
     """Watch the errors with one of river's detectors. It needs the ``river`` extra.
 
@@ -23,7 +28,8 @@ class RiverDetector(DriftDetector):
     Parameters
     ----------
     river_detector : river drift detector
-        Only its parameters are used: the watching starts afresh.
+        Only its parameters are used: the watching starts afresh. If it is random and has no
+        seed, it takes one from the wrapper.
     correctness : {"exact", "f1", "hamming"}, default="exact"
         How right a row is, as in :class:`CSDD`. Binary detectors take only "exact".
 
@@ -54,8 +60,15 @@ class RiverDetector(DriftDetector):
     def start(self, n_labels: int) -> None:
         self._running = self.river_detector.clone()
 
+    def add_labels(self, n_labels: int) -> None:
+        """Go on as before, since it reads only errors."""
+
+    def _seed(self, draw: Callable[[], int]) -> None:
+        if getattr(self.river_detector, "seed", 0) is None:
+            self.river_detector = self.river_detector.clone({"seed": draw()})
+
     def _scan(
-        self, predicted: np.ndarray, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         detector = self._running
         statistic[:] = 1 - row_correctness(predicted, true, self.correctness)
@@ -68,9 +81,9 @@ class RiverDetector(DriftDetector):
             warning[row] = getattr(detector, "warning_detected", False)
         return None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _attributes(self) -> dict[str, Any]:
         # skops empties deques and fails on river's compiled parts, so plain data is saved.
-        state, template = super().__getstate__(), self.river_detector
+        state, template = super()._attributes(), self.river_detector
         parameters = {
             name: getattr(template, name) for name in signature(type(template)).parameters
         }
@@ -79,11 +92,11 @@ class RiverDetector(DriftDetector):
             state["_running"] = _export(state["_running"])
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+    def _set_attributes(self, attributes: dict[str, Any]) -> None:
+        super()._set_attributes(attributes)
         kind, parameters = self.river_detector
         self.river_detector = kind(**parameters)
-        if "_running" in state:
+        if "_running" in attributes:
             self._running = _restore(self.river_detector.clone(), self._running)
 
 

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from .._core.parameters import check_flag, check_option
+from .._support.parameters import check_flag, check_option
 from ._metrics import REPORTED
 from ._prequential import evaluate_prequential
 
@@ -56,7 +56,7 @@ def compare(
     streams: Mapping[str, Any],
     *,
     metric: str = "f1_micro",
-    delay: int = 0,
+    delay: Any = 0,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Comparison:
@@ -69,11 +69,12 @@ def compare(
     estimators : dict of str to estimator
         Anything that :func:`evaluate_prequential` takes, by name.
     streams : dict of str to tuple or Bunch
-        ``(X, y)`` pairs, or objects with ``data`` and ``target``, by name.
+        ``(X, y)`` or ``(X, y, time)``, or objects with ``data``, ``target`` and perhaps ``time``,
+        by name.
     metric : str, default="f1_micro"
         The score to rank by.
-    delay : int, default=0
-        Rows by which labels are late.
+    delay : int or timedelta, default=0
+        The rows or the time by which labels are late.
     n_jobs : int, default=None
         Pairs to run at once, as in joblib.
     progress : bool, default=True
@@ -99,7 +100,7 @@ def compare(
     for name, named in (("estimators", estimators), ("streams", streams)):
         if not isinstance(named, Mapping) or not named:
             raise TypeError(f"{name} must be a non-empty dict, whose keys name them.")
-    data = {name: _features_and_labels(name, stream) for name, stream in streams.items()}
+    data = {name: _columns(name, stream) for name, stream in streams.items()}
     pairs = [(stream, estimator) for stream in streams for estimator in estimators]
     # Not every backend yields results as they finish, so the bar counts runs as they start.
     jobs = (
@@ -121,16 +122,16 @@ def compare(
     return Comparison(rows, averages, metric)
 
 
-def _features_and_labels(name: str, stream: Any) -> tuple[Any, Any]:
+def _columns(name: str, stream: Any) -> tuple[Any, ...]:
     if hasattr(stream, "data") and hasattr(stream, "target"):
-        return stream.data, stream.target
-    if not isinstance(stream, tuple | list) or len(stream) != 2:
+        return stream.data, stream.target, getattr(stream, "time", None)
+    if not isinstance(stream, tuple | list) or len(stream) not in (2, 3):
         raise TypeError(f"Stream {name!r} must be an (X, y) pair, or have data and target.")
-    return stream[0], stream[1]
+    return (*stream, None)[:3]
 
 
-def _evaluate(estimator: Any, X: Any, y: Any, delay: int) -> dict[str, Any]:
-    result = evaluate_prequential(estimator, X, y, delay=delay, progress=False)
+def _evaluate(estimator: Any, X: Any, y: Any, time: Any, delay: Any) -> dict[str, Any]:
+    result = evaluate_prequential(estimator, X, y, delay=delay, time=time, progress=False)
     events = result.drift_events
     swaps = sum(event.replaced_at is not None for event in events)
     return {**result.scores, "alarms": len(events), "swaps": swaps, "seconds": result.seconds}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.parameters import check_integer
+from .._support.parameters import check_integer
 from ..detectors import Alarm
 from ..wrapper import DriftEvent
 
@@ -28,6 +28,9 @@ class DetectionScores:
         Drifts found, drifts not found, and alarms that found none.
     mcc : float
         Matthews correlation, with every other row as a true negative.
+    chance_precision, chance_recall, chance_mcc : float
+        What a blind timer with as many alarms would score, on average over its phase. When
+        drifts are dense this is high, and only a score above it means anything.
 
     Examples
     --------
@@ -43,6 +46,9 @@ class DetectionScores:
     missed: int
     false_alarms: int
     mcc: float
+    chance_precision: float
+    chance_recall: float
+    chance_mcc: float
 
     def __getitem__(self, name: str) -> float:
         return float(vars(self)[name])
@@ -70,12 +76,12 @@ def score_detections(
         The longest delay that still counts.
     n_samples : int, default=None
         Length of the stream, for the MCC. None takes it from a ``drift`` array, or else gives
-        the limit for a long stream.
+        the limit for a long stream. The timer then runs up to the last alarm or drift.
 
     Returns
     -------
     scores : DetectionScores
-        Precision, recall, delay, counts and MCC.
+        Precision, recall, delay, counts and MCC, and their chance levels.
 
     Examples
     --------
@@ -93,23 +99,37 @@ def score_detections(
     for row, place in zip(rows, np.searchsorted(points, rows, side="right") - 1, strict=True):
         if place >= 0 and row - points[place] <= tolerance:
             delays.setdefault(place, int(row - points[place]))
-    hits, false, missed = len(delays), len(rows) - len(delays), len(points) - len(delays)
-
-    mcc = hits / math.sqrt(len(rows) * len(points)) if hits else 0.0
+    last = int(np.r_[rows, points].max(initial=0))
     if n_samples is not None:
-        check_integer(n_samples, "n_samples", int(np.r_[rows, points].max(initial=0)) + 1)
-        quiet = max(int(n_samples) - hits - false - missed, 0)
-        spread = math.sqrt(len(rows) * len(points) * (quiet + false) * (quiet + missed))
-        mcc = (hits * quiet - false * missed) / spread if spread else 0.0
+        check_integer(n_samples, "n_samples", last + 1)
+    length = n_samples or max(last, int(points.max(initial=0)) + tolerance) + 1
+    windows = np.minimum(np.diff(points, append=length), tolerance + 1)
+    lucky_hits = float(np.minimum(windows * len(rows) / length, 1).sum())
+    hits = len(delays)
+    precision, recall, mcc = _shares(hits, len(rows), len(points), n_samples)
     return DetectionScores(
-        precision=hits / len(rows) if len(rows) else math.nan,
-        recall=hits / len(points) if len(points) else math.nan,
-        delay=sum(delays.values()) / hits if hits else math.nan,
-        detected=hits,
-        missed=missed,
-        false_alarms=false,
-        mcc=mcc,
+        precision,
+        recall,
+        sum(delays.values()) / hits if hits else math.nan,
+        hits,
+        len(points) - hits,
+        len(rows) - hits,
+        mcc,
+        *_shares(lucky_hits, len(rows), len(points), n_samples),
     )
+
+
+def _shares(
+    hits: float, n_alarms: int, n_drifts: int, n_samples: int | None
+) -> tuple[float, float, float]:
+    """Return precision, recall and MCC."""
+    false, missed = n_alarms - hits, n_drifts - hits
+    mcc = hits / math.sqrt(n_alarms * n_drifts) if hits else 0.0
+    if n_samples is not None:
+        quiet = max(int(n_samples) - hits - false - missed, 0)
+        spread = math.sqrt(n_alarms * n_drifts * (quiet + false) * (quiet + missed))
+        mcc = (hits * quiet - false * missed) / spread if spread else 0.0
+    return hits / n_alarms if n_alarms else math.nan, hits / n_drifts if n_drifts else math.nan, mcc
 
 
 def _rows(values: list[Any], name: str) -> np.ndarray:

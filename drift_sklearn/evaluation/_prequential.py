@@ -1,8 +1,9 @@
 """Test-then-train evaluation."""
 
-import time
 import warnings
+from copy import deepcopy
 from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
-from .._core.classifier import check_batch
-from .._core.foreign import is_native
-from .._core.parameters import check_flag, check_integer
-from .._core.rows import take
-from ..detectors import Periodic
-from ..wrapper import DriftAwareMultiLabel, DriftEvent
-from ..wrapper._batch import Pace
+from .._support.parameters import check_batch_size, check_flag
+from ..wrapper import DriftAwareMultiLabel, DriftEvent, RetrainOnTimer
+from ._bare import Bare
 from ._metrics import REPORTED, compute_scores
+from ._replay import Replay
 
-_STEPS_BETWEEN_UPDATES = 4
 _SECONDS_BEFORE_BAR = 2
 
 
@@ -37,12 +34,14 @@ class PrequentialResult:
         Empty for a bare estimator.
     estimator : estimator
         The clone, after the last row.
-    y_true, y_pred : ndarray of shape (n_rows, n_labels) or (n_rows,)
-        The labels, and each row's prediction from before its labels were known.
+    y_true, y_pred : ndarray or list of lists of str
+        The labels, and each row's prediction from before its labels were known, in the form of `y`.
     statistic : ndarray of shape (n_rows,)
         The detector's statistic; NaN while it warms up, and for a bare estimator.
     seconds : float
         Time spent predicting, watching, learning and adapting.
+    time : ndarray of datetime64, or None
+        When each row came, in UTC if the times had a zone.
 
     Examples
     --------
@@ -56,10 +55,11 @@ class PrequentialResult:
     scores: dict[str, float]
     drift_events: list[DriftEvent]
     estimator: Any
-    y_true: np.ndarray = field(repr=False)
-    y_pred: np.ndarray = field(repr=False)
+    y_true: Any = field(repr=False)
+    y_pred: Any = field(repr=False)
     statistic: np.ndarray = field(repr=False)
     seconds: float
+    time: Any = field(default=None, repr=False)
 
 
 def evaluate_prequential(
@@ -68,7 +68,8 @@ def evaluate_prequential(
     y: Any,
     *,
     batch_size: int | str = "auto",
-    delay: int = 0,
+    delay: Any = 0,
+    time: Any = None,
     progress: bool = True,
 ) -> PrequentialResult:
     """Stream rows through a clone of an estimator, predicting each before it is learned.
@@ -76,15 +77,19 @@ def evaluate_prequential(
     Parameters
     ----------
     estimator : estimator
-        A :class:`~drift_sklearn.DriftAwareMultiLabel`, or anything that it can wrap.
-    X : array-like, sparse matrix or DataFrame of shape (n_rows, n_features)
-        Features, in stream order.
-    y : array-like, sparse matrix or DataFrame of shape (n_rows, n_labels) or (n_rows,)
-        True labels.
+        A :class:`~drift_sklearn.DriftAwareMultiLabel` or :class:`~drift_sklearn.RetrainOnTimer`,
+        or any estimator that learns batch by batch. One that ``from_fitted`` made is copied, and
+        keeps its training.
+    X, y
+        The rows in stream order, in any form that ``fit`` takes.
     batch_size : int or "auto", default="auto"
-        Rows predicted before they are learned. "auto" leaves it to the estimator.
-    delay : int, default=0
-        Further rows that are served, through ``monitor``, before a row's labels arrive.
+        Rows predicted before they are learned. "auto" leaves it to the estimator. With a delay
+        it is a quarter of the rows in that delay, and at most 256.
+    delay : int or timedelta, default=0
+        How many further rows, or how much time, a row's labels take to arrive. They are passed
+        on between batches, so never sooner than this.
+    time : sequence of dates or timestamps, default=None
+        When each row came.
     progress : bool, default=True
         Show a progress bar once the run has taken two seconds.
 
@@ -108,72 +113,40 @@ def evaluate_prequential(
     >>> len(result.drift_events), result.scores["f1_micro"] > 0.8
     (2, True)
     """
-    check_integer(delay, "delay", 0)
     check_flag(progress, "progress")
-    is_wrapped = isinstance(estimator, DriftAwareMultiLabel)
-    model = clone(estimator) if is_wrapped else unwatched(estimator)
-    if batch_size != "auto":
+    check_batch_size(batch_size, "batch_size")
+    is_wrapped = isinstance(estimator, DriftAwareMultiLabel | RetrainOnTimer)
+    if is_wrapped:
+        model = (
+            deepcopy(estimator) if getattr(estimator, "from_fitted_", False) else clone(estimator)
+        )
+        batch_size = model.batch_size if batch_size == "auto" else batch_size
         model.set_params(batch_size=batch_size)
-    features, target = model._infer_schemas(X, y, None, is_whole_stream=True)
-    X, Y = check_batch(features, target, X, y)
-    model._begin(features, target)
-    if is_wrapped and len(Y) < model.detector_.warm_up:
+    else:
+        model = Bare(estimator, batch_size)
+    replay, began = Replay(model, X, y, time), perf_counter()
+    with tqdm(
+        total=replay.n_rows, unit="row", delay=_SECONDS_BEFORE_BAR, disable=not progress
+    ) as bar:
+        for n_served in replay.run(delay, batch_size):
+            bar.update(n_served)
+    seconds = perf_counter() - began
+
+    if isinstance(model, DriftAwareMultiLabel) and replay.n_rows < model.detector_.warm_up:
         warnings.warn(
-            f"The stream ended after {len(Y):,} rows, before {model.detector_!r} could first "
+            f"The stream ended after {replay.n_rows:,} rows, before {model.detector_!r} could first "
             f"fire: it needs {model.detector_.warm_up:,}. Use a shorter window, or LabelScan.",
             UserWarning,
             stacklevel=2,
         )
-
-    statistic, began = np.full(len(Y), np.nan), time.perf_counter()
-    with tqdm(total=len(Y), unit="row", delay=_SECONDS_BEFORE_BAR, disable=not progress) as bar:
-        predicted = _run(model, X, Y, delay, statistic if is_wrapped else None, bar)
-    seconds = time.perf_counter() - began
-
-    final, events = model, model.drift_events_
-    # Other people's estimators have learned a one-hot matrix in place of a 1-D y.
-    if not is_wrapped and (is_native(model.estimator_) or not target.is_single_label):
-        final = model.estimator_
-    if isinstance(final, Pipeline):
-        events = getattr(final[-1], "drift_events_", [])
-    scores = compute_scores(Y, predicted, REPORTED)
-    y_true, y_pred = target.decode(Y), target.decode(predicted)
-    return PrequentialResult(scores, events, final, y_true, y_pred, statistic, seconds)
-
-
-def unwatched(estimator: Any) -> DriftAwareMultiLabel:
-    """Borrow the wrapper's handling of estimators, with a detector that never fires."""
-    if estimator is None:
-        raise TypeError("estimator must be an estimator, got None.")
-    return DriftAwareMultiLabel(estimator, Periodic(2**62), on_drift="ignore", buffer_size=1)
-
-
-def _run(
-    model: DriftAwareMultiLabel,
-    X: Any,
-    Y: np.ndarray,
-    delay: int,
-    statistic: np.ndarray | None,
-    bar: Any,
-) -> np.ndarray:
-    pace, predicted = Pace.of(model._serving, model.batch_size), np.empty_like(Y)
-    size = pace.size * _STEPS_BETWEEN_UPDATES
-    if delay:
-        size = 1 if pace.exact else pace.size
-
-    def learn(start: int, stop: int) -> np.ndarray:
-        return model._predict_then_learn(take(X, start, stop), Y[start:stop], statistic)
-
-    for start in range(0, len(Y), size):
-        stop = min(start + size, len(Y))
-        if delay:
-            served = take(X, start, stop)
-            predicted[start:stop] = model._stream.monitor(served, model.on_drift, statistic)
-            if stop > delay:
-                learn(max(start - delay, 0), stop - delay)
-        else:
-            predicted[start:stop] = learn(start, stop)
-        bar.update(stop - start)
-    if delay:
-        learn(max(len(Y) - delay, 0), len(Y))
-    return predicted
+    final = model if is_wrapped else model.estimator_
+    events = getattr(final[-1] if isinstance(final, Pipeline) else final, "drift_events_", [])
+    space, true, predicted = replay.labels()
+    y_true = space.decode(true.on)
+    if true.known is not None:
+        y_true = np.ma.array(y_true, mask=~true.known.toarray(space.n_labels, bool))
+    scores = compute_scores(true, predicted, space.n_labels, REPORTED)
+    dates = None if replay.stamps is None else replay.stamps.astype("datetime64[us]")
+    return PrequentialResult(
+        scores, events, final, y_true, space.decode(predicted), replay.statistic, seconds, dates
+    )

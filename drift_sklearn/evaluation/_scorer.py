@@ -4,19 +4,13 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.classifier import StreamClassifier, check_batch
-from .._core.features import FeatureSchema
-from .._core.foreign import in_this_process, input_rules, is_native, predict_labels
-from .._core.parameters import check_option
-from .._core.rows import batches
-from .._core.targets import TargetSchema
+from .._support.parameters import check_option
 from ..wrapper import DriftAwareMultiLabel
-from ..wrapper._batch import Pace, predict_then_learn
-from ._metrics import METRICS, compute_scores
+from ._metrics import METRICS, RANKING_METRICS, compute_ranking_score, compute_scores
+from ._replay import label_space, read_predictions
 
 Metric = str | Callable[[Any, Any], float]
 
@@ -32,7 +26,9 @@ def prequential_scorer(metric: Metric = "f1_micro") -> Callable[[Any, Any, Any],
     ----------
     metric : str or callable, default="f1_micro"
         "accuracy", "neg_hamming_loss", or a name such as "f1_micro": f1, jaccard, precision or
-        recall, with micro, macro, samples or weighted. Or ``metric(y_true, y_pred)`` on label
+        recall, with micro, macro, samples or weighted. On probabilities: "neg_log_loss" (the
+        mean over all labels), "average_precision" (the mean over the labels that occur) or
+        "average_precision_micro". Or ``metric(y_true, y_pred)`` on label
         matrices, for which higher is better.
 
     Returns
@@ -52,7 +48,9 @@ def prequential_scorer(metric: Metric = "f1_micro") -> Callable[[Any, Any, Any],
     """
     if not callable(metric):
         # A search maximises, so a loss would pick the worst candidate.
-        check_option(metric, "metric", [name for name in METRICS if name != "hamming_loss"])
+        check_option(
+            metric, "metric", [name for name in METRICS | RANKING_METRICS if name != "hamming_loss"]
+        )
     return _PrequentialScorer(metric)
 
 
@@ -73,31 +71,16 @@ class _PrequentialScorer:
                 "fold. Wrap it in DriftAwareMultiLabel or WindowedClassifier."
             )
         check_is_fitted(estimator)
-        go_on = _continue_native if is_native(estimator) else _continue_foreign
-        true, predicted = go_on(deepcopy(estimator), X, y)
+        if hasattr(estimator, "test_then_train"):
+            model = deepcopy(estimator)
+        else:  # its first batch goes on from a copy
+            model = DriftAwareMultiLabel(estimator, on_drift="ignore", companion=None)
+        result, space = model.test_then_train(X, y), label_space(model, y)
+        true, predicted = space.encode(y), read_predictions(result.y_pred, space)
         if callable(self.metric):
-            return float(self.metric(true.astype(int), predicted.astype(int)))
-        return compute_scores(true, predicted, (self.metric,))[self.metric]
-
-
-def _continue_native(model: StreamClassifier, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    X, Y = check_batch(model._features, model._target, X, y)
-    if isinstance(model, DriftAwareMultiLabel):
-        return Y, model._predict_then_learn(X, Y)
-    pace = Pace.of(model, "auto")
-    steps = batches(X, Y, pace.size)
-    return Y, np.vstack([predict_then_learn(model, *batch, pace.exact) for batch in steps])
-
-
-def _continue_foreign(model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    target = TargetSchema(y, None, is_whole_stream=True)
-    if target.is_single_label:
-        raise ValueError(f"For a 1-D y, wrap {type(model).__name__} in DriftAwareMultiLabel.")
-    features = FeatureSchema(X, input_rules(model), type(model).__name__)
-    X, Y = check_batch(features, target, X, y)
-    predicted = []
-    for rows, labels in batches(X, Y, Pace.of(model, "auto").size):
-        predicted.append(predict_labels(model, rows, target.n_labels))
-        with in_this_process():
-            model.partial_fit(rows, labels.astype(int))
-    return Y, np.vstack(predicted)
+            return float(
+                self.metric(*(one.toarray(space.n_labels, int) for one in (true.on, predicted)))
+            )
+        if self.metric in RANKING_METRICS:
+            return compute_ranking_score(true, result.y_proba, self.metric)
+        return compute_scores(true, predicted, space.n_labels, (self.metric,))[self.metric]

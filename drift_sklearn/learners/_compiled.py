@@ -1,45 +1,58 @@
 """What the compiled learners share."""
 
-from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
-from .._core.classifier import StreamClassifier
-from .._core.interrupts import DeferredInterrupt
-from .._core.rows import batches
-from .._core.targets import best_label
+from .._rows.record import Rows
+from .._rows.scores import FLOOR, Scores, join_scores
+from .._rows.sparse import SparseRows
+from ._protocol import Learner, batches
 
-_NO_LABELS = np.empty((0, 0), np.uint8)
-_ROWS_BETWEEN_INTERRUPTS = 4096
+_ROWS_AT_ONCE = 512  # so that what passes between kernels stays in the processor's cache
+_NO_ROWS = SparseRows.empty(0)
+_NO_FLAGS, _NO_WEIGHTS = np.empty(0, bool), np.empty(0)
+# A kernel's view of what to learn: the indices and bounds of the labels that are on, whether
+# each row is only partly known, the indices and bounds of its known labels, and its weight.
+# An empty array means that no row has that.
+Lessons = tuple[np.ndarray, ...]
 
 
-class CompiledClassifier(StreamClassifier):
-    """A learner whose kernel predicts each row and then learns it, in one pass."""
+def lessons_of(rows: Rows) -> Lessons:
+    labels, known = rows.labels, _NO_ROWS if rows.known is None else rows.known
+    is_partial = _NO_FLAGS if rows.is_partial is None else rows.is_partial
+    weights = _NO_WEIGHTS if rows.weight is None else rows.weight
+    return labels.indices, labels.bounds, is_partial, known.indices, known.bounds, weights
 
-    @abstractmethod
-    def _run(self, X: Any, Y: np.ndarray) -> np.ndarray:
-        """Return each row's log-odds from before it was learned. An empty `Y` only predicts."""
 
-    def _predict_then_learn(self, X: Any, Y: np.ndarray) -> np.ndarray:
-        log_odds = self._run(X, Y)
-        self.n_samples_seen_ += len(Y)
-        if self._target.is_single_label:
-            return best_label(log_odds)
-        return (log_odds > 0).view(np.uint8)
+NO_LESSONS = lessons_of(Rows(0, labels=_NO_ROWS))
 
-    def _learn(self, X: Any, Y: np.ndarray) -> None:
-        with DeferredInterrupt() as interrupt:
-            for batch in batches(X, Y, _ROWS_BETWEEN_INTERRUPTS):
-                self._predict_then_learn(*batch)
-                interrupt.checkpoint()
 
-    def _scores(self, X: Any) -> np.ndarray:
-        return self._run(X, _NO_LABELS)
+class CompiledLearner(Learner):
+    """A learner whose kernels score each row and then learn it, in one pass."""
 
-    def _labels(self, X: Any) -> np.ndarray:
-        return (self._scores(X) > 0).view(np.uint8)
+    is_row_by_row = True
 
-    def _probabilities(self, X: Any) -> np.ndarray:
-        return np.asarray(expit(self._scores(X), dtype=np.float64))
+    def run(self, X: Any, rows: Rows | None, floor: float) -> Scores:
+        """Return each row's scores from before it was learned. Without `rows`, only score."""
+        raise NotImplementedError
+
+    def scores(self, X: Any, floor: float = FLOOR) -> Scores:
+        if X.shape[0] <= _ROWS_AT_ONCE:
+            return self.run(X, None, floor)
+        starts = range(0, X.shape[0], _ROWS_AT_ONCE)
+        return join_scores([self.run(X[row : row + _ROWS_AT_ONCE], None, floor) for row in starts])
+
+    def one_by_one(self, rows: Rows) -> Scores:
+        if rows.size > _ROWS_AT_ONCE:
+            return join_scores([self.one_by_one(batch) for batch in batches(rows, _ROWS_AT_ONCE)])
+        scores = self.run(rows.X, rows, FLOOR)
+        self.n_seen += rows.size
+        return scores
+
+    def learn(self, rows: Rows) -> None:
+        for batch in batches(rows, _ROWS_AT_ONCE):
+            self.one_by_one(batch)
+
+    def catch_up(self, rows: Rows, batch_size: int = _ROWS_AT_ONCE) -> None:
+        self.learn(rows)

@@ -5,24 +5,32 @@ from typing import Any
 
 import numpy as np
 
-from .._core.compiler import helper, kernel
-from .._core.features import InputRules
-from .._core.parameters import check_real
-from .._core.rows import kernel_rows
-from ._compiled import CompiledClassifier
+from .._input.features import InputRules
+from .._rows.record import Rows
+from .._rows.scores import Scores
+from .._rows.sparse import entries
+from .._saving import exported_from
+from .._support.compiler import helper, kernel
+from .._support.parameters import check_real
+from ._classifier import StreamClassifier
+from ._compiled import CompiledLearner
+from ._protocol import Task, refuse
 
+MAX_CHAINED = 1000
 _MAX_VALUE = 1e100  # so that no square overflows
 _MIN_VARIANCE = 1e-200
 _CERTAIN = 1e300
 
 
-class NaiveBayesChain(CompiledClassifier):
+@exported_from("drift_sklearn.learners")
+class NaiveBayesChain(StreamClassifier):
     """A classifier chain of Gaussian naive Bayes models, learned row by row.
 
     Each label's model sees the features and the labels before it: the true ones when learning,
     the predicted ones when predicting. After the same rows it equals a batch-fitted
     ``ClassifierChain(GaussianNB())``, whereas ``GaussianNB.partial_fit`` on single rows loses
-    its smoothing and gives NaN. It is here to study detectors with;
+    its smoothing and gives NaN. Only the first 1,000 labels are
+    seen by later ones. It is here to study detectors with;
     :class:`OnlineLogistic` is more accurate. A sparse row takes as long as a dense one.
 
     Parameters
@@ -47,28 +55,51 @@ class NaiveBayesChain(CompiledClassifier):
     array([[0, 1]])
     """
 
+    _constraints = {"var_smoothing": (check_real, 1e-15, 1e15, True)}
+
     def __init__(self, var_smoothing: float = 1e-9) -> None:
         self.var_smoothing = var_smoothing
-
-    def _check_parameters(self) -> None:
-        check_real(self.var_smoothing, "var_smoothing", 1e-15, 1e15, closed=True)
 
     def _input_rules(self) -> InputRules:
         return InputRules(allow_nan=False, compiled=True)
 
-    def _start(self) -> None:
-        n_labels = self._target.n_labels
-        n_inputs = self.n_features_in_ + (0 if self._target.is_single_label else n_labels - 1)
-        # The last slot is for all rows together: a label that is always off.
-        self._counts = np.zeros((n_labels + 1, 2))
-        self._means = np.zeros((n_labels + 1, 2, n_inputs))
-        self._squares = np.zeros((n_labels + 1, 2, n_inputs))
+    def _learner_for(self, task: Task) -> "NaiveBayesLearner":
+        return NaiveBayesLearner(self, task)
 
-    def _run(self, X: Any, Y: np.ndarray) -> np.ndarray:
-        log_odds = np.empty((X.shape[0], self._target.n_labels))
-        state = self._counts, self._means, self._squares
-        _run_chain(*kernel_rows(X), Y, log_odds, X.shape[1], float(self.var_smoothing), *state)
-        return log_odds
+
+class NaiveBayesLearner(CompiledLearner, kind="naive Bayes learner"):
+    """Keeps the count, means and summed squared deviations of the rows with and without each label.
+
+    The last slot is for all rows together: a label that is always off.
+    """
+
+    def __init__(self, template: NaiveBayesChain, task: Task) -> None:
+        super().__init__(template, task)
+        self.counts = np.zeros((1, 2))
+        self.means = self.squares = np.zeros((1, 2, 0))
+        self.grow(task.n_labels)
+
+    def grow(self, n_labels: int) -> None:
+        super().grow(n_labels)
+        n_features = self.task.n_features or 0
+        # Past this, later labels see only the first ones, or the table would be labels squared.
+        n_inputs = n_features + (min(n_labels, MAX_CHAINED) if self.task.classes is None else 0)
+        slots = np.minimum(np.arange(n_labels + 1), len(self.counts) - 1)
+        padding = (0, 0), (0, 0), (0, max(n_inputs - self.means.shape[2], 0))
+        self.counts = self.counts[slots]
+        self.means = np.pad(self.means[slots], padding)
+        self.squares = np.pad(self.squares[slots], padding)
+
+    def accept(self, rows: Rows) -> None:
+        refuse("NaiveBayesChain", rows, takes_weights=False, takes_known=False)
+
+    def run(self, X: Any, rows: Rows | None, floor: float) -> Scores:
+        n_labels = self.task.n_labels
+        Y = np.empty((0, 0), np.uint8) if rows is None else rows.labels.toarray(n_labels)
+        log_odds = np.empty((X.shape[0], n_labels))
+        settings = X.shape[1], float(self.template.var_smoothing)
+        _run_chain(*entries(X), Y, log_odds, *settings, self.counts, self.means, self.squares)
+        return log_odds.clip(-1e30, 1e30).astype(np.float32)
 
 
 @helper

@@ -1,41 +1,34 @@
 """`partial_fit` for estimators that only have `fit`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.multioutput import MultiOutputClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
-from .._core.buffer import ReplayBuffer
-from .._core.features import InputRules
-from .._core.foreign import (
-    input_rules,
-    is_stock,
-    per_label_base,
-    seeded_clone,
-)
-from .._core.parameters import check_flag, check_integer, check_real
-from ._meta import MetaClassifier, Question
-
-# Many estimators fail on a handful of rows, such as five nearest neighbours on four.
-_MIN_ROWS = 10
+from .._input.features import InputRules
+from .._rows.record import Rows
+from .._rows.scores import FLOOR, Scores
+from .._rows.store import RowStore
+from .._saving import exported_from
+from .._support.parameters import check_flag, check_integer, check_real, check_seed
+from ._classifier import StreamClassifier
+from ._foreign.static import MIN_ROWS, StaticLearner
+from ._foreign.traits import check_classifier, foreign_rules, seeded_clone
+from ._protocol import Learner, Task
 
 
-class WindowedClassifier(MetaClassifier):
+@exported_from("drift_sklearn.learners")
+class WindowedClassifier(StreamClassifier):
     """Give ``partial_fit`` to any classifier, by refitting it on a window of recent rows.
 
     A refit on n rows waits for ``refit_fraction * n`` new ones, so the total cost is linear in
-    the length of the stream. A label that is constant in the window is predicted as that
-    constant, and before the tenth row every label is predicted by its frequency.
+    the length of the stream. A label that is constant in the window, or too rare for the
+    estimator, is predicted by its frequency. So is every label until there are enough rows to fit.
 
     Parameters
     ----------
     estimator : estimator
-        A classifier or Pipeline with ``fit``. A binary scikit-learn classifier is cloned for
-        each label.
+        A classifier or Pipeline with ``fit``. One that cannot take a label matrix is cloned
+        for each label.
     window_size : int, default=2000
         How many of the latest rows are kept, at least 10.
     refit_fraction : float, default=0.25
@@ -66,6 +59,14 @@ class WindowedClassifier(MetaClassifier):
     array([[0, 1]])
     """
 
+    _constraints = {
+        "estimator": (check_classifier,),
+        "window_size": (check_integer, MIN_ROWS),
+        "refit_fraction": (check_real, 0),
+        "frozen": (check_flag,),
+        "random_state": (check_seed,),
+    }
+
     def __init__(
         self,
         estimator: Any,
@@ -81,67 +82,77 @@ class WindowedClassifier(MetaClassifier):
         self.frozen = frozen
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
-        self._require("fit", "predict")
-        check_integer(self.window_size, "window_size", _MIN_ROWS)
-        check_real(self.refit_fraction, "refit_fraction", 0)
-        check_flag(self.frozen, "frozen")
+    @property
+    def estimator_(self) -> Any:
+        return self._fitted()._learner.model.estimator
+
+    @property
+    def n_refits_(self) -> int:
+        return int(self._fitted()._learner.n_refits)
+
+    def _has_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
 
     def _input_rules(self) -> InputRules:
-        return replace(input_rules(self.estimator), compiled=False)
+        return foreign_rules(self.estimator)
 
-    def _start(self) -> None:
-        self._template = _for_many_labels(seeded_clone(self.estimator, self.random_state))
-        self._window = ReplayBuffer(self.window_size)
-        self._frequencies: np.ndarray | None = None
-        self._varying = np.empty(0, int)
-        self._n_fitted = self._n_new = self.n_refits_ = 0
-        self.estimator_ = None
-
-    def _learn(self, X: Any, Y: np.ndarray) -> None:
-        self._window.append(X, Y)
-        self._n_new += len(Y)
-        was_full = self._n_fitted == self._window.capacity
-        has_filled = len(self._window) == self._window.capacity and not was_full
-        is_due = has_filled or self._n_new >= self.refit_fraction * self._n_fitted
-        if (is_due or self._n_fitted < _MIN_ROWS) and not (self.frozen and was_full):
-            self._refit()
-        self.n_samples_seen_ += len(Y)
-
-    def _refit(self) -> None:
-        X, Y = self._window.latest(len(self._window))
-        frequencies = Y.mean(axis=0)
-        varying = np.flatnonzero((frequencies > 0) & (frequencies < 1) & (len(Y) >= _MIN_ROWS))
-        if len(varying) == 1:
-            varying = np.repeat(varying, 2)  # a lone column would be taken for a 1-D y
-        estimator = None
-        if len(varying):
-            estimator = clone(self._template, safe=False)
-            estimator.fit(X, Y[:, varying].astype(int))
-            self.n_refits_ += 1
-        self.estimator_, self._frequencies, self._varying = estimator, frequencies, varying
-        self._n_fitted, self._n_new = len(Y), 0
-
-    def _ask(self, X: Any, question: Question) -> np.ndarray:
-        answers = self._blank(X)
-        if self._frequencies is not None:
-            answers[:] = self._frequencies
-        if self.estimator_ is not None:
-            answers[:, self._varying] = question(self.estimator_, X, len(self._varying))
-        return answers
-
-    def _scores(self, X: Any) -> np.ndarray:
-        # Constant labels have only a frequency, so the others must be on its scale.
-        return self._probabilities(X) if self._has_probabilities() else self._labels(X)
+    def _learner_for(self, task: Task) -> "WindowedLearner":
+        return WindowedLearner(self, task)
 
 
-def _for_many_labels(estimator: Any) -> Any:
-    if isinstance(estimator, Pipeline):
-        name, final = estimator.steps[-1]
-        return estimator.set_params(**{name: _for_many_labels(final)})
-    if not is_stock(estimator) or per_label_base(estimator) is not None:
-        return estimator
-    tags = get_tags(estimator).classifier_tags
-    if tags is None:
-        raise TypeError(f"WindowedClassifier needs a classifier, got {estimator!r}.")
-    return estimator if tags.multi_label else MultiOutputClassifier(estimator)
+class WindowedLearner(Learner, kind="windowed learner"):
+    """A window of rows, and a static model that is fitted on it now and then."""
+
+    def __init__(self, template: WindowedClassifier, task: Task) -> None:
+        super().__init__(template, task)
+        self.model = StaticLearner(seeded_clone(template.estimator, template.random_state), task)
+        if self.model.is_frozen:
+            self.model.go_on_from(self.model.template, task.n_labels)
+        self.window = RowStore(template.window_size, template.window_size)
+        self.n_new = self.n_refits = 0
+
+    def grow(self, n_labels: int) -> None:
+        super().grow(n_labels)
+        self.model.grow(n_labels)
+
+    def accept(self, rows: Rows) -> None:
+        self.model.accept(rows)
+
+    def scores(self, X: Any, floor: float = FLOOR) -> Scores:
+        return self.model.scores(X, floor)
+
+    def probabilities(self, X: Any) -> np.ndarray:
+        return self.model.probabilities(X)
+
+    def test_then_learn(self, rows: Rows) -> Scores | None:
+        scores = self.try_scores(rows.X)
+        # Rows that the model cannot read may join the window only if a new fit can.
+        self._take(rows, must_refit=scores is None)
+        return scores
+
+    def learn(self, rows: Rows) -> None:
+        self.test_then_learn(rows)
+
+    def catch_up(self, rows: Rows, batch_size: int = 0) -> None:
+        self._take(rows, must_refit=True)
+
+    def correct(self, rows: Rows) -> None:
+        self.window.correct(rows)
+
+    def _take(self, rows: Rows, must_refit: bool) -> None:
+        size, n_fitted = self.window.capacity, self.model.n_fitted
+        kept = Rows(len(rows), rows.X, rows.labels, weight=rows.weight, position=rows.position)
+        kept = kept[-size:]
+        has_filled = n_fitted < size <= len(self.window) + len(rows)
+        is_due = has_filled or self.n_new + len(rows) >= self.template.refit_fraction * n_fitted
+        is_fixed = self.model.is_frozen or (self.template.frozen and n_fitted == size)
+        if (is_due or must_refit or n_fitted < MIN_ROWS) and not is_fixed:
+            earlier = [self.window.latest(size - len(kept), features=True)] if self.window else []
+            self.model.catch_up(Rows.join([*filter(len, earlier), kept]))
+            self.n_refits += self.model.estimator is not None
+            self.n_new = 0
+        else:
+            self.n_new += len(rows)
+        self.window.append(kept)
+        self.window.trim()
+        self.n_seen += len(rows)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._core.extras import import_extra
+from .._support.extras import import_extra
 
 # Otherwise a "$" in a user's name would start a formula.
 PLAIN_TEXT = {"parse_math": False, "usetex": False}
@@ -10,6 +10,11 @@ PLAIN_TEXT = {"parse_math": False, "usetex": False}
 
 def new_axes(**options: Any) -> Any:
     return import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained", **options)[1]
+
+
+def label_dates(ax: Any) -> None:
+    dates = import_extra("matplotlib.dates", "plot")
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
 
 
 def shorten(name: Any, width: int = 44) -> str:

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._input.times import format_date
 from ..detectors import Alarm, Change
 from ..wrapper import DriftEvent
 from ._axes import PLAIN_TEXT, add_legend, new_axes, shorten
@@ -55,8 +56,7 @@ class EventDisplay:
         if ax is None:
             ax = new_axes(figsize=(9, 1.8 + 0.42 * len(changes)))
         self.ax_, self.figure_ = ax, ax.figure
-        began = "" if self.event.start is None else f", change from about {self.event.start:,}"
-        ax.set_title(f"Alarm at row {self.event.index:,}{began}", loc="left", pad=30)
+        ax.set_title(_title(self.event), loc="left", pad=30)
         if not changes:
             ax.text(0.5, 0.5, "No label clearly moved", ha="center", transform=ax.transAxes)
             ax.set_axis_off()
@@ -68,13 +68,25 @@ class EventDisplay:
         }
         for container in bars.values():
             ax.bar_label(container, fmt="%.1f", padding=2, fontsize="small")
-        ax.set_yticks(places, [_name(change) for change in changes], **PLAIN_TEXT)
+        ax.set_yticks(
+            places, [_name(change, changes[0].source) for change in changes], **PLAIN_TEXT
+        )
         ax.set(ylim=(len(changes) - 0.4, -0.6), xlabel=f"% of rows, {changes[0].source} labels")
         ax.margins(x=0.1)
         add_legend(ax, bars, 2)
         return self
 
 
-def _name(change: Change) -> str:
+def _title(event: DriftEvent | Alarm) -> str:
+    def place(row: int, field: str) -> str:
+        time = getattr(event, field, None)
+        return f"row {row:,}" if time is None else format_date(time)
+
+    began = "" if event.start is None else f", change from about {place(event.start, 'start_time')}"
+    return f"Alarm at {place(event.index, 'time')}{began}"
+
+
+def _name(change: Change, usual_source: str) -> str:
     names = [shorten(name) if isinstance(name, str) else f"label {name}" for name in change.labels]
-    return ("\n+ " if sum(map(len, names)) > 44 else " + ").join(names)
+    text = ("\n+ " if sum(map(len, names)) > 44 else " + ").join(names)
+    return text if change.source == usual_source else f"{text} ({change.source})"

@@ -5,16 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.labels import count_per_row
-from .._core.parameters import check_integer
+from .._support.parameters import check_integer
 from ..detectors import Alarm
 from ..evaluation import PrequentialResult, evaluate_prequential
+from ..reporting import Report
 from ..wrapper import DriftEvent
-from ._axes import add_legend, new_axes
+from ._axes import add_legend, label_dates, new_axes
 from ._correlations import CorrelationDisplay
+from ._curves import curve_of
 from ._event import EventDisplay
 
-Results = PrequentialResult | Mapping[str, PrequentialResult]
+Results = PrequentialResult | Report | Mapping[str, PrequentialResult | Report]
 
 
 class DriftDisplay:
@@ -25,12 +26,13 @@ class DriftDisplay:
 
     Parameters
     ----------
-    results : PrequentialResult or dict of str to PrequentialResult
-        One run, or several by name.
+    results : PrequentialResult, Report, or a dict of those
+        One run or live model, or several by name. If all have dates, so does the axis.
     drift_points : sequence of int, default=None
         The true drifts, if known.
     window : int, default=None
-        Rows in the rolling score. None is a fortieth of the stream, and at least 20.
+        Rows in the rolling score. None is a fortieth of the stream, and at least 20. A
+        report has its own periods.
 
     Attributes
     ----------
@@ -77,12 +79,18 @@ class DriftDisplay:
             This display.
         """
         runs = self.results if isinstance(self.results, Mapping) else {"model": self.results}
-        if not runs or not all(isinstance(run, PrequentialResult) for run in runs.values()):
-            raise TypeError("results must be what evaluate_prequential returns, or a dict of such.")
+        if not runs or not all(
+            isinstance(run, PrequentialResult | Report) for run in runs.values()
+        ):
+            raise TypeError(
+                "results must be what evaluate_prequential or report returns, or a dict of such."
+            )
         window = self.window
         if window is None:
-            window = max(max(len(run.y_pred) for run in runs.values()) // 40, 20)
+            window = max(*(len(getattr(run, "y_pred", ())) // 40 for run in runs.values()), 20)
         check_integer(window, "window", 1)
+        curves = {name: curve_of(run, window) for name, run in runs.items()}
+        is_dated = all(curve.times is not None for curve in curves.values())
         if ax is None:
             ax = new_axes(nrows=2, sharex=True, figsize=(9, 5), height_ratios=(3, 1))
         top, bottom, *_ = (*np.ravel(ax), None)
@@ -90,24 +98,26 @@ class DriftDisplay:
 
         self.lines_: dict[str, Any] = {}
         marks: dict[str, Any] = {}
-        for place, (name, run) in enumerate(runs.items()):
-            color, scores = f"C{place}", _rolling_f1(run, window)
-            (self.lines_[name],) = top.plot(scores, color=color, linewidth=1.3)
-            swaps = [(event.replaced_at, event.reverted_at) for event in run.drift_events]
+        for place, (name, curve) in enumerate(curves.items()):
+            color, x = f"C{place}", curve.x(curve.rows, is_dated)
+            (self.lines_[name],) = top.plot(x, curve.scores, color=color, linewidth=1.3)
             for kind, marker, rows in (
-                ("alarm", "v", [event.index for event in run.drift_events]),
-                ("model swap", "o", [row for pair in swaps for row in pair if row is not None]),
+                ("alarm", "v", curve.alarms),
+                ("model swap", "o", curve.swaps),
             ):
-                if rows:
+                if rows and len(x):
                     style = {"color": color, "markeredgecolor": "black", "zorder": 3}
-                    marks.setdefault(kind, top.plot(rows, scores[rows], marker, **style)[0])
+                    points = curve.x(rows, is_dated), np.interp(rows, curve.rows, curve.scores)
+                    marks.setdefault(kind, top.plot(*points, marker, **style)[0])
             if bottom is not None:
-                bottom.plot(run.statistic, color=color, linewidth=0.8)
-        for point in () if self.drift_points is None else self.drift_points:
+                bottom.plot(x, curve.statistic, color=color, linewidth=0.8)
+        for point in () if self.drift_points is None else curve.x(self.drift_points, is_dated):
             for axes in filter(None, (top, bottom)):
                 marks["true drift"] = axes.axvline(point, color="0.4", linestyle=":")
-        top.set_ylabel(f"Micro-F1, last {window:,} rows")
-        (bottom or top).set_xlabel("Row")
+        top.set_ylabel(f"Micro-F1, last {curve.window:,} rows")
+        (bottom or top).set_xlabel("Date" if is_dated else "Row")
+        if is_dated:
+            label_dates(bottom or top)
         if bottom is not None:
             bottom.set_ylabel("Detector\nstatistic")
         add_legend(top, marks | self.lines_, 5 if max(len(str(name)) for name in runs) < 20 else 2)
@@ -139,12 +149,16 @@ class DriftDisplay:
         return cls(results, drift_points=drift_points, window=window).plot(ax)
 
     @classmethod
-    def from_estimator(cls, estimator: Any, X: Any, y: Any, **options: Any) -> Self:
-        """Evaluate a clone of an estimator on a stream, and draw the run.
+    def from_estimator(
+        cls, estimator: Any, X: Any = None, y: Any = None, *, time: Any = None, **options: Any
+    ) -> Self:
+        """Draw what a live model has served or, given rows, evaluate a clone on those.
 
         Parameters
         ----------
-        estimator, X, y
+        estimator : estimator
+            Without `X` and `y`, a fitted :class:`~drift_sklearn.DriftAwareMultiLabel`.
+        X, y, time : default=None
             As for :func:`~drift_sklearn.evaluation.evaluate_prequential`.
         **options : dict
             Passed to :meth:`from_results`.
@@ -154,7 +168,11 @@ class DriftDisplay:
         display : DriftDisplay
             The drawn display.
         """
-        result = evaluate_prequential(estimator, X, y)
+        if X is None and not hasattr(estimator, "report"):
+            raise TypeError(f"{type(estimator).__name__} keeps no record, so pass X and y as well.")
+        result = (
+            estimator.report() if X is None else evaluate_prequential(estimator, X, y, time=time)
+        )
         return cls.from_results({type(estimator).__name__: result}, **options)
 
     @staticmethod
@@ -194,14 +212,3 @@ class DriftDisplay:
             The drawn display.
         """
         return CorrelationDisplay(correlations, n_sigmas=n_sigmas).plot(ax)
-
-
-def _rolling_f1(run: PrequentialResult, window: int) -> np.ndarray:
-    if run.y_true.ndim == 1:
-        hits, sizes = run.y_true == run.y_pred, np.full(len(run.y_true), 2)
-    else:
-        true, predicted = run.y_true.astype(np.uint8), run.y_pred.astype(np.uint8)
-        hits, sizes = count_per_row(true & predicted), count_per_row(true + predicted)
-    totals = np.cumsum([2 * hits, sizes], axis=1, dtype=float)
-    totals[:, window:] -= totals[:, :-window]
-    return np.asarray(np.divide(totals[0], totals[1], out=np.ones(len(hits)), where=totals[1] > 0))

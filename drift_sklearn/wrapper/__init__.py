@@ -1,6 +1,7 @@
 """The meta-estimator that predicts, watches, learns and adapts."""
 
 from ._estimator import DriftAwareMultiLabel
-from ._events import DriftEvent
+from ._events import DriftEvent, FeatureChange
+from ._timer import RetrainOnTimer
 
-__all__ = ["DriftAwareMultiLabel", "DriftEvent"]
+__all__ = ["DriftAwareMultiLabel", "DriftEvent", "FeatureChange", "RetrainOnTimer"]

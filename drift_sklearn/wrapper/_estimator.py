@@ -1,45 +1,73 @@
 """The meta-estimator's public face."""
 
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.utils import Tags, get_tags
-
-from .._core.classifier import StreamClassifier
-from .._core.features import InputRules
-from .._core.foreign import input_rules, is_stock, per_label_base, seeded_clone
-from .._core.parameters import check_integer, check_option
-from ..detectors import LD3, DriftDetector
+from .._saving import exported_from
+from .._support.parameters import (
+    check_batch_size,
+    check_flag,
+    check_integer,
+    check_option,
+    check_seed,
+    check_unless,
+)
+from ..detectors import AllRound, DriftDetector
 from ..learners import OnlineLogistic
-from ._adaptation import POLICIES, Adaptation
-from ._adapters import as_learner, exposed
-from ._batch import Pace
-from ._events import DriftEvent
-from ._stream import Stream
-from ._track_record import TrackRecord
+from ..learners._choice import is_incremental
+from ..learners._foreign.traits import check_classifier
+from ._assembly import Plan
+from ._base import StreamKeeper
+from ._policies import POLICIES, Policy
+from ._threshold import check_threshold
 
 
-class DriftAwareMultiLabel(MetaEstimatorMixin, StreamClassifier):
+def _check_detector(detector: Any, name: str) -> None:
+    if not isinstance(detector, DriftDetector):
+        raise TypeError(
+            f"{name} must be a DriftDetector instance such as LD3(), got {detector!r}. "
+            "One of river's goes in a RiverDetector."
+        )
+    detector.check_parameters()
+
+
+def _check_companion(companion: Any, name: str) -> None:
+    if companion is not None:
+        check_classifier(companion, name)
+        if not is_incremental(companion):
+            raise TypeError(f"{name} must be able to learn batch by batch, got {companion!r}.")
+
+
+@exported_from("drift_sklearn")
+class DriftAwareMultiLabel(StreamKeeper):
     """Keep a multi-label classifier accurate on a stream that changes.
 
     Each row is predicted, the prediction is shown to a drift detector, and only then is the row
-    learned. After an alarm the estimator is cloned and refitted on the rows since the change.
+    learned. After an alarm the estimator is cloned and refitted, and the clone takes over once
+    it proves better. To start from a model that is already trained, use :meth:`from_fitted`.
 
     Parameters
     ----------
     estimator : estimator, default=None
-        A classifier with ``partial_fit`` (multi-label or binary), a ``ClassifierChain`` of one,
-        or a Pipeline of steps that are stateless or have ``partial_fit``. Put any other in a
-        :class:`~drift_sklearn.learners.WindowedClassifier`. None means
-        :class:`~drift_sklearn.learners.OnlineLogistic`. It is cloned, never changed.
+        Any classifier or Pipeline. None means :class:`~drift_sklearn.learners.OnlineLogistic`.
+        One with ``partial_fit`` learns every row, and one with only ``fit`` is refitted on drift.
+        It is never changed: ``fit`` starts from a clone, and a first ``partial_fit`` from a copy.
     detector : DriftDetector, default=None
-        None means :class:`LD3`. It is cloned, never changed.
+        None means :class:`AllRound`. It is cloned, never changed.
+    threshold : float, sequence, dict, "f1_micro" or "f1_macro", default=0.5
+        The probability above which a label is predicted: one for all labels, one for each, or
+        one for each of some names. "f1_micro" tunes one threshold on what has been served, and
+        "f1_macro" one for each label.
+    companion : "auto", None or estimator, default="auto"
+        An online learner whose scores are blended with the estimator's. "auto" means
+        :class:`~drift_sklearn.learners.OnlineLogistic` beside an estimator that has only
+        ``fit``, and none beside any other.
     on_drift : {"challenge", "refit", "reset", "ignore"}, default="challenge"
         "challenge" serves the refitted clone once it proves better, and "refit" at once.
         "reset" serves an empty clone, as the papers do. "ignore" only records the event.
-    buffer_size : int, default=2000
-        Most rows kept for refitting.
+    buffer_size : int or "auto", default="auto"
+        Most rows whose features are kept, for refits and to explain events. "auto" keeps 50,000
+        for an estimator that has only ``fit``. Any other is refitted on at most 2,000, and
+        16,384 are kept unless they are dense and wide.
     batch_size : int or "auto", default="auto"
         Most rows predicted before they are learned; no row waits for a batch to fill. "auto" is
         1 for the compiled learners and 100 for others.
@@ -48,18 +76,26 @@ class DriftAwareMultiLabel(MetaEstimatorMixin, StreamClassifier):
     max_events : int, default=1000
         Most events kept in `drift_events_`; the oldest go first.
     random_state : int, RandomState instance or None, default=None
-        Seeds `estimator` if that is unseeded.
+        Seeds `estimator`, `companion` and `detector`, where those are unseeded.
+    verbose : bool, default=False
+        Show a progress bar for a call that learns for over two seconds.
 
     Attributes
     ----------
     estimator_ : estimator
-        The serving model.
+        The serving model, without the companion.
     detector_ : DriftDetector
         The watching clone of `detector`.
     drift_events_ : list of DriftEvent
-        One for each drift, oldest first.
+        One for each lasting change or swap, oldest first.
+    threshold_ : float or ndarray of shape (n_labels,)
+        The threshold in use now.
+    label_names_ : ndarray of shape (n_labels,)
+        The name of each label, or its column number if it has none. It only grows at the end.
     n_samples_seen_ : int
         Labelled rows learned.
+    from_fitted_ : bool
+        Whether :meth:`from_fitted` made it.
     n_alarms_dismissed_ : int
         Alarms that gave no event, because another detector had reported the same change or
         because the predictions moved only as the model learned.
@@ -72,8 +108,8 @@ class DriftAwareMultiLabel(MetaEstimatorMixin, StreamClassifier):
 
     Notes
     -----
-    A change to `on_drift` or `batch_size` applies from the next call; a change to any other
-    parameter, from the next `fit`.
+    A change to `threshold`, `on_drift` or `batch_size` applies from the next call; a change to
+    any other parameter, from the next `fit`.
 
     Examples
     --------
@@ -85,49 +121,49 @@ class DriftAwareMultiLabel(MetaEstimatorMixin, StreamClassifier):
     [(4000, 'promoted'), (8000, 'promoted')]
     """
 
+    _constraints = {
+        "estimator": (check_unless, None, check_classifier),
+        "detector": (check_unless, None, _check_detector),
+        "threshold": (check_threshold,),
+        "companion": (check_unless, "auto", _check_companion),
+        "on_drift": (check_option, POLICIES),
+        "buffer_size": (check_unless, "auto", check_integer, 1),
+        "batch_size": (check_batch_size,),
+        "max_retired": (check_integer, 0),
+        "max_events": (check_integer, 1),
+        "random_state": (check_seed,),
+        "verbose": (check_flag,),
+    }
+
     def __init__(
         self,
         estimator: Any = None,
         detector: DriftDetector | None = None,
         *,
+        threshold: Any = 0.5,
+        companion: Any = "auto",
         on_drift: str = "challenge",
-        buffer_size: int = 2000,
+        buffer_size: int | str = "auto",
         batch_size: int | str = "auto",
         max_retired: int = 3,
         max_events: int = 1000,
         random_state: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.estimator = estimator
         self.detector = detector
+        self.threshold = threshold
+        self.companion = companion
         self.on_drift = on_drift
         self.buffer_size = buffer_size
         self.batch_size = batch_size
         self.max_retired = max_retired
         self.max_events = max_events
         self.random_state = random_state
+        self.verbose = verbose
 
-    def monitor(self, X: Any) -> np.ndarray:
-        """Predict rows that have no labels yet, and let the label-free detectors watch.
-
-        Pass the same rows to `partial_fit` when their labels come: late, in any order, or
-        never. They are recognised by their features, so no detector counts them twice.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or DataFrame of shape (n_rows, n_features)
-            Features.
-
-        Returns
-        -------
-        y : ndarray of shape (n_rows, n_labels) or (n_rows,)
-            What `predict` returns.
-        """
-        X = self._check_features(X)
-        self._check_parameters()
-        return self._target.decode(self._stream.monitor(X, self.on_drift))
-
-    def set_params(self, **params: Any) -> "DriftAwareMultiLabel":
-        """Set parameters, also those of the default estimator and detector.
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, also those of the default estimator, companion and detector.
 
         Parameters
         ----------
@@ -139,92 +175,35 @@ class DriftAwareMultiLabel(MetaEstimatorMixin, StreamClassifier):
         self : object
             The estimator.
         """
-        for name, default in (("estimator", OnlineLogistic), ("detector", LD3)):
+        defaults = {"estimator": OnlineLogistic, "companion": OnlineLogistic, "detector": AllRound}
+        for name, default in defaults.items():
             is_tuned = any(key.startswith(f"{name}__") for key in params)
-            if is_tuned and params.get(name, getattr(self, name)) is None:
+            if is_tuned and isinstance(params.get(name, getattr(self, name)), str | None):
                 params[name] = default()
-        super().set_params(**params)
+        with self._lock:
+            super().set_params(**params)
         return self
 
     @property
-    def estimator_(self) -> Any:
-        return exposed(self._check_fitted()._serving)
-
-    @property
     def detector_(self) -> DriftDetector:
-        return self._check_fitted()._stream.detector
-
-    @property
-    def drift_events_(self) -> list[DriftEvent]:
-        return self._check_fitted()._stream.events
+        with self._lock:
+            return self._settled().detector
 
     @property
     def n_alarms_dismissed_(self) -> int:
-        return self._check_fitted()._stream.n_dismissed
+        with self._lock:
+            return self._settled().journal.n_dismissed
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        base = per_label_base(self.estimator)
-        base = self.estimator if base is None else base
-        if is_stock(base) and (base_tags := get_tags(base).classifier_tags) is not None:
-            tags.classifier_tags.poor_score = base_tags.poor_score
-        return tags
+    def _plan(self) -> Plan:
+        companion = self.companion
+        if isinstance(companion, str):
+            companion = None if is_incremental(self._base) else OnlineLogistic()
+        detector = AllRound() if self.detector is None else self.detector
+        limits = self.buffer_size, self.max_retired, self.max_events
+        return Plan(self._base, companion, detector, self.threshold, *limits, self.random_state)
 
-    @property
-    def _base(self) -> Any:
-        return OnlineLogistic() if self.estimator is None else self.estimator
+    def _policy(self) -> Policy:
+        return POLICIES[self.on_drift]
 
-    @property
-    def _serving(self) -> StreamClassifier:
-        return self._stream.adaptation.serving
-
-    def _check_parameters(self) -> None:
-        check_option(self.on_drift, "on_drift", POLICIES)
-        if not (isinstance(self.batch_size, str) and self.batch_size == "auto"):
-            check_integer(self.batch_size, "batch_size, unless 'auto',", 1)
-
-    def _input_rules(self) -> InputRules:
-        return input_rules(self._base)
-
-    def _has_probabilities(self) -> bool:
-        if self.__sklearn_is_fitted__():
-            return self._serving._has_probabilities()
-        return hasattr(self._base, "predict_proba")
-
-    def _start(self) -> None:
-        check_integer(self.buffer_size, "buffer_size", 1)
-        check_integer(self.max_retired, "max_retired", 0)
-        check_integer(self.max_events, "max_events", 1)
-        detector = LD3() if self.detector is None else self.detector
-        if not isinstance(detector, DriftDetector):
-            raise TypeError(
-                f"detector must be a DriftDetector instance such as LD3(), got {detector!r}. "
-                "One of river's goes in a RiverDetector."
-            )
-        detector.check_parameters()
-        template = as_learner(seeded_clone(self._base, self.random_state))
-        record, schemas = TrackRecord(self._target.n_labels), (self._features, self._target)
-        adaptation = Adaptation(template, schemas, record, self.buffer_size, self.max_retired)
-        names = self._target.names
-        self._stream = Stream(clone(detector), adaptation, record, names, self.max_events)
-
-    def _predict_then_learn(
-        self, X: Any, Y: np.ndarray, statistic: np.ndarray | None = None
-    ) -> np.ndarray:
-        pace = Pace.of(self._serving, self.batch_size)
-        try:
-            return self._stream.learn(X, Y, self.on_drift, pace, statistic)
-        finally:
-            self.n_samples_seen_ = self._stream.n_learned
-
-    def _learn(self, X: Any, Y: np.ndarray) -> None:
-        self._predict_then_learn(X, Y)
-
-    def _labels(self, X: Any) -> np.ndarray:
-        return self._serving._labels(X)
-
-    def _scores(self, X: Any) -> np.ndarray:
-        return self._serving._scores(X)
-
-    def _probabilities(self, X: Any) -> np.ndarray:
-        return self._serving._probabilities(X)
+    def _live_parameters(self) -> tuple[Any, ...]:
+        return self.threshold, self.batch_size, self.on_drift

@@ -1,16 +1,16 @@
 """The record of one drift."""
 
-import logging
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from typing import Any
 
+from .._input.times import format_date
+from .._saving import Component, exported_from
 from ..detectors import Change
-
-logger = logging.getLogger("drift_sklearn")
-logger.addHandler(logging.NullHandler())
 
 _CHANGES_PRINTED = 3
 _OUTCOMES = {
-    "waiting": "Adaptation is waiting for labels",
+    "waiting": "Adaptation is waiting for enough labelled rows",
     "ignored": "The model was left alone",
     "challenging": "A challenger is on trial",
     "promoted": "A challenger proved better and took over",
@@ -23,26 +23,60 @@ _OUTCOMES = {
 }
 
 
+@exported_from("drift_sklearn")
+@dataclass(frozen=True)
+class FeatureChange(Component, kind="feature change"):
+    """A word, a category or a numeric feature that moved in an event.
+
+    Attributes
+    ----------
+    name : str or int
+        The word, or the name or number of the column.
+    before, after : float
+        The share of rows that had the word, or the mean of the feature.
+    is_word : bool
+        Which of those two it is.
+
+    Examples
+    --------
+    >>> from drift_sklearn import FeatureChange
+    >>> print(FeatureChange("outage", 0.01, 0.2, True))
+    'outage' went from 1.0% to 20.0% of rows
+    """
+
+    name: Any
+    before: float
+    after: float
+    is_word: bool
+
+    def __str__(self) -> str:
+        name = repr(self.name) if isinstance(self.name, str) else f"feature {self.name}"
+        if self.is_word:
+            return f"{name} went from {self.before:.1%} to {self.after:.1%} of rows"
+        return f"the mean of {name} went from {self.before:.4g} to {self.after:.4g}"
+
+
+@exported_from("drift_sklearn")
 @dataclass
-class DriftEvent:
-    """One drift: what moved, when, and what was done. ``print`` it to read it as prose.
+class DriftEvent(Component, kind="event"):
+    """One lasting change or one swap of models. ``print`` it to read it as prose.
 
     Rows are counted from 0 in the order they were first seen, by ``monitor`` or ``partial_fit``.
-    The outcome is updated in place as it unfolds.
+    An event is updated in place as it unfolds.
 
     Attributes
     ----------
     index : int
         The row of the alarm.
     detector : str
-        The detector's class, or its name in :class:`AnyOf`.
+        The detector's class, or its name in :class:`AnyOf` or :class:`AllRound`.
     start : int or None
         The estimated first row of the change; None if nothing points to one.
     changes : tuple of Change
-        The labels and then the pairs that moved most clearly, each strongest first.
+        The labels and pairs that moved, the clearest first.
     score_before, score_after : float or None
-        The serving model's micro-F1 on recent rows before and after `start`, where their labels
-        were known.
+        The micro-F1 of what was served on recent rows before `start`, and from `start` to
+        `index`, where their labels are known.
     outcome : str
         "waiting" (for labels) or "challenging" while it is open. Then "promoted", "restored"
         (a retired model won), "refitted" or "reset" if the model was replaced; else "ignored",
@@ -51,6 +85,19 @@ class DriftEvent:
         The last row that the old model served, if it was replaced.
     reverted_at : int or None
         The last row that the challenger served, if the old model then won its place back.
+    time, start_time, replaced_time : datetime or None
+        The dates of `index`, `start` and `replaced_at`, if those rows had dates.
+    until, until_time : int or None, datetime or None
+        If the change went on as a slow slide: the row and date of its latest alarm. `changes`
+        then say how far it has gone.
+    features : tuple of FeatureChange
+        The words or features that moved most clearly, once the rows are labelled.
+    refit_rows, refit_seconds : int, float
+        The rows that new models were fitted on for this event, and the CPU time that took.
+    gain : float or None
+        The challenger's micro-F1 less the serving model's, on the rows where both were scored.
+    n_compared : int
+        The number of those rows.
 
     Examples
     --------
@@ -68,18 +115,31 @@ class DriftEvent:
     outcome: str = "waiting"
     replaced_at: int | None = None
     reverted_at: int | None = None
+    time: datetime | None = None
+    start_time: datetime | None = None
+    replaced_time: datetime | None = None
+    until: int | None = None
+    until_time: datetime | None = None
+    features: tuple[FeatureChange, ...] = ()
+    refit_rows: int = 0
+    refit_seconds: float = field(default=0.0, compare=False)
+    gain: float | None = None
+    n_compared: int = 0
 
     def __str__(self) -> str:
-        when = "" if self.replaced_at is None else f" after row {self.replaced_at:,}"
-        if self.reverted_at is not None:
-            when += f", but lost to an earlier model after row {self.reverted_at:,}"
-        return f"{describe_alarm(self)} {_OUTCOMES[self.outcome]}{when}."
+        return f"{describe_alarm(self)} {describe_outcome(self)}"
+
+
+def _place(row: int, time: datetime | None) -> str:
+    return f"row {row:,}" + ("" if time is None else f" ({format_date(time)})")
 
 
 def describe_alarm(event: DriftEvent) -> str:
-    text = f"{event.detector} raised an alarm at row {event.index:,}"
+    text = f"{event.detector} raised an alarm at {_place(event.index, event.time)}"
     if event.start is not None:
-        text += f", for a change that began near row {event.start:,}"
+        text += f", for a change that began near {_place(event.start, event.start_time)}"
+    if event.until is not None:
+        text += f" and was still going on at {_place(event.until, event.until_time)}"
     if event.changes:
         text += ": " + ", ".join(map(str, event.changes[:_CHANGES_PRINTED]))
     if len(event.changes) > _CHANGES_PRINTED:
@@ -89,6 +149,20 @@ def describe_alarm(event: DriftEvent) -> str:
     return text + "."
 
 
-def conclude(event: DriftEvent, outcome: str, replaced_at: int | None = None) -> None:
-    event.outcome, event.replaced_at = outcome, replaced_at
-    logger.info("%s", str(event))  # as text, since the event may change before it is formatted
+def describe_outcome(event: DriftEvent) -> str:
+    text = _OUTCOMES[event.outcome]
+    if event.replaced_at is not None:
+        text += f" after {_place(event.replaced_at, event.replaced_time)}"
+    if event.reverted_at is not None:
+        text += f", but lost to an earlier model after row {event.reverted_at:,}"
+    return text + "."
+
+
+def event_as_row(event: DriftEvent) -> dict[str, Any]:
+    """Return an event as plain values, with its sentences, for a report."""
+    changes = [
+        asdict(one) | {"labels": list(one.labels), "text": str(one)} for one in event.changes
+    ]
+    features = [asdict(one) | {"text": str(one)} for one in event.features]
+    texts = {"text": str(event), "action": describe_outcome(event)}
+    return vars(event) | {"changes": changes, "features": features} | texts

@@ -1,130 +1,311 @@
 """The wrapper's loop: predict, watch, learn, adapt."""
 
-from typing import Any
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.interrupts import DeferredInterrupt
-from .._core.rows import take
+from .._input.schema import Schema
+from .._rows.record import NO_TIME, Rows
+from .._rows.scores import Scores, join_scores, or_nothing
+from .._rows.sparse import SparseRows
+from .._rows.store import RowStore
+from .._rows.tables import copy_rows
+from .._saving import Component
+from .._support.interrupts import DeferredInterrupt
 from ..detectors import DriftDetector
+from ..learners._pace import Pace
+from ..learners._protocol import batches
+from ..reporting import Archive
 from ._adaptation import Adaptation
-from ._batch import Batch, Pace, predict_then_learn
-from ._diagnosis import Diagnosis, Finding
-from ._events import DriftEvent, describe_alarm, logger
-from ._ledger import Ledger
-from ._track_record import TrackRecord
-from ._watch import Signal, forget_old_model, watch
+from ._diagnosis import Diagnosis
+from ._intake import Intake
+from ._journal import Journal
+from ._policies import Policy
+from ._refits import Pause, Refitter
+from ._server import Model, Server
+from ._threshold import Cutoff
+from ._trial import Trial
+from ._watch import Signal, Watch, forget_old_model
+
+ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
+# Thresholds move, and challengers are judged, only at reviews: after these many labelled rows.
+SHORT_STEP, LONG_STEP, YOUNG_ROWS = 32, 128, 1024
+_ROWS_SERVED_AT_ONCE = 4096
+
+Steps = list[tuple[Rows, Scores]]
 
 
-class Stream:
-    """All that the wrapper remembers of its stream. Its input has been checked."""
+class Settings(NamedTuple):
+    """What the wrapper's present parameters make of a call."""
+
+    policy: Policy
+    pace: Pace
+    pause: Pause
+    progress: Callable[[int], Any] | None = None
+
+
+class Stream(Component, kind="stream"):
+    """All that the wrapper remembers of its stream. Its input has been checked.
+
+    Bookkeeping costs more than learning a row does. So single rows that nothing depends on yet
+    wait in `inbox`, and are settled together at the next review or as soon as anyone looks.
+    """
 
     def __init__(
         self,
+        schema: Schema,
+        server: Server,
         detector: DriftDetector,
-        adaptation: Adaptation,
-        record: TrackRecord,
-        names: list[str] | None,
+        store: RowStore,
+        most_refit_rows: int,
+        max_retired: int,
         max_events: int,
     ) -> None:
-        self.detector, self.adaptation = detector, adaptation
-        self.events: list[DriftEvent] = []
-        self.n_learned = self.n_dismissed = 0
-        self._record, self._max_events = record, max_events
-        self._ledger = Ledger()
-        self._diagnosis = Diagnosis(adaptation, record, names)
-        self._waiting: list[Finding] = []
+        self.schema, self.server, self.detector, self.store = schema, server, detector, store
+        self.intake, self.archive = Intake(), Archive()
+        self.journal = Journal(Diagnosis(store, server), schema, max_events)
+        refitter = Refitter(store, server, most_refit_rows)
+        self.adaptation = Adaptation(self.journal, refitter, Trial(max_retired))
+        self.inbox: Steps = []
+        self.is_bursty = False
+        self.n_seen, self.next_review, self.labelled_to = 0, SHORT_STEP, -1
 
-    def monitor(self, X: Any, policy: str, statistic: np.ndarray | None = None) -> np.ndarray:
-        """Predict and watch rows that have no labels yet."""
-        predicted = self.adaptation.serving._decide(X)
-        with DeferredInterrupt():
-            positions = self._ledger.serve(X)
-            for signal in watch(self.detector, predicted, None, positions, None, statistic):
-                self._report(signal, int(positions[signal.row]), 0, policy)
-        return predicted
+    @property
+    def task(self) -> Any:
+        return self.server.model.learner.task
 
-    def learn(
-        self, X: Any, Y: np.ndarray, policy: str, pace: Pace, statistic: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Run labelled rows, and return what was predicted for each before it was learned."""
-        predicted, row = np.empty_like(Y), 0
+    def scores(self, X: Any, floor: float) -> Scores:
+        return self.server.scores(X, floor)
+
+    def probabilities(self, X: Any) -> np.ndarray:
+        return self.server.probabilities(X)
+
+    def grow(self, n_labels: int) -> None:
+        for model in {self.server.model, *self.adaptation.trial.models()}:
+            model.learner.grow(n_labels)
+        if self.server.blend is not None:
+            self.server.blend.companion.grow(n_labels)
+        self.detector._grow(n_labels)
+
+    def set_cutoff(self, cutoff: Cutoff) -> None:
+        for model in (self.server.model, *self.adaptation.trial.models()):
+            model.cutoff = cutoff.for_new_model()
+        self.server.blend_cutoff = cutoff
+        forget_old_model(self.detector)
+
+    def monitor(self, rows: Rows, given: Scores, settings: Settings) -> SparseRows:
+        """Serve and watch rows that have no labels yet. `given` are scores served elsewhere."""
+        self.settle(settings)
+        server, predicted = self.server, []
         with DeferredInterrupt() as interrupt:
-            if policy != "challenge":
-                self.adaptation.end_trials()
-            while row < len(Y):
-                stop = row + pace.step(self.n_learned, self.adaptation.next_look())
-                served = self._step(take(X, row, stop), Y[row:stop], policy, pace, statistic)
-                predicted[row : row + len(served)] = served
-                row += len(served)
+            for start in range(0, len(rows), _ROWS_SERVED_AT_ONCE):
+                part = slice(start, start + _ROWS_SERVED_AT_ONCE)
+                batch, own = rows[part], None
+                if given is None or server.blend is not None:
+                    own = server.model.learner.scores(batch.X, server.cutoff.floor)
+                batch, _ = server.serve(batch, own, None if given is None else given[part])
+                predicted.append(batch.predicted)
+                if len(batch := self.intake.unseen(batch)):
+                    self._watch_unlabelled(batch, settings)
                 interrupt.checkpoint()
-        return predicted
+        return predicted[0] if len(predicted) == 1 else SparseRows.join(predicted)
 
-    def _step(
-        self, X: Any, Y: np.ndarray, policy: str, pace: Pace, statistic: np.ndarray | None
-    ) -> np.ndarray:
-        """Return the predictions that stand: all, unless the model was replaced part-way."""
-        positions, keys = self._ledger.locate(X)
-        first_unseen = self._ledger.n_rows if keys else None
-        predicted = predict_then_learn(self.adaptation.serving, X, Y, pace.exact)
-        batch, start = Batch(X, Y, predicted, positions), 0
+    def _watch_unlabelled(self, rows: Rows, settings: Settings) -> None:
         try:
-            signals = watch(self.detector, predicted, Y, positions, first_unseen, statistic)
-        except BaseException:
-            self._remember(batch, keys)  # the model has learned them all the same
-            raise
-        while start < len(Y):
-            stop = self._next_stop(start, signals, positions) if pace.exact else len(Y)
-            part = batch.part(start, stop)
-            self._remember(part, keys[start:stop])
-            for signal in signals:
-                if start <= signal.row < stop:
-                    self._report(signal, int(positions[signal.row]), stop - signal.row - 1, policy)
-            if self._adapt(part, policy, pace):
-                # A swap part-way has the detectors read ahead, in rows that they will see again.
-                could_read_ahead = pace.exact and policy != "challenge"
-                is_unseen = first_unseen is None or positions[stop - 1 :].max() >= first_unseen
-                forget_old_model(self.detector, everything=could_read_ahead and is_unseen)
-                return predicted[:stop]
-            start = stop
-        return predicted
+            watch = Watch(self.detector, self.server, rows, True, self.is_bursty)
+            signals = list(iter(watch.next_signal, None))
+            rows = watch.with_statistic(rows)
+        finally:
+            self.intake.hold(rows)
+        for signal in signals:
+            self._open_case(signal, int(rows.position[signal.row]), 0, settings)
 
-    def _next_stop(self, start: int, signals: list[Signal], positions: np.ndarray) -> int:
-        """Return the end of the rows up to the next alarm, or the next awaited label."""
-        rows = [signal.row for signal in signals if signal.row >= start]
-        if self._waiting:
-            due = min(finding.due for finding in self._waiting)
-            rows.extend((start + np.flatnonzero(positions[start:] >= due)[:1]).tolist())
-        return min(rows) + 1 if rows else len(positions)
+    def learn_history(self, rows: Rows, teaches_model: bool) -> None:
+        """Take in rows from the past. Nothing was served for them, and no detector sees them."""
+        learner, blend = self.server.model.learner, self.server.blend
+        if teaches_model and not learner.is_frozen:
+            learner.catch_up(rows[-self.store.buffer_size :] if learner.is_static else rows)
+        if blend is not None:
+            blend.companion.learn(rows, self.task)
+        for batch in batches(self.intake.admit(rows)[-self.store.capacity :], ROWS_KEPT // 8):
+            batch, _ = self.server.serve(batch, None)
+            self.store.append(batch.but(tested=batch.predicted))
+        self.n_seen += len(rows)
+        self.next_review += len(rows)
+        self.labelled_to = self.intake.ledger.n_rows - 1
 
-    def _remember(self, batch: Batch, keys: list[int]) -> None:
-        self.n_learned += len(batch.Y)
-        self._ledger.settle(len(batch.Y), keys)
-        self._diagnosis.last_learned_at = self._ledger.n_rows
-        self._record.append(batch)
-        self.adaptation.buffer.append(batch.X, batch.Y)
+    def learn(self, rows: Rows, settings: Settings, steps: Steps | None = None) -> Any:
+        """Run labelled rows. `steps` collects what was served; return where each row lies in it."""
+        late, new, known, is_changed, order = self.intake.sort(rows)
+        with DeferredInterrupt() as interrupt:
+            if new is rows and rows.size == 1 and steps is None and self._may_wait(settings):
+                self.inbox.append(
+                    (rows.but(X=copy_rows(rows.X)), self.server.model.learner.one_by_one(rows))
+                )
+                self.n_seen += 1
+                if self.n_seen == self.next_review:
+                    self.settle(settings)
+                return None
+            self.settle(settings)
+            if not settings.policy.holds_trials:
+                self.adaptation.trial.close()
+            for group in filter(None, (late, new)):
+                row = 0
+                while row < len(group):
+                    batch = group[row : row + settings.pace.step(self.next_review - self.n_seen)]
+                    self._step(batch, settings, steps)
+                    row += len(batch)
+                    if settings.progress is not None:
+                        settings.progress(len(batch))
+                    interrupt.checkpoint()
+            if known is not None:
+                self._correct(known, is_changed, steps)
+        return order
 
-    def _report(self, signal: Signal, index: int, n_later: int, policy: str) -> None:
-        finding = self._diagnosis.examine(signal, index, n_later)
-        if finding is None:
-            self.n_dismissed += 1
-            logger.debug("%s's alarm at row %d shows no new drift.", signal.name, index)
-            return
-        if policy == "ignore":
-            finding.event.outcome = "ignored"
+    def _may_wait(self, settings: Settings) -> bool:
+        return settings.pace.is_row_by_row and settings.policy.holds_trials
+
+    def settle(self, settings: Settings) -> None:
+        if self.inbox:
+            rows, scores = zip(*self.inbox, strict=True)
+            self.inbox = []
+            own = join_scores(scores)
+            self._follow_up(*self.server.serve(Rows.join(rows), own), own, settings, None)
+
+    def _step(self, rows: Rows, settings: Settings, steps: Steps | None) -> None:
+        """Score and learn rows that are all new or all late."""
+        server, learner, is_new = self.server, self.server.model.learner, rows.position is None
+        own = None if is_new or learner.is_row_by_row else server.own_scores(rows)
+        if own is not None and (learner.is_static or not self.adaptation.trial.challengers):
+            learner.learn(rows)  # scoring them again would cost time and tell nothing
         else:
-            self._waiting.append(finding)
-        self.events.append(finding.event)
-        del self.events[: -self._max_events], self._waiting[: -self._max_events]
-        logger.warning("%s", describe_alarm(finding.event))
+            own = settings.pace.run(learner, rows)
+        rows, scores = server.serve(rows, own) if is_new else (rows, rows.scores)
+        if learner.needs_first_fit:
+            earlier = [self.store.latest(features=True)] if self.store else []
+            learner.catch_up(Rows.join([*earlier, rows]))
+            self.adaptation.refitter.n_new_rows = -len(rows)
+        if server.blend is not None:
+            server.blend.companion.learn(rows, self.task)
+        self.n_seen += len(rows)
+        self._follow_up(rows, scores, own, settings, steps)
 
-    def _adapt(self, batch: Batch, policy: str, pace: Pace) -> bool:
-        """Advance the challenge and answer the events that are due; True if the model changed."""
-        now = self._ledger.n_rows - 1
-        replaced = self.adaptation.hold_trials(batch, pace, self.n_learned, now)
-        for finding in [one for one in self._waiting if one.due <= batch.positions.max()]:
-            if finding.event.start is None:
-                self._diagnosis.revisit(finding.event)
-            replaced |= self.adaptation.respond(finding.event, policy, pace, self.n_learned, now)
-            self._waiting = [one for one in self._waiting if one is not finding]
-        return replaced
+    def _follow_up(
+        self, rows: Rows, scores: Scores, own: Scores, settings: Settings, steps: Steps | None
+    ) -> None:
+        """Show learned rows to the detectors, record them, and act on what comes of it."""
+        server, is_new, done = self.server, rows.position is None, 0
+        rows = self._tested(self.intake.admit(rows), own, is_new)
+        try:
+            watch = Watch(self.detector, server, rows, is_new, self.is_bursty)
+        except BaseException:
+            self._record(rows, is_new, settings)  # the model has learned them all the same
+            raise
+        while (signal := watch.next_signal()) is not None:
+            # In a batch, the rows after an alarm were predicted with those before it.
+            stop = signal.row + 1 if settings.pace.is_row_by_row else len(rows)
+            if done < stop:
+                self._record(watch.with_statistic(rows)[done:stop], is_new, settings)
+                done = stop
+            self._open_case(signal, int(rows.position[signal.row]), done - signal.row - 1, settings)
+            if settings.pace.is_row_by_row and self._respond(
+                settings, len(rows) - done if is_new else 0
+            ):
+                if done < len(rows):
+                    rest = rows[done:]
+                    own = settings.pace.run(server.model.learner, rest)
+                    if is_new:
+                        rest, _ = server.serve(rest, own)
+                        scores = join_scores([scores[:done], own])
+                    rows = Rows.join([rows[:done], self._tested(rest, own, is_new)])
+                watch.go_back(rows, done if is_new else len(rows))
+        rows = watch.with_statistic(rows)
+        if done < len(rows):
+            self._record(rows[done:], is_new, settings)
+        if steps is not None:
+            steps.append((rows, scores))
+        if self.n_seen >= self.next_review or not settings.pace.is_row_by_row:
+            self._review(settings)
+
+    def _tested(self, rows: Rows, own: Scores, is_new: bool) -> Rows:
+        if is_new and self.server.blend is None:
+            return rows.but(tested=rows.predicted)
+        return rows.but(tested=self.server.model.cutoff.decide(or_nothing(own, len(rows))))
+
+    def _record(self, rows: Rows, is_new: bool, settings: Settings) -> None:
+        self.store.append(rows.but(blend_inputs=None))
+        self.server.observe(rows)
+        self.adaptation.refitter.n_new_rows += len(rows)
+        self.labelled_to = max(self.labelled_to, int(rows.position[-1]))
+        self.journal.diagnosis.last_learned_at = (
+            self.labelled_to + 1 if is_new else self.intake.ledger.n_rows
+        )
+        if not is_new:
+            self.journal.count(rows)
+        if self.adaptation.trial.challengers:
+            self.adaptation.trial.play(rows, settings.pace)
+
+    def _correct(self, rows: Rows, is_changed: np.ndarray, steps: Steps | None) -> None:
+        if steps is not None:
+            served = self.store.served(rows.position)
+            steps.append((served, served.scores))
+        if len(rows := rows[is_changed]):
+            for model in (
+                self.server.model,
+                *(one.model for one in self.adaptation.trial.challengers),
+            ):
+                model.learner.correct(rows)
+            if self.server.blend is not None:
+                self.server.blend.companion.learn(rows, self.task)
+            self.intake.note_corrections(rows)
+            for old, new in self.store.correct(rows):
+                self.journal.count(old, -1)
+                self.journal.count(new)
+
+    def _open_case(self, signal: Signal, position: int, n_later: int, settings: Settings) -> None:
+        index, start = self.journal.diagnosis.place(signal, position, n_later)
+        if (case := self.journal.open(signal, index, start, self.date_of)) is not None:
+            self.adaptation.take(case, settings.policy)
+
+    def _review(self, settings: Settings) -> None:
+        adaptation = self.adaptation
+        self.server.review()
+        self.is_bursty = any(member._has_seen_bursts() for _, member in self.detector._members())
+        self._serve_with(adaptation.judge(self.intake.ledger.n_rows - 1, self.date_of))
+        while self._respond(settings, 0):
+            pass
+        self._serve_with(adaptation.regrow(settings.pace, settings.pause))
+        if dropped := self.store.trim(slack=ROWS_KEPT // 2):
+            self.archive.add(Rows.join(dropped, without="X"))
+        is_busy = self.n_seen < YOUNG_ROWS or adaptation.needs_attention
+        self.next_review = self.n_seen + (SHORT_STEP if is_busy else LONG_STEP)
+
+    def _respond(self, settings: Settings, n_ahead: int) -> bool:
+        """Answer the cases that are due. The last `n_ahead` rows are to be served again."""
+        if not self.adaptation.waiting:
+            return False
+        ledger = self.intake.ledger
+        arguments = (
+            *settings[:3],
+            self.labelled_to,
+            lambda: ledger.n_rows - n_ahead - 1,
+            self.date_of,
+        )
+        return self._serve_with(self.adaptation.respond(*arguments), n_ahead)
+
+    def _serve_with(self, model: Model | None, n_ahead: int = 0) -> bool:
+        if model is not None:
+            self.server.replace(model, self.intake.ledger.n_rows - n_ahead)
+            forget_old_model(self.detector)
+        return model is not None
+
+    def date_of(self, position: int | None) -> datetime | None:
+        if position is None or self.schema.clock.origin is None:
+            return None
+        for source in (self.intake.pending, self.store):
+            time = source.served(np.array([position])).time
+            if time is not None and time[0] != NO_TIME:
+                return self.schema.clock.date(time[0])
+        return self.schema.clock.date(self.archive.time_near(position))

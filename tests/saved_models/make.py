@@ -12,7 +12,7 @@ import numpy as np
 from river.drift.binary import DDM
 
 from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, LabelScan, Periodic, RiverDetector
-from drift_sklearn._core.persistence import FORMAT_VERSION
+from drift_sklearn._saving import FORMAT_VERSION
 from drift_sklearn.datasets import make_drifting_stream
 from drift_sklearn.learners import NaiveBayesChain, OnlineLogistic
 

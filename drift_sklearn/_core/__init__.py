@@ -1,1 +1,0 @@
-"""Plumbing shared by the detectors, the learners and the wrapper."""

@@ -1,0 +1,84 @@
+"""What a row is known by: a hash of its id, or of its features."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+from numbers import Integral, Number
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._rows.sparse import SparseRows, entries, writable
+from .._rows.tables import is_frame
+from .._support.compiler import kernel
+from .frames import as_sequence, columns_of, is_gap
+from .numbers import sparse_rows
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def hash_ids(ids: Any, n_rows: int) -> np.ndarray:
+    """Hash ids as text, so that 17 and "17" are one id. No hash is 0."""
+    ids = as_sequence(ids)
+    if isinstance(ids, str | Integral):
+        ids = [ids]
+    ids = ids.tolist() if isinstance(ids, np.ndarray) else list(ids)
+    if len(ids) != n_rows:
+        raise ValueError(f"ids has {len(ids)} values, but X has {n_rows} rows.")
+    for row in [row for row, one in enumerate(ids) if type(one) not in (str, int)]:
+        if isinstance(ids[row], Integral) or (
+            isinstance(ids[row], float) and ids[row].is_integer() and abs(ids[row]) < 2**53
+        ):
+            ids[row] = int(ids[row])  # a pandas join turns integers into floats
+        elif not isinstance(ids[row], str):
+            raise ValueError(f"ids must be strings or integers, but row {row} has {ids[row]!r}.")
+    return _hash_texts(map(str, ids)) | 1
+
+
+def _hash_texts(texts: Iterable[str]) -> np.ndarray:
+    digests = [blake2b(one.encode(errors="surrogatepass"), digest_size=8).digest() for one in texts]
+    return np.frombuffer(b"".join(digests), "<i8").astype(np.int64)
+
+
+def fingerprints(X: Any) -> np.ndarray:
+    """Hash each row, the same in every process, dense or sparse, in any dtype."""
+    if sparse.issparse(X):
+        X, _ = sparse_rows(X)
+    if isinstance(X, SparseRows) or (isinstance(X, np.ndarray) and X.dtype != object):
+        values, indices, bounds = entries(X)
+        return np.asarray(_hash_numbers(writable(values, np.float64), indices, bounds))
+    if not is_frame(X) and X.ndim == 1:
+        return _hash_texts(one if isinstance(one, str) else repr(one) for one in X)
+    columns = columns_of(X)
+    numbers = [np.zeros(len(one)) if one.dtype == object else one for one in columns]
+    hashes = fingerprints(np.column_stack(numbers))
+    for j, column in enumerate(columns):
+        if column.dtype == object:
+            # Numbers and gaps must hash as they do in a batch whose column holds nothing else.
+            is_text = np.array([not (is_gap(one) or isinstance(one, Number)) for one in column])
+            values = np.where(is_text, 0, column).astype(float)
+            cells = SparseRows(values, np.full(len(X), j, np.int32), np.arange(len(X) + 1), j + 1)
+            hashes += fingerprints(cells) + _hash_texts(f"{j} {one}" for one in column) * is_text
+    return hashes
+
+
+def label_digests(labels: SparseRows) -> np.ndarray:
+    return np.asarray(_hash_numbers(np.ones(len(labels.indices)), labels.indices, labels.bounds))
+
+
+@kernel
+def _hash_numbers(values: np.ndarray, indices: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Add up a hash of each non-zero value, in single precision, and its column."""
+    hashes, single = np.empty(len(bounds) - 1, np.uint64), np.empty(1, np.float32)
+    bits, is_dense = single.view(np.uint32), len(indices) == 0
+    for row in range(len(hashes)):
+        total = np.uint64(0)
+        for entry in range(bounds[row], bounds[row + 1]):
+            value = values[np.uint64(entry)]
+            single[0] = value if value == value else np.inf
+            column = np.uint64(entry - bounds[row] if is_dense else indices[np.uint64(entry)])
+            mixed = (column << np.uint64(32) | np.uint64(bits[0])) * _ODD
+            mixed = (mixed ^ mixed >> np.uint64(29)) * _ODD
+            total += (mixed ^ mixed >> np.uint64(32)) * np.uint64(value != 0)
+        hashes[row] = total
+    return hashes.view(np.int64)

@@ -1,0 +1,221 @@
+"""A stream's labels: their names, and the form in which `y` comes and predictions go."""
+
+from collections import Counter
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._rows.scores import Scores, decide
+from .._rows.sparse import SparseRows
+from .._saving import Component
+from .frames import column_names
+from .labels import as_array, check_label_count, read_matrix, read_tags, tag_lists
+
+_SMALLEST_PROBABILITY = 1e-15
+_SEPARATORS = "|;, "
+
+
+class Labels(NamedTuple):
+    on: SparseRows
+    known: SparseRows | None  # None if all are
+    new_names: list[str]  # for `LabelSpace.add`, once the whole batch is accepted
+
+
+class LabelSpace(Component, kind="label space"):
+    """Translates between the user's `y` and sets of columns. It only ever grows at the end.
+
+    Its `form` is "matrix", "tags" or "classes". A 1-D `y` has one label for each class.
+    """
+
+    def __init__(
+        self,
+        form: str,
+        n_labels: int = 0,
+        names: list[str] | None = None,
+        dtype: Any = np.int64,
+        classes: np.ndarray | None = None,
+    ) -> None:
+        self.form, self.n_labels, self.classes = form, n_labels, classes
+        self.dtype = np.dtype(dtype).str
+        self.keeps_probabilities = False  # a user's trained model may give exactly 0 and 1
+        self.restore({"names": names})
+
+    @classmethod
+    def of(cls, y: Any, classes: Any = None, *, is_whole_stream: bool = True) -> "LabelSpace":
+        if tag_lists(y) is not None:
+            return cls("tags", names=[])
+        array = as_array(y, "y")
+        if _holds_classes(array, classes):
+            if classes is None:
+                _refuse_joined_tags(array)
+                if not is_whole_stream:
+                    raise ValueError(
+                        "classes must be passed on the first call to partial_fit if y is 1-D."
+                    )
+            return cls.of_classes(array if classes is None else classes)
+        if array.ndim != 2 or not array.shape[1]:
+            raise ValueError(f"y must have shape (n_rows, n_labels), got {array.shape}.")
+        dtype = array.dtype if array.dtype.kind in "biuf" else np.int64
+        return cls("matrix", array.shape[1], column_names(y), dtype)
+
+    @classmethod
+    def of_classes(cls, values: Any) -> "LabelSpace":
+        values = np.ravel(values)
+        assert_all_finite(values, input_name="y")
+        check_classification_targets(values)
+        classes = np.unique(values)
+        check_label_count(len(classes), "y")
+        return cls("classes", len(classes), [str(one) for one in classes], classes=classes)
+
+    def state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_columns"}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.names: list[str] | None = state["names"]
+        self._columns = {name: j for j, name in enumerate(self.names or ())}
+
+    def add(self, names: list[str]) -> None:
+        if names:
+            assert self.names is not None
+            self._columns.update({name: self.n_labels + j for j, name in enumerate(names)})
+            self.names.extend(names)
+            self.n_labels += len(names)
+
+    def with_labels(self, names: list[str]) -> "LabelSpace":
+        """Return this space, or a copy to which `names` have been added."""
+        if not names:
+            return self
+        return LabelSpace(self.form, self.n_labels + len(names), [*(self.names or ()), *names])
+
+    def names_of(self, columns: np.ndarray) -> np.ndarray:
+        """Return the columns' names, or their classes for a 1-D `y`, or else their numbers."""
+        if self.classes is not None:
+            return np.asarray(self.classes[columns])
+        if self.names is None:
+            return columns
+        return np.array([self.names[j] for j in columns.flat], object).reshape(columns.shape)
+
+    def encode(self, y: Any, known: Any = None, name: str = "y") -> Labels:
+        """Read `y`, and change nothing."""
+        if self.form == "classes":
+            if known is not None:
+                raise ValueError("known applies to labels that are on or off, but y is 1-D.")
+            return self._read_classes(as_array(y, name))
+        on, new_names = self._read(y, name)
+        checked = None
+        if isinstance(y, np.ma.MaskedArray) and y.mask.any():
+            checked = SparseRows.from_mask(~np.ma.getmaskarray(y))
+        if known is not None:
+            given, more_names = self.with_labels(new_names)._read(known, "known", column_names(y))
+            if len(given) != len(on):
+                raise ValueError(f"known has {len(given)} rows, but y has {len(on)}.")
+            if tag_lists(y) is not None:  # somebody must have checked a tag to give it
+                given = SparseRows.side_by_side([given, on.where(~on.also_in(given))])
+            new_names += more_names
+            checked = given if checked is None else checked.where(checked.also_in(given))
+        if checked is not None:
+            on = on.where(on.also_in(checked))
+            on.width = self.n_labels + len(new_names)
+        return Labels(on, checked, new_names)
+
+    def _read(
+        self, y: Any, name: str, names: list[str] | None = None
+    ) -> tuple[SparseRows, list[str]]:
+        """Read tags or a matrix. An array has the columns `names`, or else those of the stream."""
+        columns = self._columns
+        if type(y) is not np.ndarray or y.ndim != 2:
+            if (rows := tag_lists(y)) is not None:
+                if self.names is None:
+                    raise ValueError(
+                        f"{name} holds tags, but the stream's labels have no names. Begin with "
+                        "tags or a frame, or give from_fitted the label_names."
+                    )
+                return read_tags(rows, columns, name)
+            names = column_names(y) or names
+        on = read_matrix(as_array(y, name), name)
+        if names is None or self.names is None or names == self.names:
+            if on.width != self.n_labels:
+                raise ValueError(
+                    f"{name} has {on.width} labels, but the stream has {self.n_labels}."
+                )
+            return on, []
+        if missing := sorted(columns.keys() - set(names)):
+            raise ValueError(f"The columns of {name} lack labels; missing: {missing[:10]}.")
+        if repeated := [one for one, count in Counter(names).items() if count > 1]:
+            raise ValueError(f"The columns of {name} repeat these names: {repeated[:10]}.")
+        new_names = [one for one in names if one not in columns]
+        check_label_count(len(columns) + len(new_names), name)
+        columns = columns | {one: len(columns) + j for j, one in enumerate(new_names)}
+        indices = np.array([columns[one] for one in names])[on.indices]
+        shape = len(on), len(columns)
+        return SparseRows.from_entries(on.row_of_entries(), indices, None, shape), new_names
+
+    def _read_classes(self, y: Any) -> Labels:
+        assert self.classes is not None
+        if y.ndim == 2 and y.shape[1] != 1:
+            raise ValueError(f"The stream began with a 1-D y, but y has shape {y.shape}.")
+        is_known, y = ~np.ma.getmaskarray(y).ravel(), np.asarray(y).ravel()
+        if not is_known.all():
+            raise ValueError("A 1-D y cannot be masked. Leave out the rows of unknown class.")
+        columns = {one: j for j, one in enumerate(self.classes.tolist())}
+        try:
+            indices = np.array([columns[one] for one in y.tolist()], np.int32)
+        except KeyError as error:
+            raise ValueError(f"y holds {error}, which is not in {self.classes!r}.") from None
+        return Labels(SparseRows(None, indices, np.arange(len(y) + 1), self.n_labels), None, [])
+
+    def check_classes(self, classes: Any) -> None:
+        if self.classes is not None and not np.array_equal(np.unique(classes), self.classes):
+            raise ValueError(f"classes={classes!r} differs from the first call's {self.classes!r}.")
+
+    def answer(self, scores: Scores, cuts: np.ndarray | None) -> Any:
+        """Return ``decode(decide(scores, cuts))``, without a detour through sets if all is dense."""
+        is_dense = self.form == "matrix" and type(scores) is np.ndarray
+        if is_dense and scores.shape[1] == self.n_labels and cuts is not None and len(cuts) == 1:
+            return (scores > cuts).astype(self.dtype)
+        return self.decode(decide(scores, cuts))
+
+    def decode(self, labels: SparseRows) -> Any:
+        if self.classes is not None:
+            if len(labels.indices) == len(labels):
+                return self.classes[labels.indices]
+            return self.classes[labels.toarray(self.n_labels).argmax(axis=1)]
+        if self.form == "matrix":
+            return labels.toarray(self.n_labels, self.dtype)
+        assert self.names is not None
+        tags = [self.names[j] for j in labels.indices.tolist()]
+        return [tags[start:stop] for start, stop in pairwise(labels.bounds.tolist())]
+
+    def decode_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
+        if self.keeps_probabilities:
+            return probabilities
+        if self.classes is None:
+            return probabilities.clip(_SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY)
+        probabilities = np.maximum(probabilities, 1e-300)
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+
+def _holds_classes(y: Any, classes: Any) -> bool:
+    """Tell class names from a label matrix. A lone 0/1 column is a matrix of one label."""
+    if y.ndim != 2 or y.shape[1] != 1 or sparse.issparse(y):
+        return bool(y.ndim == 1)
+    values = set(np.ma.compressed(y).tolist())
+    return not values.union(np.ravel([] if classes is None else classes)) <= {0, 1}
+
+
+def _refuse_joined_tags(y: np.ndarray) -> None:
+    values = {value for value in y.ravel().tolist() if isinstance(value, str)}
+    for separator in _SEPARATORS:
+        for value in sorted(one for one in values if separator in one):
+            # A class may have a comma or a space in its name, but then its parts are no classes.
+            if separator == "|" or {part.strip() for part in value.split(separator)} <= values:
+                raise ValueError(
+                    f"y holds {value!r}, which looks like several tags in one string. Split them: "
+                    f"y = [tags.split({separator!r}) if tags else [] for tags in y]. If it is "
+                    "one class, give it another name."
+                )

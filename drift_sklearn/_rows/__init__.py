@@ -1,0 +1,1 @@
+"""Containers for rows, their labels and their scores."""

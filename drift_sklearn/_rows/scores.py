@@ -1,0 +1,160 @@
+"""Scores, the labels that they decide, and how right those are.
+
+Scores are float32 log-odds: a dense matrix, or SparseRows that leave out hopeless labels.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from .._support.compiler import kernel
+from .sparse import SparseRows, entries
+
+Scores = Any
+CERTAIN = 40.0  # probabilities of 0 and 1 have this score
+UNLISTED = -14.0  # a label that sparse scores leave out has this one
+FLOOR = -4.0  # served scores are kept from here up, which is a probability of 1.8%
+EVEN_ODDS = np.zeros(1, np.float32)
+CORRECTNESS = ("f1", "exact", "hamming")
+
+
+def to_scores(probabilities: Any) -> np.ndarray:
+    return np.ascontiguousarray(logit(probabilities).clip(-CERTAIN, CERTAIN), np.float32)
+
+
+def to_dense(scores: Scores, width: int) -> np.ndarray:
+    if isinstance(scores, SparseRows):
+        return scores.toarray(width, np.float32, UNLISTED)
+    if scores.shape[1] == width:
+        return np.asarray(scores)
+    return np.pad(scores, ((0, 0), (0, width - scores.shape[1])), constant_values=-CERTAIN)
+
+
+def to_probabilities(scores: Scores, width: int) -> np.ndarray:
+    return np.asarray(expit(to_dense(scores, width), dtype=np.float64))
+
+
+def or_nothing(scores: Scores | None, n_rows: int) -> Scores:
+    """Stand in for the scores of a model that has none."""
+    return SparseRows.empty(n_rows, 1, np.empty(0, np.float32)) if scores is None else scores
+
+
+def join_scores(parts: Sequence[Scores]) -> Scores:
+    """Stack scores. Labels may have joined between them, and turned them sparse."""
+    if all(type(part) is np.ndarray for part in parts):
+        width = parts[-1].shape[1]
+        return np.concatenate(
+            parts if parts[0].shape[1] == width else [to_dense(one, width) for one in parts]
+        )
+    everything = np.full(1, -np.inf, np.float32)
+    return SparseRows.join(
+        [part if type(part) is SparseRows else above(part, everything) for part in parts]
+    )
+
+
+def top_scores(scores: Scores, k: int, width: int, form: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns of each row's `k` best scores, and their probabilities."""
+    k = min(k, width)
+    if isinstance(scores, SparseRows) and form != "classes" and scores.sizes().min() >= k:
+        # Side by side, the listed scores take far less room than all labels would.
+        places = np.arange(len(scores.indices)) - np.repeat(scores.bounds[:-1], scores.sizes())
+        listed = SparseRows(scores.values, places, scores.bounds, int(scores.sizes().max()))
+        best, probabilities = top_scores(
+            listed.toarray(None, np.float32, -np.inf), k, listed.width, form
+        )
+        return scores.indices[scores.bounds[:-1, np.newaxis] + best], probabilities
+    dense = to_dense(scores, width)
+    best = (
+        np.sort(np.argpartition(-dense, k - 1, axis=1)[:, :k], axis=1)
+        if k
+        else dense[:, :0].astype(int)
+    )
+    order = np.argsort(-np.take_along_axis(dense, best, axis=1), axis=1, kind="stable")
+    best = np.take_along_axis(best, order, axis=1)
+    probabilities = expit(np.take_along_axis(dense, best, axis=1), dtype=np.float64)
+    if form == "classes":
+        probabilities /= np.maximum(
+            expit(dense, dtype=np.float64).sum(axis=1, keepdims=True), 1e-300
+        )
+    return best, probabilities
+
+
+def above(scores: Scores, cuts: np.ndarray) -> SparseRows:
+    """Keep the scores above their label's cut. The last cut serves all further labels."""
+    return SparseRows(*_above(*entries(scores), cuts), scores.shape[1])
+
+
+def decide(scores: Scores, cuts: np.ndarray | None) -> SparseRows:
+    """Turn on the labels above their cuts or, without cuts, the best label of each row."""
+    if cuts is None:
+        best = to_dense(scores, scores.shape[1]).argmax(axis=1).astype(np.int32)
+        return SparseRows(None, best, np.arange(len(best) + 1), scores.shape[1])
+    _, indices, bounds = _above(*entries(scores), cuts)
+    return SparseRows(None, indices, bounds, scores.shape[1])
+
+
+@kernel
+def _above(
+    values: np.ndarray, indices: np.ndarray, bounds: np.ndarray, cuts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    is_dense, last_cut = len(indices) == 0, len(cuts) - 1
+    n_kept, lowest = 0, cuts[0]
+    for cut in cuts:
+        lowest = min(lowest, cut)
+    for value in values:
+        n_kept += int(value > lowest)
+    kept, labels = np.empty(n_kept + 1, np.float32), np.empty(n_kept + 1, np.int32)
+    kept_bounds = np.empty(len(bounds), np.int64)
+    kept_bounds[0] = n_kept = 0
+    for row in range(len(bounds) - 1):
+        for entry in range(bounds[row], bounds[row + 1]):
+            label = entry - bounds[row] if is_dense else indices[np.uint64(entry)]
+            value, place = values[np.uint64(entry)], np.uint64(n_kept)
+            kept[place], labels[place] = value, label
+            n_kept += int(value > cuts[np.uint64(min(label, last_cut))])
+        kept_bounds[row + 1] = n_kept
+    return kept[:n_kept], labels[:n_kept], kept_bounds
+
+
+def count_hits(predicted: SparseRows, true: SparseRows) -> np.ndarray:
+    """Count each row's labels that were both predicted and true."""
+    return np.asarray(_count_hits(predicted.indices, predicted.bounds, true.indices, true.bounds))
+
+
+@kernel
+def _count_hits(
+    indices: np.ndarray, bounds: np.ndarray, others: np.ndarray, other_bounds: np.ndarray
+) -> np.ndarray:
+    hits = np.empty(len(bounds) - 1, np.int64)
+    for row in range(len(hits)):
+        one, other, n_hits = bounds[row], other_bounds[row], 0
+        while one < bounds[row + 1] and other < other_bounds[row + 1]:
+            gap = indices[one] - others[other]
+            n_hits += int(gap == 0)
+            one += int(gap <= 0)
+            other += int(gap >= 0)
+        hits[row] = n_hits
+    return hits
+
+
+def mistakes(predicted: SparseRows, true: SparseRows) -> SparseRows:
+    wrong, missed = predicted.where(~predicted.also_in(true)), true.where(~true.also_in(predicted))
+    return SparseRows.side_by_side([wrong, missed])
+
+
+def row_correctness(predicted: SparseRows, true: SparseRows, correctness: str) -> np.ndarray:
+    """Score each row from 0 to 1. Its F1 is 1 when both label sets are empty."""
+    both = predicted.bounds + true.bounds
+    sizes = both[1:] - both[:-1]
+    wrong = sizes - 2 * count_hits(predicted, true)
+    if correctness == "exact":
+        return np.asarray(wrong == 0, float)
+    scale = max(true.width, 1) if correctness == "hamming" else np.maximum(sizes, 1)
+    return np.asarray(1 - wrong / scale)
+
+
+def f1(hits: Any, size: Any) -> Any:
+    """Return F1 from the hits and the number of predicted plus true labels; 1 if that is 0."""
+    return 1 - (size - 2 * hits) / np.maximum(size, 1e-12)

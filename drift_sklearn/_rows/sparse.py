@@ -1,0 +1,184 @@
+"""Sparse rows: of features, of scores, or of labels that are on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._saving import Component
+from .._support.compiler import helper, kernel
+
+NO_INDICES = np.empty(0, np.int32)
+
+
+class SparseRows(Component, kind="sparse rows"):
+    """CSR rows for kernels. Slicing a scipy matrix costs more than learning a row does.
+
+    Row i has the entries ``bounds[i]:bounds[i + 1]``, with increasing `indices`. Sets of labels
+    have no `values`. The arrays are never changed, so rows can share them.
+    """
+
+    def __init__(self, values: Any, indices: np.ndarray, bounds: np.ndarray, width: int) -> None:
+        self.values = values
+        self.indices = indices
+        self.bounds = bounds
+        self.width = width
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.bounds) - 1, self.width
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "SparseRows":
+        """Return a view of a slice of rows, or a copy of the rows that an array picks."""
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(len(self.bounds) - 1)
+            first, last = self.bounds[start], self.bounds[stop]
+            return self._with_entries(slice(first, last), self.bounds[start : stop + 1] - first)
+        starts = self.bounds[:-1][rows]
+        sizes = self.bounds[1:][rows] - starts
+        bounds = bounds_of(sizes)
+        entries = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes)
+        return self._with_entries(entries, bounds)
+
+    def _with_entries(self, entries: Any, bounds: np.ndarray) -> "SparseRows":
+        values = None if self.values is None else self.values[entries]
+        return SparseRows(values, self.indices[entries], bounds, self.width)
+
+    def copy(self) -> "SparseRows":
+        values = None if self.values is None else self.values.copy()
+        return SparseRows(values, self.indices.copy(), self.bounds.copy(), self.width)
+
+    def sizes(self) -> np.ndarray:
+        return self.bounds[1:] - self.bounds[:-1]
+
+    def row_of_entries(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self)), self.sizes())
+
+    def where(self, is_kept: np.ndarray) -> "SparseRows":
+        """Keep the entries that a mask picks."""
+        return self._with_entries(is_kept, bounds_of(is_kept)[self.bounds])
+
+    def also_in(self, other: "SparseRows") -> np.ndarray:
+        """Say for each entry whether the same row of `other` has its index."""
+        return np.asarray(_also_in(self.indices, self.bounds, other.indices, other.bounds))
+
+    def counts(self, width: int) -> np.ndarray:
+        """Count the entries in each column."""
+        return np.bincount(self.indices, minlength=width)
+
+    def toarray(self, width: int | None = None, dtype: Any = np.uint8, fill: Any = 0) -> np.ndarray:
+        array = np.full((len(self), self.width if width is None else width), fill, dtype)
+        array[self.row_of_entries(), self.indices] = 1 if self.values is None else self.values
+        return array
+
+    def columns(self, chosen: np.ndarray) -> np.ndarray:
+        """Return a 0/1 matrix with a column for each of the sorted indices `chosen`."""
+        kept = self.where(np.isin(self.indices, chosen, kind="table"))
+        places = np.searchsorted(chosen, kept.indices)
+        return SparseRows(None, places, kept.bounds, len(chosen)).toarray()
+
+    def tocsr(self, width: int | None = None) -> sparse.csr_matrix:
+        values = np.ones(len(self.indices), np.int32) if self.values is None else self.values
+        shape = len(self), self.width if width is None else width
+        return sparse.csr_matrix((values, self.indices, self.bounds), shape, copy=True)
+
+    @classmethod
+    def empty(cls, n_rows: int, width: int = 0, values: Any = None) -> "SparseRows":
+        return cls(values, NO_INDICES, np.zeros(n_rows + 1, np.int64), width)
+
+    @classmethod
+    def from_mask(cls, mask: np.ndarray) -> "SparseRows":
+        """List the non-zero columns of each row."""
+        indices, bounds, _ = list_ones(writable(mask, bool).view(np.uint8))
+        return cls(None, indices, bounds, mask.shape[1])
+
+    @classmethod
+    def from_entries(
+        cls, rows: np.ndarray, indices: np.ndarray, values: Any, shape: tuple[int, int]
+    ) -> "SparseRows":
+        """Sort distinct entries, given in any order, into rows."""
+        order = np.lexsort((indices, rows))
+        bounds = bounds_of(np.bincount(rows, minlength=shape[0]))
+        values = None if values is None else values[order]
+        return cls(values, indices[order].astype(np.int32), bounds, shape[1])
+
+    @classmethod
+    def join(cls, blocks: Sequence["SparseRows"]) -> "SparseRows":
+        values = [block.values for block in blocks if block.values is not None]
+        ends = np.concatenate([[0], *(block.bounds[1:] for block in blocks)])
+        offsets = bounds_of([len(block.indices) for block in blocks])[:-1]
+        ends[1:] += np.repeat(offsets, [len(block.bounds) - 1 for block in blocks])
+        indices = np.concatenate([block.indices for block in blocks])
+        width = max([block.width for block in blocks])
+        return cls(np.concatenate(values) if values else None, indices, ends, width)
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["SparseRows"]) -> "SparseRows":
+        """Merge the entries of parts that have the same rows and no index in common."""
+        rows = np.concatenate([part.row_of_entries() for part in parts])
+        whole = cls.join(parts)
+        return cls.from_entries(rows, whole.indices, whole.values, (len(parts[0]), whole.width))
+
+
+def bounds_of(sizes: Any) -> np.ndarray:
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, dtype=np.int64, out=bounds[1:])
+    return bounds
+
+
+def writable(array: np.ndarray, dtype: Any) -> np.ndarray:
+    """Give an array the one type that kernels are compiled for; read-only would be another."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
+
+
+def entries(table: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return values, their indices (none if the table is dense), and each row's bounds."""
+    if type(table) is SparseRows:
+        return table.values, table.indices, table.bounds
+    n_rows, width = table.shape
+    bounds = np.arange(0, n_rows * width + 1, width) if width else np.zeros(n_rows + 1, np.int64)
+    return table.ravel(), NO_INDICES, bounds
+
+
+@kernel
+def list_ones(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """List each row's non-zero columns, and say whether all of them hold 1."""
+    n_ones = n_others = 0
+    for value in matrix.ravel():
+        n_ones += int(value != 0)
+        n_others += int((value != 0) & (value != 1))
+    indices, bounds = np.empty(n_ones + 1, np.int32), np.empty(len(matrix) + 1, np.int64)
+    bounds[0] = n_ones = 0
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            indices[np.uint64(n_ones)] = column
+            n_ones += int(matrix[row, column] != 0)
+        bounds[row + 1] = n_ones
+    return indices[:n_ones], bounds, n_others == 0
+
+
+@helper
+def holds(indices: np.ndarray, start: int, stop: int, wanted: int) -> bool:
+    """Whether the sorted ``indices[start:stop]`` hold `wanted`."""
+    while start < stop:
+        middle = (start + stop) >> 1
+        if indices[middle] == wanted:
+            return True
+        start, stop = (middle + 1, stop) if indices[middle] < wanted else (start, middle)
+    return False
+
+
+@kernel
+def _also_in(
+    indices: np.ndarray, bounds: np.ndarray, others: np.ndarray, other_bounds: np.ndarray
+) -> np.ndarray:
+    found = np.empty(len(indices), np.bool_)
+    for row in range(len(bounds) - 1):
+        for entry in range(bounds[row], bounds[row + 1]):
+            found[entry] = holds(others, other_bounds[row], other_bounds[row + 1], indices[entry])
+    return found

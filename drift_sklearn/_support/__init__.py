@@ -1,0 +1,1 @@
+"""Compilation, parameter checks, interrupts and optional imports."""

@@ -1,0 +1,133 @@
+"""Playing a recorded stream to a model, through its public methods."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._input.frames import as_sequence
+from .._input.labels import as_array, tag_lists
+from .._input.space import LabelSpace
+from .._input.times import Clock
+from .._rows.sparse import SparseRows
+from .._rows.tables import count_rows, take
+from .._support.parameters import check_integer
+
+_ROWS_PER_CALL = 2000
+_LONGEST_BATCH, _BATCHES_PER_DELAY = 256, 4
+
+
+class Replay:
+    """Collects each row's prediction from before its labels were known, and its statistic."""
+
+    def __init__(self, model: Any, X: Any, y: Any, time: Any) -> None:
+        self.model, self.time = model, time
+        self.X, self.y = (
+            one.tocsr() if sparse.issparse(one) else as_sequence(one) for one in (X, y)
+        )
+        self.classes = LabelSpace.of(y).classes
+        self.n_rows = count_rows(self.X)
+        if self.n_rows != count_rows(self.y) or not self.n_rows:
+            raise ValueError(
+                f"X and y must have the same number of rows, and at least one: they have "
+                f"{self.n_rows} and {count_rows(self.y)}."
+            )
+        self.stamps = None if time is None else Clock().read(time, self.n_rows)[0]
+        self.predictions: list[Any] = []
+        self.statistic = np.full(self.n_rows, np.nan)
+
+    def run(self, delay: Any, batch_size: int | str) -> Iterator[int]:
+        """Play all rows, and yield how many each step has served."""
+        if isinstance(delay, timedelta | np.timedelta64):
+            yield from self._with_delay(self._rows_labelled_by(delay), batch_size)
+            return
+        check_integer(delay, "delay, unless a timedelta,", 0)
+        if delay:
+            yield from self._with_delay(np.maximum(np.arange(self.n_rows) - delay, 0), batch_size)
+            return
+        size = (
+            _ROWS_PER_CALL
+            if isinstance(batch_size, str)
+            else -(-_ROWS_PER_CALL // batch_size) * batch_size
+        )
+        for start in range(0, self.n_rows, size):
+            self.predictions.append(self._learn(slice(start, start + size)).y_pred)
+            yield len(self.predictions[-1])
+
+    def _rows_labelled_by(self, delay: Any) -> np.ndarray:
+        """Count, for each row, the earlier ones whose labels have come when it is served."""
+        micros = int(np.timedelta64(delay, "us").astype(np.int64))
+        if self.stamps is None or micros < 0:
+            raise ValueError("A delay that is a timedelta needs time, and must not be negative.")
+        now = np.maximum.accumulate(self.stamps)  # a slightly early stamp does not turn time back
+        return np.minimum(np.searchsorted(now + micros, now, side="right"), np.arange(self.n_rows))
+
+    def _with_delay(self, n_labelled: np.ndarray, batch_size: int | str) -> Iterator[int]:
+        if isinstance(batch_size, str):
+            lag = np.median((np.arange(self.n_rows) - n_labelled)[self.n_rows // 2 :])
+            batch_size = int(np.clip(lag // _BATCHES_PER_DELAY, 1, _LONGEST_BATCH))
+        n_learned, is_fitted = 0, self.model.__sklearn_is_fitted__()
+        for start in [*range(0, self.n_rows, batch_size), self.n_rows]:
+            n_due = int(n_labelled[start]) if start < self.n_rows else self.n_rows
+            if n_due > n_learned:
+                self._learn(slice(n_learned, n_due))
+                if not is_fitted:
+                    self._serve_nothing(n_due, start)
+                n_learned, is_fitted = n_due, True
+            rows = slice(start, min(start + batch_size, self.n_rows))
+            if is_fitted and start < self.n_rows:
+                self.predictions.append(self._serve(rows))
+            yield rows.stop - start
+
+    def _serve_nothing(self, n_learned: int, n_served: int) -> None:
+        """Account for the rows that came before there was a model."""
+        n_labels = len(self.model.label_names_)
+        if n_learned < n_served and n_labels and hasattr(self.model, "monitor"):
+            self._serve(
+                slice(n_learned, n_served), served=np.zeros((n_served - n_learned, n_labels))
+            )
+        self.predictions.append(n_served)
+
+    def _serve(self, rows: slice, **options: Any) -> Any:
+        X = take(self.X, rows)
+        if not hasattr(self.model, "monitor"):
+            return self.model.predict(X)
+        return self.model.monitor(X, time=self._times(rows), **options)
+
+    def _learn(self, rows: slice) -> Any:
+        classes = None if self.model.__sklearn_is_fitted__() else self.classes
+        result = self.model.test_then_train(
+            take(self.X, rows), take(self.y, rows), classes, time=self._times(rows)
+        )
+        self.statistic[rows] = result.statistic
+        return result
+
+    def _times(self, rows: slice) -> Any:
+        is_one = isinstance(self.time, str) or not hasattr(self.time, "__len__")
+        return self.time if is_one else take(self.time, rows)
+
+    def labels(self) -> tuple[LabelSpace, Any, SparseRows]:
+        """Return the model's labels in the form of `y`, and the true and the predicted ones."""
+        space = label_space(self.model, self.y)
+        parts = [
+            SparseRows.empty(one) if isinstance(one, int) else read_predictions(one, space)
+            for one in self.predictions
+        ]
+        return space, space.encode(self.y), SparseRows.join(parts)
+
+
+def label_space(model: Any, y: Any) -> LabelSpace:
+    given, names = LabelSpace.of(y), model.label_names_
+    if given.form == "classes":
+        return LabelSpace.of_classes(names)
+    return LabelSpace(
+        given.form, len(names), names.tolist() if names.dtype == object else None, given.dtype
+    )
+
+
+def read_predictions(predicted: Any, space: LabelSpace) -> SparseRows:
+    if space.form == "classes" or tag_lists(predicted) is not None:
+        return space.encode(predicted).on
+    return SparseRows.from_mask(as_array(predicted, "y_pred"))  # labels may have joined since

@@ -1,0 +1,111 @@
+"""Which learner drives which estimator."""
+
+from copy import copy, deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+
+from .._input.features import InputRules
+from .._saving import own_arrays
+from ._chain import IncrementalChain, PerLabelClassifier
+from ._foreign.incremental import IncrementalLearner
+from ._foreign.per_label import PerLabelLearner
+from ._foreign.pipeline import PipelineLearner
+from ._foreign.static import StaticLearner
+from ._foreign.steps import can_learn_in_batches
+from ._foreign.traits import (
+    active_steps,
+    foreign_rules,
+    input_rules,
+    is_frozen,
+    is_native,
+    is_stock,
+    layers,
+    per_label_base,
+)
+from ._protocol import Learner, Task
+
+
+def is_incremental(estimator: Any) -> bool:
+    """Whether it can learn batch by batch."""
+    if is_frozen(estimator):
+        return False
+    if isinstance(estimator, Pipeline):
+        *transformers, final = (step for _, step in active_steps(estimator))
+        return all(map(can_learn_in_batches, transformers)) and is_incremental(final)
+    if isinstance(estimator, ClassifierChain) and (estimator.cv, estimator.chain_method) != (
+        None,
+        "predict",
+    ):
+        return False
+    base = per_label_base(estimator)
+    return hasattr(estimator if base is None else base, "partial_fit")
+
+
+def rules_for(estimator: Any, is_trained: bool = False) -> InputRules:
+    """Say how `X` reaches an estimator. One that was trained on frames must go on getting them."""
+    if is_native(estimator):
+        return input_rules(estimator)
+    rules = foreign_rules(estimator)
+    has_names = any(hasattr(layer, "feature_names_in_") for layer in layers(estimator))
+    keeps_frames = not is_incremental(estimator) or (is_trained and has_names)
+    is_chain = isinstance(estimator, ClassifierChain) and is_incremental(estimator)
+    return replace(rules, raw=(rules.raw or keeps_frames) and not is_chain)
+
+
+def new_learner(template: Any, task: Task) -> Learner:
+    """Return a learner for an unfitted estimator, which it may keep."""
+    if is_native(template):
+        template._check_parameters()
+        learner: Learner = template._learner_for(task)
+        return learner
+    if not is_incremental(template):
+        return StaticLearner(template, task)
+    if isinstance(template, Pipeline):
+        # The last step is made anew once it is known what the transformers give it.
+        final = new_learner(template.steps[-1][1], replace(task, n_features=1, text_columns=()))
+        return PipelineLearner(template, task, final)
+    base = per_label_base(template)
+    if isinstance(template, ClassifierChain):
+        chain = IncrementalChain(base, order=template.order, random_state=template.random_state)
+        return PerLabelLearner(chain, task, template)
+    is_bare = task.classes is not None and (
+        base is None or isinstance(template, OneVsRestClassifier)
+    )
+    if is_bare or isinstance(template, MLPClassifier) or not is_stock(template):
+        return IncrementalLearner(template, task)
+    if base is None:
+        return PerLabelLearner(PerLabelClassifier(template), task)
+    return PerLabelLearner(PerLabelClassifier(base), task, template)
+
+
+def continued_learner(template: Any, trained: Any, task: Task) -> Learner:
+    """Return a learner that goes on from a copy of `trained`, which knows the task's labels."""
+    if not is_frozen(trained):
+        trained = own_arrays(deepcopy(trained))
+    if is_native(trained):
+        learner: Any = trained._learner
+        return learner  # type: ignore[no-any-return]
+    learner = new_learner(template, task)
+    if isinstance(learner, StaticLearner):
+        learner.go_on_from(trained, task.n_labels)
+    elif isinstance(learner, PipelineLearner):
+        learner.transformers, learner.is_started = active_steps(trained)[:-1], True
+        learner.final = continued_learner(template.steps[-1][1], trained.steps[-1][1], task)
+    elif isinstance(learner, IncrementalLearner):
+        learner.go_on_from(trained, task.n_labels, "matrix" if task.classes is None else "classes")
+    else:
+        parts = getattr(trained, "estimators_", [trained])
+        if per_label_base(trained) is not None:
+            learner.shell = copy(trained)
+            learner.shell.estimators_ = [None] * len(parts)
+        learner.order = np.array(getattr(trained, "order_", learner.order))
+        for place, part in enumerate(parts):
+            if hasattr(part, "partial_fit"):  # else it stood in for a label that was constant
+                learner.estimators[place], learner.is_started[place] = part, True
+    return learner  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""Other people's estimators, behind the interface of our own learners."""

@@ -1,0 +1,135 @@
+"""An estimator's answers as scores and probabilities, with a column for each label."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import LinearSVC
+
+from ..._input.labels import read_matrix
+from ..._rows.scores import CERTAIN, to_scores
+from ..._rows.tables import copy_rows, count_rows
+from .traits import layers
+
+_VOTE = 8.0  # the score that stands for the word of a model that gives no scores
+_BARELY = 1e-4
+# In these modules `predict` only cuts the probabilities at a half, so one call serves for both.
+_CONSISTENT = tuple(
+    f"sklearn.{name}."
+    for name in (
+        *("linear_model", "tree", "neighbors", "neural_network", "naive_bayes"),
+        *("ensemble._forest", "ensemble._gb", "ensemble._hist_gradient_boosting"),
+    )
+)
+
+
+def own_copy(X: Any) -> Any:
+    """Return rows that an estimator may keep or change."""
+    return X.tolist() if isinstance(X, np.ndarray) and X.ndim == 1 else copy_rows(X)
+
+
+def label_scores(estimator: Any, X: Any, width: int) -> np.ndarray:
+    """Return the finest scores that it has. They are positive exactly where it predicts 1."""
+    estimator, X = _last_step(estimator, X)
+    parts = estimator.estimators_ if isinstance(estimator, MultiOutputClassifier) else [estimator]
+    if hasattr(estimator, "predict_proba"):
+        scores = to_scores(label_probabilities(estimator, X, width))
+    elif all(hasattr(part, "decision_function") for part in parts):
+        answer = np.column_stack([part.decision_function(X) for part in parts])
+        scores = _as_matrix(answer, X, width, estimator, "decision_function")
+    else:
+        return np.where(_labels(estimator, X, width), _VOTE, -_VOTE).astype(np.float32)
+    *_, innermost = layers(estimator)
+    if not (
+        f"{type(innermost).__module__}.".startswith(_CONSISTENT) or type(innermost) is LinearSVC
+    ):
+        is_on = _labels(estimator, X, width)
+        scores = np.where(is_on == (scores > 0), scores, np.where(is_on, _BARELY, -_BARELY))
+    return np.ascontiguousarray(scores, np.float32)
+
+
+def label_probabilities(estimator: Any, X: Any, width: int) -> np.ndarray:
+    estimator, X = _last_step(estimator, X)
+    answer = estimator.predict_proba(X)
+    if isinstance(answer, list) and np.ndim(answer[0]) == 2:
+        classes = getattr(estimator, "classes_", [[0, 1]] * len(answer))
+        # A label that was never on has only the column for "off".
+        answer = np.column_stack(
+            [p[:, -1] * bool(c[-1]) for p, c in zip(answer, classes, strict=True)]
+        )
+    elif width == 1 and np.ndim(answer) == 2 and not sparse.issparse(answer):
+        answer = answer[:, -1]
+    return _as_matrix(answer, X, width, estimator, "predict_proba")
+
+
+def class_scores(estimator: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    """Return a score for each of `classes`, of which the predicted one has the best."""
+    estimator, X = _last_step(estimator, X)
+    predicted = np.asarray(estimator.predict(X))
+    if predicted.shape != (count_rows(X),) or not np.isin(predicted, classes).all():
+        raise ValueError(f"{type(estimator).__name__} did not predict one class for each row.")
+    scores = np.full((len(predicted), len(classes)), -_VOTE, np.float32)
+    if hasattr(estimator, "predict_proba"):
+        scores = to_scores(class_probabilities(estimator, X, classes))
+    elif hasattr(estimator, "decision_function"):
+        margins, columns = estimator.decision_function(X), _columns(estimator, classes)
+        margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+        if margins.shape[1] == len(columns):  # else they are of pairs of classes
+            scores[:] = -CERTAIN
+            scores[:, columns] = margins
+    else:
+        scores[np.arange(len(scores)), np.searchsorted(classes, predicted)] = _VOTE
+    best = np.searchsorted(classes, predicted)
+    rows = np.flatnonzero(scores.argmax(axis=1) != best)
+    scores[rows, best[rows]] = np.nextafter(scores[rows].max(axis=1), np.inf)
+    return scores
+
+
+def class_probabilities(estimator: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    estimator, X = _last_step(estimator, X)
+    columns, probabilities = _columns(estimator, classes), np.zeros((count_rows(X), len(classes)))
+    answer = estimator.predict_proba(X)
+    probabilities[:, columns] = _as_matrix(answer, X, len(columns), estimator, "predict_proba")
+    return probabilities
+
+
+def _columns(estimator: Any, classes: np.ndarray) -> np.ndarray:
+    return np.asarray(np.searchsorted(classes, getattr(estimator, "classes_", classes)))
+
+
+def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
+    """Return the part that answers, and its input."""
+    while True:
+        if isinstance(estimator, FrozenEstimator):
+            estimator = estimator.estimator
+        elif hasattr(estimator, "best_estimator_"):
+            estimator = estimator.best_estimator_
+        elif type(estimator) is Pipeline:
+            for _, step in estimator.steps[:-1]:
+                X = X if step in (None, "passthrough") else step.transform(X)
+            estimator = estimator.steps[-1][1]
+        else:
+            return estimator, X
+
+
+def _labels(estimator: Any, X: Any, width: int) -> np.ndarray:
+    answer = _as_matrix(estimator.predict(X), X, width, estimator, "predict")
+    return read_matrix(answer, f"The prediction of {type(estimator).__name__}").toarray(None, bool)
+
+
+def _as_matrix(answer: Any, X: Any, width: int, estimator: Any, method: str) -> np.ndarray:
+    matrix = np.asarray(answer.toarray() if sparse.issparse(answer) else answer, float)
+    matrix = matrix[:, np.newaxis] if matrix.ndim == 1 else matrix
+    name = f"{method} of {type(estimator).__name__}"
+    if matrix.shape != (count_rows(X), width):
+        raise ValueError(f"{name} has shape {matrix.shape}, not {(count_rows(X), width)}.")
+    if np.isnan(matrix).any():
+        raise ValueError(
+            f"{name} returned NaN. GaussianNB does that when a feature has zero variance, as it "
+            "has after batches of one row. Use drift_sklearn.learners.NaiveBayesChain, or larger "
+            "batches."
+        )
+    return matrix

@@ -1,0 +1,67 @@
+"""What the learners around other people's estimators share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from joblib import parallel_config
+
+from ..._rows.record import Rows
+from ..._rows.scores import CERTAIN, FLOOR, Scores, or_nothing, to_probabilities
+from ..._rows.tables import count_rows
+from .._protocol import Learner
+from .answers import (
+    class_probabilities,
+    class_scores,
+    label_probabilities,
+    label_scores,
+    own_copy,
+)
+
+# Asks a fitted estimator about rows, for some number of labels or for an array of classes.
+Question = Callable[[Any, Any, Any], np.ndarray]
+
+
+def ask_scores(estimator: Any, X: Any, labels: Any) -> np.ndarray:
+    return (label_scores if isinstance(labels, int) else class_scores)(estimator, X, labels)
+
+
+def ask_probabilities(estimator: Any, X: Any, labels: Any) -> np.ndarray:
+    ask = label_probabilities if isinstance(labels, int) else class_probabilities
+    return ask(estimator, X, labels)
+
+
+class ForeignLearner(Learner):
+    """Puts the same question to each of its estimators, and lays the answers side by side."""
+
+    def is_ready(self) -> bool:
+        return self.n_seen > 0
+
+    def ask(self, question: Question, X: Any) -> np.ndarray:
+        """Return a column for each label, up to the last one that it has an answer for."""
+        raise NotImplementedError
+
+    def scores(self, X: Any, floor: float = FLOOR) -> Scores:
+        if not self.is_ready():
+            return or_nothing(None, count_rows(X))
+        return np.ascontiguousarray(self.ask(ask_scores, own_copy(X)), np.float32)
+
+    def probabilities(self, X: Any) -> np.ndarray:
+        if not self.is_ready() or not hasattr(self.template, "predict_proba"):
+            return to_probabilities(self.scores(X), self.task.n_labels)
+        found = self.ask(ask_probabilities, own_copy(X))
+        return np.pad(found, ((0, 0), (0, self.task.n_labels - found.shape[1])))
+
+
+def unanswered(question: Question, n_rows: int, width: int) -> np.ndarray:
+    """Return the answers for labels that no estimator has learned."""
+    return np.full((n_rows, width), -CERTAIN if question is ask_scores else 0.0)
+
+
+def weights_of(rows: Rows, key: str = "sample_weight") -> dict[str, Any]:
+    return {} if rows.weight is None else {key: rows.weight}
+
+
+def in_this_process() -> Any:
+    """Keep a fit out of worker processes: they map weights read-only, and SGD crashes on that."""
+    return parallel_config(backend="threading")

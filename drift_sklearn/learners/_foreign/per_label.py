@@ -1,0 +1,105 @@
+"""One binary `partial_fit` estimator for each label."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.multioutput import MultiOutputClassifier
+
+from ..._input.schema import Schema
+from ..._rows.record import Rows
+from ..._rows.tables import count_rows, take
+from .._protocol import Task, refuse
+from .answers import own_copy
+from .base import ForeignLearner, Question, ask_scores, unanswered
+from .traits import seeded_clone, takes
+
+
+class PerLabelLearner(ForeignLearner, kind="per-label learner"):
+    """The learner of PerLabelClassifier and IncrementalChain, which are its templates.
+
+    `shell` is the ensemble of scikit-learn's that the user passed in their place, if any.
+    """
+
+    def __init__(self, template: Any, task: Task, shell: Any = None) -> None:
+        super().__init__(template, task)
+        self.shell = shell
+        self.base = seeded_clone(template.estimator, template.random_state)
+        self.is_chained = hasattr(template, "order") and task.classes is None
+        self.order = template._order(task.n_labels)
+        self.estimators = [clone(self.base, safe=False) for _ in self.order]
+        self.is_started = np.zeros(len(self.order), bool)
+
+    def blank(self) -> "PerLabelLearner":
+        learner = copy(self)
+        learner.estimators = [clone(self.base, safe=False) for _ in self.order]
+        learner.is_started, learner.n_seen = np.zeros(len(self.order), bool), 0
+        return learner
+
+    def grow(self, n_labels: int) -> None:
+        super().grow(n_labels)
+        new = np.arange(len(self.order), n_labels)
+        self.order = np.r_[self.order, new]
+        self.estimators += [clone(self.base, safe=False) for _ in new]
+        self.is_started = np.r_[self.is_started, np.zeros(len(new), bool)]
+
+    def accept(self, rows: Rows) -> None:
+        takes_weights = takes(self.base.partial_fit, "sample_weight")
+        name = f"A chain of {self.base!r}" if self.is_chained else type(self.base).__name__
+        refuse(name, rows, takes_weights=takes_weights, takes_known=not self.is_chained)
+
+    def is_ready(self) -> bool:
+        return bool(self.is_started.any())
+
+    def learn(self, rows: Rows) -> None:
+        X, Y = own_copy(rows.X), rows.labels.toarray(len(self.order))
+        is_known = rows.known_mask(len(self.order))
+        n_joined = rows.labels.indices.max(initial=-1) + 1 if self.task.is_open else len(self.order)
+        for place, (label, estimator) in enumerate(zip(self.order, self.estimators, strict=True)):
+            if not (is_known[:, label].any() and (self.is_started[place] or label < n_joined)):
+                continue
+            inputs, options = self._inputs(X, Y, place), {}
+            chosen = np.flatnonzero(is_known[:, label])
+            if len(chosen) < len(rows):
+                inputs = take(inputs, chosen)
+            if not self.is_started[place] and takes(estimator.partial_fit, "classes"):
+                options["classes"] = np.arange(2)
+            if rows.weight is not None:
+                options["sample_weight"] = rows.weight[chosen]
+            estimator.partial_fit(inputs, Y[chosen, label].astype(int), **options)
+            self.is_started[place] = True
+        self.n_seen += len(rows)
+
+    def ask(self, question: Question, X: Any) -> np.ndarray:
+        answers = unanswered(question, count_rows(X), len(self.order))
+        labels = np.zeros(answers.shape, np.uint8)
+        for place in np.flatnonzero(self.is_started):
+            label, estimator = self.order[place], self.estimators[place]
+            inputs = self._inputs(X, labels, place)
+            answers[:, [label]] = answer = question(estimator, inputs, 1)
+            if self.is_chained:
+                scores = answer if question is ask_scores else ask_scores(estimator, inputs, 1)
+                labels[:, [label]] = scores > 0
+        return answers
+
+    def _inputs(self, X: Any, Y: np.ndarray, place: int) -> Any:
+        """Return what the estimator at `place` in the order sees."""
+        if not (place and self.is_chained):
+            return X
+        earlier = Y[:, self.order[:place]].astype(X.dtype)
+        if sparse.issparse(X):
+            return sparse.hstack([X, sparse.csr_matrix(earlier)], format="csr")
+        return np.hstack([X, earlier])
+
+    def as_estimator(self, schema: Schema) -> Any:
+        is_whole = len(getattr(self.shell, "estimators_", ())) == len(self.order)
+        if not (is_whole or isinstance(self.shell, MultiOutputClassifier)):
+            return super().as_estimator(schema)
+        ensemble = copy(self.shell)
+        ensemble.estimators_ = self.estimators
+        if isinstance(ensemble, MultiOutputClassifier):
+            ensemble.classes_ = [np.arange(2)] * len(self.order)
+            ensemble.n_features_in_ = self.task.n_features
+        return ensemble

@@ -1,0 +1,101 @@
+"""An estimator that has only `fit`, or is frozen."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.multiclass import OneVsRestClassifier
+
+from ..._input.schema import Schema
+from ..._rows.record import Rows
+from ..._rows.scores import to_scores
+from ..._rows.tables import count_rows
+from .._protocol import Task, refuse
+from .base import ForeignLearner, Question, ask_scores
+from .fitting import fit_or_wait, forms_for_many_labels
+from .traits import is_frozen, layers, takes
+
+# Many estimators fail on a handful of rows, such as five nearest neighbours on four.
+MIN_ROWS = 10
+_ROWS_TO_JOIN = 10
+
+
+class StaticLearner(ForeignLearner, kind="static learner"):
+    """Stays as it is until it is fitted anew. A label that was not fitted gets its frequency."""
+
+    is_static = True
+
+    def __init__(self, template: Any, task: Task, n_own_labels: int | None = None) -> None:
+        super().__init__(template, task)
+        self.n_own_labels = n_own_labels  # of the trained model that the user brought
+        self.estimator: Any = None
+        self.outputs = np.empty(0, int)  # the label of each of the estimator's columns
+        self.is_stand_in = np.empty(0, bool)
+        self.frequencies = np.empty(0)
+        self.classes = task.classes  # those that the estimator predicts; None for a label matrix
+        self.n_fitted = 0
+
+    @property
+    def is_frozen(self) -> bool:  # type: ignore[override]
+        return is_frozen(self.template)
+
+    @property
+    def needs_first_fit(self) -> bool:  # type: ignore[override]
+        return self.estimator is None and self.n_fitted < MIN_ROWS
+
+    def blank(self) -> "StaticLearner":
+        return StaticLearner(self.template, self.task, self.n_own_labels)
+
+    def go_on_from(self, estimator: Any, n_labels: int) -> None:
+        self.estimator, self.n_own_labels = estimator, n_labels
+        self.outputs, self.is_stand_in = np.arange(n_labels), np.zeros(n_labels, bool)
+        self.frequencies = np.zeros(n_labels)
+
+    def is_ready(self) -> bool:
+        return bool(len(self.frequencies))
+
+    def known_labels(self) -> np.ndarray:
+        return self.outputs[~self.is_stand_in]
+
+    def accept(self, rows: Rows) -> None:
+        *outer, innermost = layers(self.template)
+        takes_weights = self.is_frozen or (
+            takes(innermost.fit, "sample_weight")
+            and not any(isinstance(layer, OneVsRestClassifier) for layer in outer)
+        )
+        refuse(repr(self.template), rows, takes_weights=takes_weights, takes_known=self.is_frozen)
+
+    def learn(self, rows: Rows) -> None:
+        self.n_seen += len(rows)
+
+    def catch_up(self, rows: Rows, batch_size: int = 0) -> None:
+        """Fit on these rows alone. If that fails, nothing has changed."""
+        counts = rows.labels.counts(self.task.n_labels)
+        candidates, classes = np.arange(self.task.n_labels), self.task.classes
+        forms = [self.template]
+        if self.n_own_labels is not None:
+            candidates = candidates[(candidates < self.n_own_labels) | (counts >= _ROWS_TO_JOIN)]
+        elif classes is None:
+            forms = forms_for_many_labels(self.template)
+        fit = fit_or_wait(forms, rows, candidates, classes) if len(rows) >= MIN_ROWS else None
+        self.estimator, self.outputs, self.is_stand_in = fit or (
+            None,
+            candidates[:0],
+            counts[:0] > 0,
+        )
+        width = max(self.outputs.max(initial=0), np.flatnonzero(counts).max(initial=0)) + 1
+        self.frequencies = counts[:width] / len(rows)
+        self.classes = classes
+        self.n_seen = self.n_fitted = len(rows)
+
+    def ask(self, question: Question, X: Any) -> np.ndarray:
+        rest = to_scores(self.frequencies) if question is ask_scores else self.frequencies
+        answers = np.tile(rest, (count_rows(X), 1))
+        if self.estimator is not None:
+            labels = len(self.outputs) if self.classes is None else self.classes
+            found = question(self.estimator, X, labels)
+            answers[:, self.known_labels()] = found[:, ~self.is_stand_in]
+        return answers
+
+    def as_estimator(self, schema: Schema) -> Any:
+        return clone(self.template, safe=False) if self.estimator is None else self.estimator

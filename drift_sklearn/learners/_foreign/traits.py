@@ -1,0 +1,160 @@
+"""What can be told about an estimator without running it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from inspect import signature
+from numbers import Integral
+from typing import Any
+
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..._input.features import InputRules
+from ..._support.parameters import check_instance
+from .._classifier import StreamClassifier
+
+ANYTHING = InputRules(raw=True)
+
+
+def is_native(estimator: Any) -> bool:
+    """Whether it is one of our learners, with no public method overridden that we would bypass."""
+    return (
+        isinstance(estimator, StreamClassifier)
+        and type(estimator)._learner_for is not StreamClassifier._learner_for
+        and all(
+            getattr(type(estimator), name) is getattr(StreamClassifier, name)
+            for name in ("partial_fit", "predict")
+        )
+    )
+
+
+def is_stock(estimator: Any) -> bool:
+    """Whether scikit-learn wrote its fitting, so that its tags can be taken at their word."""
+    return any(
+        base.__module__.startswith("sklearn.") and "fit" in vars(base)
+        for base in type(estimator).__mro__
+    )
+
+
+def is_trained(estimator: Any) -> bool:
+    if isinstance(estimator, Pipeline):
+        return is_trained(estimator.steps[-1][1])
+    if not hasattr(estimator, "fit") or not hasattr(estimator, "__sklearn_tags__"):
+        return any(name.endswith("_") for name in getattr(estimator, "__dict__", ()))
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def per_label_base(estimator: Any) -> Any:
+    """Return the binary estimator inside one of scikit-learn's per-label ensembles, or None."""
+    if not isinstance(estimator, MultiOutputClassifier | OneVsRestClassifier | ClassifierChain):
+        return None
+    base = getattr(estimator, "estimator", None)
+    return estimator.base_estimator if base is None else base  # its name in scikit-learn 1.6
+
+
+def active_steps(pipeline: Pipeline) -> list[tuple[str, Any]]:
+    return [(name, step) for name, step in pipeline.steps if step not in (None, "passthrough")]
+
+
+def layers(estimator: Any) -> Iterator[Any]:
+    """Yield an estimator, the one that it hands its answers over to, and so on."""
+    while estimator is not None:
+        yield estimator
+        if isinstance(estimator, Pipeline):
+            estimator = estimator.steps[-1][1]
+        elif isinstance(estimator, FrozenEstimator) or hasattr(estimator, "refit"):  # or a search
+            estimator = getattr(estimator, "estimator", None)
+        else:
+            estimator = per_label_base(estimator)
+
+
+def is_frozen(estimator: Any) -> bool:
+    return any(isinstance(layer, FrozenEstimator) for layer in layers(estimator))
+
+
+def check_classifier(estimator: Any, name: str) -> None:
+    check_instance(estimator, name)
+    *_, innermost = layers(estimator)
+    can_learn = hasattr(estimator, "fit") or hasattr(estimator, "partial_fit")
+    is_other_kind = is_stock(innermost) and not is_classifier(innermost)
+    if is_other_kind or not (can_learn and "predict" in dir(innermost)):
+        raise TypeError(
+            f"{name} must be a classifier with partial_fit or fit, and predict, got {estimator!r}."
+        )
+
+
+def gives_scores(estimator: Any) -> bool:
+    methods = "predict_proba", "decision_function"
+    return any(hasattr(layer, name) for layer in layers(estimator) for name in methods)
+
+
+def takes(method: Any, parameter: str) -> bool:
+    return parameter in signature(method).parameters
+
+
+def input_rules(estimator: Any) -> InputRules:
+    """Say what can be refused up front. What an estimator does not declare, it judges itself."""
+    if isinstance(estimator, StreamClassifier):
+        rules = estimator._input_rules()
+        return rules if is_native(estimator) else replace(rules, compiled=False)
+    if (base := per_label_base(estimator)) is not None:
+        return foreign_rules(base)
+    if isinstance(estimator, Pipeline):
+        return InputRules(raw=True, allow_nan=_pipeline_allows_nan(estimator))
+    parameters = estimator.get_params(deep=False) if is_stock(estimator) else {"estimator": ...}
+    if any(parameters.get(name) is not None for name in ("estimator", "estimators")):
+        return ANYTHING
+    tags = get_tags(estimator).input_tags
+    return InputRules(tags.sparse, tags.allow_nan, tags.positive_only)
+
+
+def foreign_rules(estimator: Any) -> InputRules:
+    """Return the rules for calling an estimator through its public methods."""
+    rules = input_rules(estimator)
+    return replace(rules, compiled=False, words=False, raw=rules.raw or rules.words)
+
+
+def _pipeline_allows_nan(pipeline: Pipeline) -> bool:
+    *transformers, (_, final) = active_steps(pipeline)
+    for _, step in transformers:
+        if not (is_stock(step) and hasattr(step, "partial_fit")):
+            return True  # it may fill the gaps
+        if not get_tags(step).input_tags.allow_nan:
+            return False
+    return input_rules(final).allow_nan
+
+
+def draw_seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def seeded_clone(estimator: Any, random_state: Any) -> Any:
+    """Clone, and seed whatever is unseeded, so that a saved model resumes exactly."""
+    copy = clone(estimator, safe=False)
+    if hasattr(copy, "get_params"):
+        parameters = copy.get_params()
+        # A clone shares its frozen parts with the caller's estimator.
+        frozen = [
+            f"{name}__" for name, one in parameters.items() if isinstance(one, FrozenEstimator)
+        ]
+        unseeded = [
+            name
+            for name, value in parameters.items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+            if not name.startswith(tuple(frozen)) and not isinstance(copy, FrozenEstimator)
+        ]
+        if unseeded:
+            copy.set_params(**dict.fromkeys(unseeded, draw_seed(random_state)))
+    return copy

@@ -1,0 +1,5 @@
+"""The default learner."""
+
+from ._estimator import OnlineLogistic
+
+__all__ = ["OnlineLogistic"]

@@ -1,0 +1,99 @@
+"""A weight for every feature and label: the fastest way, while there are few."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._rows.scores import UNLISTED
+from ..._saving import Component
+from ..._support.compiler import kernel
+from .._compiled import Lessons
+from .._protocol import Task
+from ._lessons import ADAGRAD_FLOOR, finish_errors, probability
+
+LOWEST_FIRST_INTERCEPT = -6.0
+_LANES = 8  # labels are padded to whole SIMD vectors, which halves the time at 14 labels
+
+
+class DenseWeights(Component, kind="dense weights"):
+    """`table[0]` holds the weights and `table[1]` their summed squared gradients.
+
+    Each has a row for each feature, and last the intercepts.
+    """
+
+    def __init__(self, n_features: int, n_labels: int) -> None:
+        self.table = np.zeros((2, n_features + 1, self.padded(n_labels)), np.float32)
+        self.n_joined = 0  # labels from here on have not come yet
+
+    @staticmethod
+    def padded(n_labels: int) -> int:
+        return max(-(-n_labels // _LANES), 1) * _LANES
+
+    def grow(self, n_labels: int) -> None:
+        if n_more := self.padded(n_labels) - self.table.shape[2]:
+            self.table = np.pad(self.table, ((0, 0), (0, 0), (0, n_more)))
+
+    def run(
+        self, inputs: Any, lessons: Lessons, rate: float, task: Task, n_seen: int, floor: float
+    ) -> np.ndarray:
+        scores = np.empty((len(inputs[2]) - 1, task.n_labels), np.float32)
+        settings = rate, task.is_open, n_seen, self.n_joined
+        self.n_joined = _run(*inputs, lessons, *settings, self.table, scores)
+        return scores
+
+    def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.arange(self.table.shape[1] - 1), self.table[0, :-1, label]
+
+
+@kernel
+def _run(
+    inputs: np.ndarray,
+    slots: np.ndarray,
+    bounds: np.ndarray,
+    lessons: Lessons,
+    learning_rate: float,
+    is_open: bool,
+    n_seen: int,
+    n_joined: int,
+    table: np.ndarray,
+    scores: np.ndarray,
+) -> int:
+    weights, squares, on, on_bounds = table[0], table[1], lessons[0], lessons[1]
+    intercepts, width, n_labels = len(weights) - 1, weights.shape[1], scores.shape[1]
+    margins, errors = np.empty(width, np.float32), np.zeros(width, np.float32)
+    labels, rate = np.empty(width, np.int32), np.float32(learning_rate)
+    for label in range(width):
+        labels[label] = label
+
+    for row in range(len(scores)):
+        for label in range(width):
+            margins[label] = weights[intercepts, label]
+        for k in range(bounds[row], bounds[row + 1]):
+            feature, value = np.uint32(slots[np.uint64(k)]), inputs[np.uint64(k)]
+            for label in range(width):
+                margins[label] += weights[feature, label] * value
+        for label in range(n_labels):
+            scores[row, label] = margins[label] if label < n_joined else UNLISTED
+        if len(on_bounds) == 1:
+            continue
+
+        has_labels = on_bounds[row + 1] > on_bounds[row]
+        n_due = (on[on_bounds[row + 1] - 1] + 1 if has_labels else 0) if is_open else n_labels
+        while n_joined < n_due:  # a label that joins late has been off in every row so far
+            margins[n_joined] = max(-math.log(1 + n_seen + row), LOWEST_FIRST_INTERCEPT)
+            weights[intercepts, n_joined] = margins[n_joined]
+            n_joined += 1
+        for label in range(n_joined):
+            errors[label] = probability(margins[label])
+        finish_errors(errors, labels, n_joined, lessons, row)
+        for k in range(bounds[row], bounds[row + 1] + 1):
+            feature, value = np.uint32(intercepts), np.float32(1)
+            if k < bounds[row + 1]:
+                feature, value = np.uint32(slots[np.uint64(k)]), inputs[np.uint64(k)]
+            for label in range(width):
+                slope = errors[label] * value
+                total = squares[feature, label] + slope * slope
+                squares[feature, label] = total
+                weights[feature, label] -= rate * slope / math.sqrt(total + ADAGRAD_FLOOR)
+    return n_joined

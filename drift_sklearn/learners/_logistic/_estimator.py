@@ -1,0 +1,158 @@
+"""OnlineLogistic, and the learner that joins its parts."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ..._input.features import InputRules
+from ..._rows.record import Rows
+from ..._rows.scores import Scores
+from ..._saving import exported_from
+from ..._support.parameters import check_flag, check_integer, check_real
+from .._classifier import StreamClassifier
+from .._compiled import NO_LESSONS, CompiledLearner, lessons_of
+from .._protocol import Task
+from ._dense_weights import DenseWeights
+from ._encoder import Encoder
+from ._recent_labels import RecentLabels
+from ._sparse_weights import SparseWeights
+
+MAX_DENSE_WEIGHTS = 2**21
+
+
+@exported_from("drift_sklearn.learners")
+class OnlineLogistic(StreamClassifier):
+    """One logistic regression per label, learned row by row with AdaGrad.
+
+    It needs no preprocessing, and takes numbers, text, or a frame of text, categories and numbers.
+    Numbers are put on one scale by running estimates that wild values cannot upset, and NaN
+    counts as "no information". Text is read as words, word beginnings and pairs of words, of
+    which the rarer count for more. Dense and sparse input give the same model.
+
+    For text, and beyond two million features times labels, a feature has weights only for the
+    labels that it has been wrong about. Time and memory then follow what has been seen.
+
+    Parameters
+    ----------
+    learning_rate : float, default=0.5
+        AdaGrad's step size, at most 1000.
+    use_recent_labels : bool, default=False
+        Learn how far the labels of the last few rows foretell the next row's. Turn it on only
+        if labels come in runs, and each row's labels arrive before the next row is predicted.
+
+    Attributes
+    ----------
+    label_names_ : ndarray of shape (n_labels,)
+        The name of each label, or its column number if it has none.
+    classes_ : ndarray of shape (n_labels, 2) or (n_classes,)
+        The values of each label, or the classes of a 1-D `y`.
+    n_features_in_ : int
+        Number of features, unless `X` is text.
+    n_samples_seen_ : int
+        Rows learned.
+
+    Examples
+    --------
+    >>> from drift_sklearn.learners import OnlineLogistic
+    >>> texts, tags = ["refund my order", "cannot log in"], [["billing"], ["login"]]
+    >>> model = OnlineLogistic().fit(texts * 20, tags * 20)
+    >>> model.predict(["please refund my order"])
+    [['billing']]
+    """
+
+    _constraints = {
+        "learning_rate": (check_real, 0, 1000),
+        "use_recent_labels": (check_flag,),
+    }
+
+    def __init__(self, learning_rate: float = 0.5, *, use_recent_labels: bool = False) -> None:
+        self.learning_rate = learning_rate
+        self.use_recent_labels = use_recent_labels
+
+    def top_features(self, label: Any, k: int = 10) -> list[tuple[Any, float]]:
+        """List the words or features that do most to turn a label on.
+
+        Parameters
+        ----------
+        label : str or int
+            An entry of ``label_names_``.
+        k : int, default=10
+            Most features to list.
+
+        Returns
+        -------
+        features : list of (str or int, float)
+            Each feature's name, or its column number, and its weight; the heaviest first.
+            Words that have been seen only once or twice are left out.
+
+        Examples
+        --------
+        >>> from drift_sklearn.learners import OnlineLogistic
+        >>> model = OnlineLogistic().fit(["my refund", "my login"] * 20, [["billing"], []] * 20)
+        >>> model.top_features("billing", 1)[0][0]
+        'refund'
+        """
+        check_integer(k, "k", 1)
+        with self._lock:
+            names = self.label_names_.tolist()
+            if label not in names:
+                raise ValueError(f"{label!r} is not among the model's label_names_.")
+            slots, weights = self._learner.weights.of_label(names.index(label))
+            features, columns = [], self._schema.features.names
+            for place in np.argsort(-weights, kind="stable"):
+                if len(features) == k or weights[place] <= 0:
+                    break
+                if (name := self._learner.encoder.name(int(slots[place]), columns)) is not None:
+                    features.append((name, float(weights[place])))
+        return features
+
+    def _prepare(self, X: Any) -> None:
+        template = self._learner.template
+        is_same_rate = template.learning_rate is self.learning_rate
+        if not (is_same_rate and template.use_recent_labels is self.use_recent_labels):
+            self._check_parameters()
+            self._learner.template = clone(self)
+
+    def _input_rules(self) -> InputRules:
+        return InputRules(compiled=True, words=True)
+
+    def _learner_for(self, task: Task) -> "LogisticLearner":
+        return LogisticLearner(self, task)
+
+
+class LogisticLearner(CompiledLearner, kind="logistic learner"):
+    """Turns rows into inputs of a fixed size, and passes those through its weights."""
+
+    def __init__(self, template: OnlineLogistic, task: Task) -> None:
+        super().__init__(template, task)
+        width = task.n_features
+        is_small = width is not None and not task.text_columns and self._fits_dense(task.n_labels)
+        self.encoder = Encoder(task, is_small)
+        self.weights: Any = DenseWeights(width or 0, task.n_labels) if is_small else SparseWeights()
+        self.recent_labels = RecentLabels()
+
+    def _fits_dense(self, n_labels: int) -> bool:
+        return (self.task.n_features or 0) * DenseWeights.padded(n_labels) <= MAX_DENSE_WEIGHTS
+
+    def grow(self, n_labels: int) -> None:
+        super().grow(n_labels)
+        if isinstance(self.weights, DenseWeights):
+            if self._fits_dense(n_labels):
+                self.weights.grow(n_labels)
+            else:
+                self.weights = SparseWeights.from_dense(self.weights)
+
+    def run(self, X: Any, rows: Rows | None, floor: float) -> Scores:
+        template, task = self.template, self.task
+        if rows is not None and (kept := self.encoder.make_room()) is not None:
+            self.weights.keep(kept)
+        if template.use_recent_labels or task.classes is not None:
+            floor = -np.inf
+        inputs = self.encoder.encode(X, self.n_seen, rows is not None)
+        lessons = NO_LESSONS if rows is None else lessons_of(rows)
+        rate = float(template.learning_rate)
+        scores = self.weights.run(inputs, lessons, rate, task, self.n_seen, floor)
+        if template.use_recent_labels:
+            return self.recent_labels.run(scores, rows, rate, task.n_labels)
+        return scores

@@ -1,0 +1,38 @@
+"""The arithmetic of learning that dense and sparse weights share."""
+
+import math
+
+import numpy as np
+
+from ..._support.compiler import helper
+from .._compiled import Lessons
+
+ADAGRAD_FLOOR = np.float32(0.1)
+_MAX_WEIGHT = 1e6  # of a row, so that no square overflows
+
+
+@helper
+def probability(margin: float) -> float:
+    # Clipped, so that tiny errors do not become slow subnormal numbers.
+    return 1 / (1 + math.exp(-min(max(margin, np.float32(-30)), np.float32(30))))
+
+
+@helper
+def finish_errors(
+    errors: np.ndarray, labels: np.ndarray, n_labels: int, lessons: Lessons, row: int
+) -> None:
+    """Turn the probabilities of the first `n_labels` of `labels` into weighted errors."""
+    on, on_bounds, is_partial, known, known_bounds, weights = lessons
+    for k in range(on_bounds[row], on_bounds[row + 1]):
+        errors[on[k]] -= 1
+    if len(weights):
+        for k in range(n_labels):
+            errors[labels[k]] *= min(weights[row], _MAX_WEIGHT)
+    if len(is_partial) and is_partial[row]:
+        for k in range(n_labels):
+            start, stop = known_bounds[row], known_bounds[row + 1]
+            while start < stop:
+                middle = (start + stop) >> 1
+                start, stop = (middle + 1, stop) if known[middle] < labels[k] else (start, middle)
+            if start == known_bounds[row + 1] or known[start] != labels[k]:
+                errors[labels[k]] = 0

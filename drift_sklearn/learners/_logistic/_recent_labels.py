@@ -1,0 +1,53 @@
+"""A nudge towards the labels of the last few rows."""
+
+import math
+
+import numpy as np
+
+from ..._rows.record import Rows
+from ..._rows.scores import Scores, to_dense
+from ..._saving import Component
+from ..._support.compiler import kernel
+from ._lessons import probability
+
+RECENT_DECAY = 0.7
+RECENT, USUAL, COUNT = range(3)
+
+
+class RecentLabels(Component, kind="recent labels"):
+    """One weight, shared by all labels, on how far each one's recent rate is above its usual."""
+
+    def __init__(self) -> None:
+        self.rates = np.zeros((3, 0))
+        self.weight = np.zeros(2)  # and its summed squared gradient
+
+    def run(self, scores: Scores, rows: Rows | None, rate: float, n_labels: int) -> np.ndarray:
+        scores = to_dense(scores, n_labels)
+        if self.rates.shape[1] < n_labels:
+            self.rates = np.pad(self.rates, ((0, 0), (0, n_labels - self.rates.shape[1])))
+        Y = np.empty((0, n_labels))
+        if rows is not None:
+            Y = np.where(rows.known_mask(n_labels), rows.labels.toarray(n_labels), np.nan)
+        _nudge(scores, Y, rate, self.rates, self.weight)
+        return scores
+
+
+@kernel
+def _nudge(
+    scores: np.ndarray, Y: np.ndarray, learning_rate: float, rates: np.ndarray, weight: np.ndarray
+) -> None:
+    for row in range(len(scores)):
+        gradient = 0.0
+        for label in range(scores.shape[1]):
+            trend = rates[RECENT, label] - rates[USUAL, label]
+            scores[row, label] += weight[0] * trend
+            y = Y[row, label] if len(Y) else np.nan
+            if y == y:
+                gradient += (probability(scores[row, label]) - y) * trend
+                rates[COUNT, label] += 1
+                rates[USUAL, label] += (y - rates[USUAL, label]) / rates[COUNT, label]
+                rates[RECENT, label] += (1 - RECENT_DECAY) * (y - rates[RECENT, label])
+                if rates[RECENT, label] < 1e-30:
+                    rates[RECENT, label] = 0
+        weight[1] += gradient * gradient
+        weight[0] = max(weight[0] - 2 * learning_rate * gradient / math.sqrt(1 + weight[1]), 0.0)

@@ -1,0 +1,167 @@
+"""Numbers on one scale, by running estimates that wild values cannot upset."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._rows.sparse import NO_INDICES, entries
+from ..._saving import Component
+from ..._support.compiler import helper, kernel
+from ._vocabulary import Vocabulary, with_room
+
+ROW_NORM = 3.0
+# Centring sets in smoothly, from features that are non-zero half the time to nine in ten.
+CENTRING_FROM, CENTRING_SLOPE = 0.5, 2.5
+# Centred features tend to be correlated, so the same step moves a prediction further.
+CENTRED_WEIGHT = 0.4
+SIGMA_PER_DEVIATION = 1.25  # of a normal variable, per mean absolute deviation
+MAX_SIGMAS = 4.0
+MAX_VALUE = 1e300  # so that no difference overflows
+# After the first few, a value adds only part of itself to the count behind the estimates. So
+# early values fade faster than they would in a plain mean.
+SETTLED, LATER_WEIGHT, MAX_WEIGHT = 4.0, 0.4, 4000.0
+# Measured in spreads: a far value is pulled in, and a wild one counts as missing.
+FAR, WILD, LEAST_SPREAD = 8.0, 64.0, 0.02
+TINY = 0.1  # of the usual size
+ODD_RUN = 32  # this many far or tiny values in a row are a new scale
+
+# The mean and deviation are of the non-zero values.
+MISSING, NONZEROS, MEAN, DEVIATION, WEIGHT, N_ODD = range(6)
+
+
+class Scaler(Component, kind="scaler"):
+    """Scales each of `n_features`, or if that is None, each feature that it has seen."""
+
+    def __init__(self, n_features: int | None) -> None:
+        self.vocabulary = Vocabulary() if n_features is None else None
+        self.moments = np.zeros((n_features or 0, 6))
+        self.centred = np.zeros((0, 2), np.int32)  # the column and slot of each centred feature
+
+    def encode(self, X: Any, n_seen: int, learn: bool) -> Any:
+        values, columns, bounds = entries(X)
+        slots = NO_INDICES
+        if self.vocabulary is not None:
+            if type(X) is np.ndarray:
+                columns = np.tile(np.arange(X.shape[1], dtype=np.int32), len(X))
+            slots, _ = self.vocabulary.look_up(columns.astype(np.int64), learn)
+            self.moments = with_room(self.moments, self.vocabulary.size)
+        rows = values, columns, slots, bounds
+        inputs, slots, bounds, self.centred = _scale(
+            *rows, n_seen, learn, self.moments, self.centred
+        )
+        return inputs, slots, bounds
+
+    def column(self, slot: int) -> int:
+        return slot if self.vocabulary is None else int(self.vocabulary.keys[slot])
+
+
+@helper
+def _standardise(x: float, centring: float, density: float, mean: float, deviation: float) -> float:
+    sigma = SIGMA_PER_DEVIATION * density * (deviation + 2 * (1 - density) * abs(mean))
+    unit = centring * sigma + (1 - centring) * max(abs(mean), deviation)
+    scaled = (x - centring * density * mean) / unit if unit > 0 else 0.0
+    return min(max(scaled, -MAX_SIGMAS), MAX_SIGMAS)
+
+
+@helper
+def _read(
+    x: float, slot: int, n_seen: int, learn: bool, moments: np.ndarray
+) -> tuple[float, float]:
+    """Return x in its feature's units, or 0 if it says nothing, and how far it is centred."""
+    missing = nonzeros = mean = deviation = weight = n_odd = 0.0
+    place = np.uint32(max(slot, 0))
+    if slot >= 0:
+        missing, nonzeros = moments[place, MISSING], moments[place, NONZEROS]
+        mean, deviation = moments[place, MEAN], moments[place, DEVIATION]
+        weight, n_odd = moments[place, WEIGHT], moments[place, N_ODD]
+    if x != x:
+        if learn:
+            moments[place, MISSING] += 1
+        return 0.0, 1.0 * (2 * nonzeros > n_seen - missing)
+    density = (nonzeros + (x != 0)) / (n_seen + 1 - missing)
+    centring = min(max((density - CENTRING_FROM) * CENTRING_SLOPE, 0.0), 1.0)
+    is_wild = False
+    if x != 0:
+        x = min(max(x, -MAX_VALUE), MAX_VALUE)
+        if n_odd >= ODD_RUN:
+            mean = deviation = weight = n_odd = 0.0
+        if weight >= SETTLED:
+            spread = deviation + abs(mean) * max(1 - centring, LEAST_SPREAD)
+            is_far, is_wild = abs(x - mean) > FAR * spread, abs(x - mean) > WILD * spread
+            is_odd = is_far | (abs(x) < TINY * (abs(mean) + deviation))
+            n_odd = max(n_odd + (3.0 * is_odd - 2.0), 0.0)
+            if is_far:
+                x = mean + math.copysign(FAR * spread, x - mean)
+        if not is_wild:
+            # The estimates include x itself, so that even a first value is of a sane size.
+            step = 1 / (weight + 1)
+            mean += (x - mean) * step
+            deviation += (abs(x - mean) - deviation) * step
+            weight = weight + 1 if weight < SETTLED else min(weight + LATER_WEIGHT, MAX_WEIGHT)
+        if learn:
+            moments[place, NONZEROS], moments[place, WEIGHT] = nonzeros + 1, weight
+            moments[place, MEAN], moments[place, DEVIATION] = mean, deviation
+            moments[place, N_ODD] = n_odd
+    return 0.0 if is_wild else _standardise(x, centring, density, mean, deviation), centring
+
+
+@kernel
+def _scale(
+    values: np.ndarray,
+    columns: np.ndarray,
+    slots: np.ndarray,
+    bounds: np.ndarray,
+    n_seen: int,
+    learn: bool,
+    moments: np.ndarray,
+    centred: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the inputs, their slots and each row's bounds, and the features now centred."""
+    n_rows, n_centred, has_slots = len(bounds) - 1, len(centred), len(slots) > 0
+    is_dense = len(columns) == 0 and len(values) > 0
+    # A feature that becomes centred has at least as many non-zeros as zeros from then on.
+    room = len(values) if is_dense else 2 * len(values) + n_rows * n_centred
+    inputs, active = np.empty(room + 1, np.float32), np.empty(room + 1, np.int32)
+    active_bounds, n_active = np.zeros(n_rows + 1, np.int64), 0
+    # Each row reads one of these lists, and writes the other.
+    lists, side = np.empty((2, min(len(moments), n_centred + len(values)) + 1, 2), np.int32), 0
+    for k in range(n_centred):
+        lists[0, k, 0], lists[0, k, 1] = centred[k, 0], centred[k, 1]
+
+    for row in range(n_rows):
+        # Walk the row's entries and the centred features together: a centred zero counts.
+        n_kept = next_centred = 0
+        squared_norm = 1.0  # not 0, or a row's only feature would lose its size
+        entry, end = bounds[row], bounds[row + 1]
+        while entry < end or next_centred < n_centred:
+            column = 2**31
+            if entry < end:
+                column = entry - bounds[row] if is_dense else columns[np.uint64(entry)]
+            waiting = lists[side, np.uint64(next_centred), 0] if next_centred < n_centred else 2**32
+            if waiting < column:
+                x, column, slot = 0.0, waiting, lists[side, np.uint64(next_centred), 1]
+            else:
+                x, slot = values[np.uint64(entry)], slots[np.uint64(entry)] if has_slots else column
+                entry += 1
+            next_centred += waiting == column
+            if x == 0 and waiting != column:
+                continue
+            scaled, centring = _read(x, slot, n_seen, learn, moments)
+            if learn:
+                lists[1 - side, np.uint64(n_kept), 0] = column
+                lists[1 - side, np.uint64(n_kept), 1] = slot
+                n_kept += centring > 0
+            if scaled != 0:
+                # A centred feature adds its expected square, so dense rows stay linear.
+                squared_norm += centring + (1 - centring) * scaled * scaled
+                active[np.uint64(n_active)] = slot
+                inputs[np.uint64(n_active)] = scaled * (1 - centring * (1 - CENTRED_WEIGHT))
+                n_active += slot >= 0
+        scale = np.float32(ROW_NORM / math.sqrt(squared_norm))
+        for k in range(active_bounds[row], n_active):
+            inputs[np.uint64(k)] *= scale
+        active_bounds[row + 1] = n_active
+        if learn:
+            n_seen, n_centred, side = n_seen + 1, n_kept, 1 - side
+    return inputs[:n_active], active[:n_active], active_bounds, lists[side, :n_centred]

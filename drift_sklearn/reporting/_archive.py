@@ -1,0 +1,87 @@
+"""Counts of served and true labels over a whole stream, in bounded memory."""
+
+from copy import copy
+
+import numpy as np
+
+from .._input.labels import MAX_LABELS
+from .._rows.record import NO_TIME, Rows
+from .._saving import Component
+
+MAX_PERIODS = 128
+HITS, PREDICTED, TRUE = range(3)
+
+
+def label_counts(rows: Rows, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Count hits, predicted and true labels for each key: ``group * MAX_LABELS + label``."""
+    predicted = rows.only_known(rows.predicted)
+    guessed, true = (
+        np.repeat(groups * MAX_LABELS, one.sizes()) + one.indices
+        for one in (predicted, rows.labels)
+    )
+    found = [
+        np.unique(keys, return_counts=True)
+        for keys in (guessed[predicted.also_in(rows.labels)], guessed, true)
+    ]
+    counts = np.concatenate(
+        [np.outer(count, np.eye(3, dtype=int)[kind]) for kind, (_, count) in enumerate(found)]
+    )
+    return summed(np.concatenate([keys for keys, _ in found]), counts)
+
+
+def summed(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Add up the rows of `counts` that have equal keys."""
+    unique, places = np.unique(keys, return_inverse=True)
+    return unique, np.column_stack(
+        [np.bincount(places, one, len(unique)) for one in counts.T]
+    ).astype(np.int64)
+
+
+class Archive(Component, kind="archive"):
+    """Cuts the stream into equal periods, which double in length whenever there are too many."""
+
+    def __init__(self) -> None:
+        self.period = 8
+        self.keys, self.counts = np.zeros(0, np.int64), np.zeros((0, 3), np.int64)
+        self.n_rows, self.statistics = np.zeros(MAX_PERIODS, np.int64), np.zeros((2, MAX_PERIODS))
+        self.times = np.full(MAX_PERIODS, NO_TIME)  # the latest in each period
+
+    def add(self, rows: Rows) -> None:
+        if not len(rows):
+            return
+        while rows.position.max() >= self.period * MAX_PERIODS:
+            self._double_period()
+        if rows.time is not None:
+            self.times = self.times.copy()
+            np.maximum.at(self.times, rows.position // self.period, rows.time)
+        rows = rows.scored()
+        periods = rows.position // self.period
+        keys, counts = label_counts(rows, periods)
+        self.keys, self.counts = summed(np.r_[self.keys, keys], np.vstack([self.counts, counts]))
+        self.n_rows = self.n_rows + np.bincount(periods, minlength=MAX_PERIODS)
+        if rows.statistic is not None:  # their sum, and their number
+            parts = np.nan_to_num(rows.statistic), ~np.isnan(rows.statistic)
+            self.statistics = self.statistics + [
+                np.bincount(periods, one, MAX_PERIODS) for one in parts
+            ]
+
+    def with_rows(self, rows: Rows) -> "Archive":
+        archive = copy(self)
+        archive.add(rows)
+        return archive
+
+    def time_near(self, position: int) -> int:
+        return int(self.times[min(position // self.period, MAX_PERIODS - 1)])
+
+    def _double_period(self) -> None:
+        self.period *= 2
+        periods, labels = np.divmod(self.keys, MAX_LABELS)
+        self.keys, self.counts = summed(periods // 2 * MAX_LABELS + labels, self.counts)
+        half = MAX_PERIODS // 2
+        self.n_rows = np.pad(self.n_rows.reshape(half, 2).sum(axis=1), (0, half))
+        self.statistics = np.pad(
+            self.statistics.reshape(2, half, 2).sum(axis=2), ((0, 0), (0, half))
+        )
+        self.times = np.pad(
+            self.times.reshape(half, 2).max(axis=1), (0, half), constant_values=NO_TIME
+        )

@@ -1,0 +1,82 @@
+"""The micro-F1 of rows that have no labels yet.
+
+Recent labelled rows show how often a label is true at each score. Applied to the waiting rows'
+scores, that gives their expected hits and misses. The interval comes from trying the same on
+earlier stretches of labelled rows. Nothing here can see a change in what the features mean.
+"""
+
+import numpy as np
+from scipy.stats import t as student
+
+from .._rows.record import Rows
+from .._rows.scores import FLOOR, f1
+
+FEWEST_LABELLED = 200
+MOST_WAITING = 5000
+COVERAGE = 0.9
+_N_BINS, _BIN_WIDTH = 12, 0.75
+_HALF_LIFE = 1500  # rows, of the weight of a labelled row
+_BLOCK = 50
+_TRIAL_HALF_LIFE = 8000
+_N_TRIALS = 40
+
+
+def estimate_score(labelled: Rows, waiting: Rows) -> tuple[float, tuple[float, float]] | None:
+    """Return the estimate and its interval, or None if there are too few labelled rows."""
+    labelled, waiting = labelled.scored().complete().in_order(), waiting.scored()
+    n_blocks = len(labelled) // _BLOCK
+    if len(labelled) < FEWEST_LABELLED or not len(waiting):
+        return None
+    labelled = labelled[-n_blocks * _BLOCK :]
+    blocks = np.arange(len(labelled)) // _BLOCK
+    seen = _histograms(labelled, blocks, n_blocks)
+    true = _histograms(labelled, blocks, n_blocks, labelled.scores.also_in(labelled.labels))
+    # The last bin stands for whole rows, and for their true labels that had no score.
+    true[:, -1] = np.bincount(blocks, labelled.labels.sizes(), n_blocks) - true[:, :-1].sum(axis=1)
+
+    def estimate(n_known: int, counts: np.ndarray) -> float:
+        weights = 0.5 ** (np.arange(n_known)[::-1] * _BLOCK / _HALF_LIFE)
+        rates = (weights @ true[:n_known] + _PRIOR_RATES) / (weights @ seen[:n_known] + 1)
+        return _f1(counts, counts * rates)
+
+    length = min(max(len(waiting) // _BLOCK, 1), n_blocks // 4)
+    starts = np.unique(np.linspace(max(n_blocks // 8, 2), n_blocks - length, _N_TRIALS).astype(int))
+    errors = np.array(
+        [
+            estimate(start, counts := seen[start : start + length].sum(axis=0))
+            - _f1(counts, true[start : start + length].sum(axis=0))
+            for start in starts
+        ]
+    )
+    weights = 0.5 ** ((n_blocks - starts) * _BLOCK / _TRIAL_HALF_LIFE)
+    spread = np.sqrt(
+        np.average(errors**2, weights=weights) * max(length * _BLOCK / len(waiting), 1)
+    )
+    n_independent = min(len(starts), max((starts[-1] - starts[0]) / length + 1, 2))
+    margin = float(spread * student.ppf((1 + COVERAGE) / 2, n_independent))
+    score = estimate(n_blocks, _histograms(waiting, np.zeros(len(waiting), int), 1)[0])
+    return score, (max(score - margin, 0.0), min(score + margin, 1.0))
+
+
+_PRIOR_RATES = np.append(
+    np.tile(1 / (1 + np.exp(-FLOOR - _BIN_WIDTH * (np.arange(_N_BINS) + 0.5))), 2), 0
+)
+
+
+def _histograms(
+    rows: Rows, groups: np.ndarray, n_groups: int, weights: object = None
+) -> np.ndarray:
+    """Count each group's scores by bin: those not predicted, those predicted, and last its rows."""
+    scores, width = rows.scores, 2 * _N_BINS + 1
+    bins = ((scores.values - FLOOR) / _BIN_WIDTH).clip(0, _N_BINS - 1).astype(int)
+    places = (
+        np.repeat(groups * width, scores.sizes()) + bins + _N_BINS * scores.also_in(rows.predicted)
+    )
+    counts = np.bincount(places, weights, n_groups * width).reshape(n_groups, width).astype(float)  # type: ignore[call-overload]
+    counts[:, -1] = np.bincount(groups, minlength=n_groups)
+    return counts  # type: ignore[no-any-return]
+
+
+def _f1(counts: np.ndarray, true: np.ndarray) -> float:
+    predicted = slice(_N_BINS, -1)
+    return float(f1(true[predicted].sum(), counts[predicted].sum() + true.sum()))

@@ -1,0 +1,186 @@
+"""The report that users get."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._rows.scores import f1
+from .._saving import exported_from
+from ._page import render
+
+_LABELS_PRINTED, _EVENTS_PRINTED = 5, 3
+
+
+@exported_from("drift_sklearn")
+@dataclass(repr=False, eq=False)
+class Report:
+    """How a model is doing, as ``report()`` found it. ``print`` it, or show it in a notebook.
+
+    Scores are micro-F1 of what was predicted before the labels were known, and None where there
+    are no rows to score. Each table is a list of dicts, which ``pandas.DataFrame`` takes.
+
+    Attributes
+    ----------
+    served_score : float or None
+        The score on all `n_scored` rows that have been predicted and then labelled.
+    recent_score : float or None
+        The score on the last `n_recent` of those: 2,000, or half of them if that is fewer.
+    estimated_score : float or None
+        An estimate for the rows that wait for labels, or the last 5,000 of them. It needs 200
+        scored rows. It cannot see a change in what the features mean.
+    estimated_interval : tuple of float or None
+        Its 90% interval.
+    n_pending : int
+        The rows that wait for labels.
+    timeline : list of dict
+        For up to 128 equal periods: the rows from "start" to "stop", their last "time", "n_rows"
+        scored, their "score", and the mean of the detector's "statistic".
+    labels : list of dict
+        For each "label": "n_true", "n_predicted" and "score" over the whole stream;
+        "score_recent" and "rate_recent" on the recent rows; "score_before" and "rate_before" on
+        up to 8,000 rows before those; and the "change" in score. Those that lost most come first.
+    events : list of dict
+        The fields of each :class:`DriftEvent`, with its "text", and the "action" taken.
+
+    Examples
+    --------
+    >>> from drift_sklearn import DriftAwareMultiLabel
+    >>> from drift_sklearn.datasets import make_drifting_stream
+    >>> stream = make_drifting_stream(random_state=0)
+    >>> model = DriftAwareMultiLabel().fit(stream.data[:11_000], stream.target[:11_000])
+    >>> _ = model.monitor(stream.data[11_000:])
+    >>> report = model.report()
+    >>> report.n_pending, len(report.events), round(report.estimated_score, 1)
+    (1000, 2, 0.9)
+    """
+
+    served_score: float | None
+    n_scored: int
+    recent_score: float | None
+    n_recent: int
+    estimated_score: float | None
+    estimated_interval: tuple[float, float] | None
+    n_pending: int
+    timeline: list[dict[str, Any]]
+    events: list[dict[str, Any]]
+    _label_columns: dict[str, np.ndarray]
+    _by_period: tuple[Any, ...]
+
+    @cached_property
+    def labels(self) -> list[dict[str, Any]]:
+        return self._first_labels(None)
+
+    def _first_labels(self, n_labels: int | None) -> list[dict[str, Any]]:
+        columns = (column[:n_labels].tolist() for column in self._label_columns.values())
+        return [
+            {
+                key: None if cell != cell else cell
+                for key, cell in zip(self._label_columns, row, strict=True)
+            }
+            for row in zip(*columns, strict=True)
+        ]
+
+    def label_timeline(self, label: Any = None) -> list[dict[str, Any]]:
+        """Return the score of a label in each period of `timeline` that had or predicted it.
+
+        Parameters
+        ----------
+        label : str or int, default=None
+            An entry of ``label_names_``. None gives all labels.
+
+        Returns
+        -------
+        table : list of dict
+            With "label", "start", "time", "n_true", "n_predicted" and "score".
+        """
+        names, labels, starts, counts = self._by_period
+        if label is not None and label not in names:
+            raise ValueError(f"{label!r} is not among the model's label_names_.")
+        chosen = slice(None) if label is None else labels == names.index(label)
+        times = {period["start"]: period["time"] for period in self.timeline}
+        return [
+            {"label": names[j], "start": start, "time": times[start], "n_true": true}
+            | {"n_predicted": guessed, "score": float(f1(hits, guessed + true))}
+            for j, start, (hits, guessed, true) in zip(
+                labels[chosen].tolist(),
+                starts[chosen].tolist(),
+                counts[chosen].tolist(),
+                strict=True,
+            )
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the report as plain JSON values, with dates as ISO 8601 text.
+
+        Returns
+        -------
+        report : dict
+            An entry for each attribute.
+        """
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        plain: dict[str, Any] = _as_json(public | {"labels": self.labels})
+        return plain
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """Make one self-contained page, with its plots. It needs the ``plot`` extra.
+
+        Parameters
+        ----------
+        path : str or path-like, default=None
+            Where to write it, if anywhere.
+
+        Returns
+        -------
+        html : str
+            The page.
+        """
+        page = render(self, is_whole_page=True)
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
+        return page
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return render(self, is_whole_page=False)
+        except ImportError:
+            return None  # a notebook then shows the text
+
+    def __repr__(self) -> str:
+        lines = ["No row has been predicted and then labelled yet."]
+        if self.served_score is not None:
+            lines = [
+                f"Served micro-F1: {self.served_score:.3f} on {self.n_scored:,} rows, and "
+                f"{self.recent_score:.3f} on the last {self.n_recent:,}."
+            ]
+        lines.append(f"Rows waiting for labels: {self.n_pending:,}.")
+        if self.estimated_interval is not None:
+            low, high = self.estimated_interval
+            lines[-1] += (
+                f" Their estimated micro-F1 is {self.estimated_score:.3f} ({low:.3f} to {high:.3f})."
+            )
+        losers = [row for row in self._first_labels(_LABELS_PRINTED) if (row["change"] or 0) < 0]
+        if losers:
+            drops = (
+                f"{row['label']!r} ({row['score_before']:.2f} to {row['score_recent']:.2f})"
+                for row in losers
+            )
+            lines.append(f"Labels that lost most: {', '.join(drops)}.")
+        lines.append(
+            f"Events: {len(self.events):,}." + " The latest:" * (len(self.events) > _EVENTS_PRINTED)
+        )
+        return "\n".join(lines + [f"- {event['text']}" for event in self.events[-_EVENTS_PRINTED:]])
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,119 @@
+"""Blending the user's model with its companion.
+
+One logistic regression, shared by all labels, reads both models' scores, and for each label how
+far its recent rate is from what the model expected. It starts as the model alone, and learns by
+Newton steps from those inputs as they were when a row was served.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from .._rows.record import Rows
+from .._rows.scores import Scores, to_dense
+from .._rows.sparse import SparseRows
+from .._saving import Component
+from ._companion import Companion
+
+RATE_HALF_LIVES = np.array([30, 300, 3000])
+_RATE_PRIOR = 1.0  # positives that are added to both the seen and the expected ones
+HALF_LIFE = 3000
+_STIFFNESS = 5.0  # of the weights, before any evidence
+_NEWTON_STEPS, _LONGEST_STEP = 3, 1.0
+LIMIT = 9.0  # on the scores that it reads
+_LOWEST_KEPT = -5.5
+MODEL, COMPANION = range(2)
+
+
+class Blend(Component, kind="blend"):
+    """Labels that the model does not know get the companion's scores as they are."""
+
+    def __init__(self, companion: Companion) -> None:
+        self.companion = companion
+        self.weights = np.eye(3 + len(RATE_HALF_LIVES))[MODEL]
+        self.curvature = np.zeros((len(self.weights),) * 2)
+        self.is_trained = False
+        self.forget_model()
+
+    def forget_model(self) -> None:
+        self.rates = np.zeros((2, len(RATE_HALF_LIVES), 0))  # positives seen, and expected
+
+    def mix(
+        self, X: object, own: Scores, known: np.ndarray, width: int, floor: float
+    ) -> tuple[Scores, SparseRows]:
+        """Return the blended scores, and the inputs that are worth learning from."""
+        second = self.companion.scores(X, min(floor, -LIMIT))
+        n_own = int(known.max(initial=-1)) + 1
+        first, is_blended = (
+            to_dense(own, max(n_own, own.shape[1]))[:, :n_own],
+            np.zeros(n_own, bool),
+        )
+        is_blended[known] = True
+        others = first if second is None else _first_columns(second, n_own)
+        pair = first.clip(-LIMIT, LIMIT), others.clip(-LIMIT, LIMIT)
+        self._make_room(n_own)
+        seen, expected = self.rates[:, :, :n_own] + _RATE_PRIOR
+        shared = np.vstack([np.log(seen / expected), np.ones(n_own)])
+        mixed = first
+        if self.is_trained:
+            mixed = self.weights[MODEL] * pair[MODEL] + self.weights[COMPANION] * pair[COMPANION]
+            mixed += self.weights[2:] @ shared
+        mixed = np.ascontiguousarray(np.where(is_blended, mixed, others), np.float32)
+        is_kept = (np.maximum(np.maximum(*pair), mixed) > _LOWEST_KEPT) & is_blended
+        kept = SparseRows.from_mask(is_kept)
+        columns = [*(one[is_kept] for one in pair), *shared[:, kept.indices]]
+        kept.values = np.column_stack(columns).astype(np.float32)
+        if second is None or n_own == width:
+            return mixed if n_own else own, kept
+        if not isinstance(second, SparseRows):
+            return np.hstack([mixed, second[:, n_own:]]), kept
+        listed = SparseRows.from_mask(mixed > floor)
+        listed.values = mixed[mixed > floor]
+        return SparseRows.side_by_side([listed, second.where(second.indices >= n_own)]), kept
+
+    def learn(self, rows: Rows, is_current: np.ndarray) -> None:
+        """Learn from the served inputs of rows. `is_current` marks those of today's model."""
+        inputs = rows.only_known(rows.blend_inputs)
+        if len(inputs.indices):
+            self._learn_weights(inputs.values.astype(float), inputs.also_in(rows.labels), len(rows))
+        self._make_room(inputs.width)
+        ages = np.arange(len(rows))[::-1]
+        fading = 0.5 ** (ages / RATE_HALF_LIVES[:, np.newaxis]) * is_current
+        self.rates *= 0.5 ** (len(rows) / RATE_HALF_LIVES[:, np.newaxis])
+        expected = expit(inputs.values[:, MODEL]) if len(inputs.indices) else 0
+        for totals, table, amounts in zip(
+            self.rates, (rows.labels, inputs), (1, expected), strict=True
+        ):
+            amounts = fading[:, table.row_of_entries()] * amounts
+            for total, amount in zip(totals, amounts, strict=True):
+                total += np.bincount(table.indices, amount, len(total))[: len(total)]
+
+    def _learn_weights(self, inputs: np.ndarray, is_true: np.ndarray, n_rows: int) -> None:
+        self.curvature *= 0.5 ** (n_rows / HALF_LIFE)
+        past, start = self.curvature + _STIFFNESS * np.eye(len(self.weights)), self.weights
+        for _ in range(_NEWTON_STEPS):
+            p = expit(inputs @ self.weights)
+            curvature = (inputs.T * (p * (1 - p))) @ inputs
+            gradient = inputs.T @ (p - is_true) + past @ (self.weights - start)
+            step = np.linalg.solve(past + curvature, gradient)
+            # Far from the optimum a Newton step overshoots, so no score may move by much.
+            self.weights = self.weights - step / max(abs(inputs @ step).mean() / _LONGEST_STEP, 1)
+        self.curvature += curvature
+        self.is_trained = True
+
+    def _make_room(self, width: int) -> None:
+        if width > self.rates.shape[2]:
+            self.rates = np.pad(self.rates, ((0, 0), (0, 0), (0, width - self.rates.shape[2])))
+
+
+def model_scores(inputs: SparseRows) -> SparseRows:
+    """Return the model's own scores from among a blend's inputs."""
+    values = np.empty(0) if inputs.values is None else inputs.values[:, MODEL]
+    return SparseRows(
+        np.ascontiguousarray(values, np.float32), inputs.indices, inputs.bounds, inputs.width
+    )
+
+
+def _first_columns(scores: Scores, n_columns: int) -> np.ndarray:
+    if isinstance(scores, SparseRows):
+        return to_dense(scores.where(scores.indices < n_columns), n_columns)
+    return to_dense(scores[:, :n_columns], n_columns)

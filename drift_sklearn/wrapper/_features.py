@@ -1,0 +1,107 @@
+"""Which words or features moved in an event."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._input.frames import columns_of
+from .._rows.record import Rows
+from .._rows.sparse import SparseRows
+from .._rows.tables import is_frame
+from ._events import FeatureChange
+
+_ROWS_EACH_SIDE, _FEWEST_ROWS = 500, 10
+_MOST_LISTED = 8
+_FEWEST_SIGMAS = 4.0
+_WORD = re.compile(r"\w+")
+
+Ranked = list[tuple[float, FeatureChange]]
+
+
+def moved_features(rows: Rows, start: int, names: list[str] | None) -> tuple[FeatureChange, ...]:
+    """Compare a sample of the rows before position `start` with one of those from it on."""
+    n_before = int(np.searchsorted(rows.position, start))
+    if min(n_before, len(rows) - n_before) < _FEWEST_ROWS:
+        return ()
+    before, after = (
+        Rows(len(rows), rows.X)[
+            np.unique(np.linspace(first, stop - 1, _ROWS_EACH_SIDE).astype(int))
+        ].X
+        for first, stop in ((0, n_before), (n_before, len(rows)))
+    )
+    if isinstance(before, SparseRows) or sparse.issparse(before):
+        ranked = _sparse_numbers(before.tocsr(), after.tocsr(), names)
+    elif not is_frame(before) and before.dtype != object:
+        ranked = _numbers(before, after, names or range(before.shape[1]))
+    elif not is_frame(before) and before.ndim == 1:
+        ranked = _words(before, after, "")
+    else:
+        ranked = []
+        for j, (old, new) in enumerate(zip(columns_of(before), columns_of(after), strict=True)):
+            name = j if names is None else names[j]
+            if object in (old.dtype, new.dtype):
+                ranked += _words(old, new, f"{name}: ")
+            else:
+                ranked += _numbers(old[:, np.newaxis], new[:, np.newaxis], [name])
+    return tuple(change for _, change in sorted(ranked, key=lambda entry: -entry[0])[:_MOST_LISTED])
+
+
+def _words(before: Any, after: Any, prefix: str) -> Ranked:
+    old, new = (
+        Counter(word for text in texts for word in set(_WORD.findall(str(text or "").lower())))
+        for texts in (before, after)
+    )
+    words = sorted(word for word, count in (old + new).items() if count >= _FEWEST_ROWS)
+    shares = (
+        np.array([[old[word] / len(before), new[word] / len(after)] for word in words])
+        .reshape(-1, 2)
+        .T
+    )
+    return _rank(shares, shares, (len(before), len(after)), [prefix + word for word in words], True)
+
+
+def _numbers(before: np.ndarray, after: np.ndarray, names: Any) -> Ranked:
+    with np.errstate(all="ignore"):
+        means, squares = (
+            np.array(
+                [
+                    np.nansum(side**power, axis=0) / (side == side).sum(axis=0)
+                    for side in (before, after)
+                ]
+            )
+            for power in (1.0, 2.0)
+        )
+    return _rank(means, squares, (len(before), len(after)), names, False)
+
+
+def _sparse_numbers(before: Any, after: Any, names: list[str] | None) -> Ranked:
+    columns = np.union1d(before.indices, after.indices)
+    means, squares = (
+        np.array(
+            [
+                np.bincount(np.searchsorted(columns, side.indices), side.data**power, len(columns))
+                / side.shape[0]
+                for side in (before, after)
+            ]
+        )
+        for power in (1, 2)
+    )
+    named = columns.tolist() if names is None else [names[j] for j in columns]
+    return _rank(means, squares, (before.shape[0], after.shape[0]), named, False)
+
+
+def _rank(means: np.ndarray, squares: np.ndarray, sizes: Any, names: Any, is_word: bool) -> Ranked:
+    """Rank columns by the difference of their two means, in standard errors."""
+    with np.errstate(all="ignore"):
+        variance = np.average(squares, 0, sizes) - np.average(means, 0, sizes) ** 2
+        error = np.sqrt(variance * (1 / sizes[0] + 1 / sizes[1]))
+        is_varied = variance > 1e-12 * squares.max(axis=0)
+        sigmas = np.nan_to_num(np.where(is_varied, abs(means[1] - means[0]) / error, 0))
+    return [
+        (sigmas[k], FeatureChange(names[k], float(means[0, k]), float(means[1, k]), is_word))
+        for k in np.argsort(-sigmas, kind="stable")[:_MOST_LISTED]
+        if sigmas[k] > _FEWEST_SIGMAS
+    ]
