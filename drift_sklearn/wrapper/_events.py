@@ -92,8 +92,8 @@ class DriftEvent(Component, kind="event"):
         then say how far it has gone.
     features : tuple of FeatureChange
         The words or features that moved most clearly, once the rows are labelled.
-    refit_rows, refit_seconds : int, float
-        The rows that new models were fitted on for this event, and the CPU time that took.
+    n_refits, refit_rows, refit_seconds : int, int, float
+        How many models were fitted for this event, on how many rows, and in how much CPU time.
     gain : float or None
         The challenger's micro-F1 less the serving model's, on the rows where both were scored.
     n_compared : int
@@ -121,6 +121,7 @@ class DriftEvent(Component, kind="event"):
     until: int | None = None
     until_time: datetime | None = None
     features: tuple[FeatureChange, ...] = ()
+    n_refits: int = 0
     refit_rows: int = 0
     refit_seconds: float = field(default=0.0, compare=False)
     gain: float | None = None

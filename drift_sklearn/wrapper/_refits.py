@@ -125,6 +125,7 @@ class Refitter(Component, kind="refitter"):
         elif len(rows):
             scores = pace.replay(model.learner, rows)
         if case is not None:
+            case.event.n_refits += 1
             case.event.refit_rows += len(rows)
             case.event.refit_seconds += time.process_time() - began
         return scores

@@ -4,7 +4,7 @@ import warnings
 from functools import cache
 
 import numpy as np
-from report import table, verdict
+from tables import table, verdict
 from streams import SIX_SETS, load, permute_at, resample, stack_exchange
 
 from drift_sklearn import CSDD, LD3, DriftAwareMultiLabel, LabelScan, Periodic

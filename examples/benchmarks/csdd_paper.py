@@ -9,7 +9,7 @@ from itertools import product, zip_longest
 
 import numpy as np
 from joblib import Parallel, delayed
-from report import beside, table
+from tables import beside, table
 from river.datasets import synth
 from river.drift import binary
 from river.naive_bayes import BernoulliNB, GaussianNB

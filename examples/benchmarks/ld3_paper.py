@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
-from report import beside, table
+from tables import beside, table
 from river import drift
 from scipy import sparse
 from scipy.special import expit

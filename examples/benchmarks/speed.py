@@ -11,7 +11,7 @@ import tracemalloc
 
 import numba
 import numpy as np
-from report import table, verdict
+from tables import table, verdict
 from river.linear_model import LogisticRegression
 from river.multioutput import PerOutputClassifier
 from scipy import sparse

@@ -1,0 +1,33 @@
+"""Markdown tables for the benchmarks."""
+
+import argparse
+
+from joblib import Parallel, delayed
+
+
+def table(title, header, rows):
+    """Print a table; floats get three decimals."""
+    print(f"\n### {title}\n")
+    for row in [header, ["---"] * len(header), *rows]:
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def beside(ours, quoted, digits=4):
+    """Format our figure, with the published one in brackets if there is one."""
+    return f"{ours:.{digits}f}" + ("" if quoted is None else f" ({float(quoted):.{digits}f})")
+
+
+def in_parallel(study, cases):
+    """Return `study(*case)` for each case, on all cores."""
+    cases = (case if isinstance(case, tuple) else (case,) for case in cases)
+    return Parallel(n_jobs=-1)(delayed(study)(*case) for case in cases)
+
+
+def print_sections(description, *sections):
+    """Run the functions that the command line names, or else all."""
+    named = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(named)}")
+    for name in parser.parse_args().sections or named:
+        named[name]()
