@@ -10,8 +10,9 @@ from .._rows.sparse import SparseRows
 from .._rows.store import RowStore
 from ..wrapper import DriftAwareMultiLabel
 from ..wrapper._case import Case
+from ..wrapper._schedule import CLOSE
 from ..wrapper._server import Model, Server
-from ..wrapper._stream import ROWS_KEPT, SHORT_STEP, Stream
+from ..wrapper._stream import ROWS_KEPT, Stream
 from ..wrapper._threshold import make_cutoff
 from ..wrapper._trial import Challenger
 from ._learners import keep_the_rest, learner_of, rows_of, schema_of
@@ -40,7 +41,8 @@ def migrate_wrapper(wrapper: DriftAwareMultiLabel, state: dict[str, Any]) -> Non
     stream = Stream(
         schema, server, detector, store, capacity, adaptation._max_retired, old._max_events
     )
-    stream.n_seen, stream.next_review = old.n_learned, old.n_learned + SHORT_STEP
+    stream.schedule.advance(old.n_learned, None)
+    stream.schedule.plan(CLOSE)
     stream.labelled_to = int(latest(old._record._positions).max(initial=-1))
     stream.intake.ledger.n_rows = old._ledger.n_rows
     stream.intake.inherited = WaitingRows(old._ledger._waiting)

@@ -7,7 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._rows.tables import is_frame
+from .._rows.tables import is_frame, is_series
 
 
 def column_keys(table: Any) -> list[Any] | None:
@@ -77,7 +77,7 @@ def is_gap(cell: Any) -> bool:
 
 def as_sequence(column: Any) -> Any:
     """Return a column of pandas, polars or pyarrow as a list, and anything else as it is."""
-    if nw.dependencies.is_into_series(column):
+    if is_series(column):
         return nw.from_native(column, series_only=True).to_list()
     return column.to_pylist() if hasattr(column, "to_pylist") and not is_frame(column) else column
 

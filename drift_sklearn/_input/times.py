@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._rows.record import NO_TIME
+from .._rows.tables import is_series
 from .._saving import Component
 from .frames import as_sequence, is_gap
 
@@ -54,7 +55,7 @@ def format_date(moment: datetime) -> str:
 
 def _naive_stamps(values: Any) -> np.ndarray | None:
     """Read a column of timestamps at once, if it is one."""
-    if nw.dependencies.is_into_series(values):
+    if is_series(values):
         series = nw.from_native(values, series_only=True)
         values = series.to_numpy() if series.dtype in (nw.Datetime, nw.Date) else None
     if getattr(getattr(values, "dtype", None), "kind", None) != "M" or hasattr(values.dtype, "tz"):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .._support.compiler import kernel
-from .sparse import SparseRows, entries
+from .sparse import SparseRows, bounds_of, entries
 
 Scores = Any
 CERTAIN = 40.0  # probabilities of 0 and 1 have this score
@@ -120,23 +120,8 @@ def _above(
 
 def count_hits(predicted: SparseRows, true: SparseRows) -> np.ndarray:
     """Count each row's labels that were both predicted and true."""
-    return np.asarray(_count_hits(predicted.indices, predicted.bounds, true.indices, true.bounds))
-
-
-@kernel
-def _count_hits(
-    indices: np.ndarray, bounds: np.ndarray, others: np.ndarray, other_bounds: np.ndarray
-) -> np.ndarray:
-    hits = np.empty(len(bounds) - 1, np.int64)
-    for row in range(len(hits)):
-        one, other, n_hits = bounds[row], other_bounds[row], 0
-        while one < bounds[row + 1] and other < other_bounds[row + 1]:
-            gap = indices[one] - others[other]
-            n_hits += int(gap == 0)
-            one += int(gap <= 0)
-            other += int(gap >= 0)
-        hits[row] = n_hits
-    return hits
+    totals = bounds_of(predicted.also_in(true))[predicted.bounds]
+    return np.asarray(totals[1:] - totals[:-1])
 
 
 def mistakes(predicted: SparseRows, true: SparseRows) -> SparseRows:

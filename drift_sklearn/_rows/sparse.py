@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._saving import Component
-from .._support.compiler import helper, kernel
+from .._support.compiler import kernel
 
 NO_INDICES = np.empty(0, np.int32)
 
@@ -77,9 +77,9 @@ class SparseRows(Component, kind="sparse rows"):
 
     def columns(self, chosen: np.ndarray) -> np.ndarray:
         """Return a 0/1 matrix with a column for each of the sorted indices `chosen`."""
-        kept = self.where(np.isin(self.indices, chosen, kind="table"))
-        places = np.searchsorted(chosen, kept.indices)
-        return SparseRows(None, places, kept.bounds, len(chosen)).toarray()
+        places = np.zeros(chosen.max(initial=0) + 1, np.int64)
+        places[chosen] = np.arange(1, len(chosen) + 1)
+        return np.asarray(_columns(self.indices, self.bounds, places, len(chosen)))
 
     def tocsr(self, width: int | None = None) -> sparse.csr_matrix:
         values = np.ones(len(self.indices), np.int32) if self.values is None else self.values
@@ -109,9 +109,10 @@ class SparseRows(Component, kind="sparse rows"):
     @classmethod
     def join(cls, blocks: Sequence["SparseRows"]) -> "SparseRows":
         values = [block.values for block in blocks if block.values is not None]
-        ends = np.concatenate([[0], *(block.bounds[1:] for block in blocks)])
-        offsets = bounds_of([len(block.indices) for block in blocks])[:-1]
-        ends[1:] += np.repeat(offsets, [len(block.bounds) - 1 for block in blocks])
+        ends = _chain(
+            np.concatenate([block.bounds for block in blocks]),
+            bounds_of([len(block.bounds) for block in blocks]),
+        )
         indices = np.concatenate([block.indices for block in blocks])
         width = max([block.width for block in blocks])
         return cls(np.concatenate(values) if values else None, indices, ends, width)
@@ -162,15 +163,27 @@ def list_ones(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     return indices[:n_ones], bounds, n_others == 0
 
 
-@helper
-def holds(indices: np.ndarray, start: int, stop: int, wanted: int) -> bool:
-    """Whether the sorted ``indices[start:stop]`` hold `wanted`."""
-    while start < stop:
-        middle = (start + stop) >> 1
-        if indices[middle] == wanted:
-            return True
-        start, stop = (middle + 1, stop) if indices[middle] < wanted else (start, middle)
-    return False
+@kernel
+def _chain(bounds: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Turn the bounds of several blocks, laid end to end from `starts`, into those of one."""
+    n_rows = 0
+    for block in range(len(starts) - 1):
+        offset = bounds[n_rows] if block else 0
+        for k in range(starts[block] + 1, starts[block + 1]):
+            n_rows += 1
+            bounds[np.uint64(n_rows)] = offset + bounds[np.uint64(k)]
+    return bounds[: n_rows + 1]
+
+
+@kernel
+def _columns(indices: np.ndarray, bounds: np.ndarray, places: np.ndarray, width: int) -> np.ndarray:
+    """`places` holds each chosen index's column, plus 1."""
+    matrix = np.zeros((len(bounds) - 1, width), np.uint8)
+    for row in range(len(matrix)):
+        for entry in range(bounds[row], bounds[row + 1]):
+            if indices[entry] < len(places) and places[indices[entry]]:
+                matrix[row, places[indices[entry]] - 1] = 1
+    return matrix
 
 
 @kernel
@@ -179,6 +192,9 @@ def _also_in(
 ) -> np.ndarray:
     found = np.empty(len(indices), np.bool_)
     for row in range(len(bounds) - 1):
+        other, end = other_bounds[row], other_bounds[row + 1]
         for entry in range(bounds[row], bounds[row + 1]):
-            found[entry] = holds(others, other_bounds[row], other_bounds[row + 1], indices[entry])
+            while other < end and others[other] < indices[entry]:
+                other += 1
+            found[entry] = other < end and others[other] == indices[entry]
     return found

@@ -9,9 +9,21 @@ from scipy import sparse
 
 from .sparse import SparseRows
 
+_FRAME_TYPES: dict[type, bool] = {}
+_SERIES_TYPES: dict[type, bool] = {}
+
 
 def is_frame(table: Any) -> bool:
-    return type(table) is not np.ndarray and nw.dependencies.is_into_dataframe(table)
+    # Asking narwhals takes longer than predicting a row, so each type is asked about once.
+    if (answer := _FRAME_TYPES.get(type(table))) is None:
+        answer = _FRAME_TYPES[type(table)] = nw.dependencies.is_into_dataframe(table)
+    return answer
+
+
+def is_series(column: Any) -> bool:
+    if (answer := _SERIES_TYPES.get(type(column))) is None:
+        answer = _SERIES_TYPES[type(column)] = nw.dependencies.is_into_series(column)
+    return answer
 
 
 def count_rows(table: Any) -> int:
@@ -24,7 +36,7 @@ def take(table: Any, rows: slice | np.ndarray) -> Any:
         return table[rows]
     if isinstance(table, list | tuple):
         return table[rows] if isinstance(rows, slice) else [table[row] for row in rows]
-    if is_frame(table) or nw.dependencies.is_into_series(table):
+    if is_frame(table) or is_series(table):
         return nw.from_native(table, eager_only=True, allow_series=True)[rows].to_native()
     return np.asarray(table)[rows]
 

@@ -19,9 +19,28 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _DATE_FIELD = re.compile(r"'([^']*)'|([a-zA-Z])\2*|%")
 _DATE_FIELDS = {
-    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
-    "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "a": "%p",
-    "SSS": "%f", "EEE": "%a", "EEEE": "%A", "Z": "%z", "X": "%z", "XXX": "%z", "%": "%%",
+    "yyyy": "%Y",
+    "yy": "%y",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM": "%m",
+    "M": "%m",
+    "dd": "%d",
+    "d": "%d",
+    "HH": "%H",
+    "H": "%H",
+    "hh": "%I",
+    "h": "%I",
+    "mm": "%M",
+    "ss": "%S",
+    "a": "%p",
+    "SSS": "%f",
+    "EEE": "%a",
+    "EEEE": "%A",
+    "Z": "%z",
+    "X": "%z",
+    "XXX": "%z",
+    "%": "%%",
 }
 
 

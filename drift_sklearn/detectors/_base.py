@@ -14,7 +14,7 @@ from .._support.parameters import check_constraints
 from ._verdicts import Alarm, Detections, Suspicion, move_alarm
 
 # Bounds the scratch memory, and the work that is thrown away behind an alarm.
-_BLOCK_ROWS = 512
+_BLOCK_ROWS = 1024
 
 
 @exported_from("drift_sklearn")

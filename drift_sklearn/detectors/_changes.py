@@ -10,6 +10,7 @@ from scipy.special import xlogy
 
 from .._rows.sparse import SparseRows
 from .._saving import Component, exported_from
+from .._support.compiler import kernel
 from ._tally import MIN_COUNT
 
 _MAX_LABELS_LISTED, _MAX_PAIRS_LISTED = 10, 5
@@ -94,9 +95,9 @@ def list_changes(
     labels = np.flatnonzero(totals)
     afters = rows[n_before:].counts(len(totals))[labels]
     paired = np.sort(labels[np.argsort(-totals[labels], kind="stable")[:_LABELS_PAIRED]])
-    matrix = rows.columns(paired).astype(np.float32)
-    first, second = np.triu_indices(len(paired), 1)
-    old, new = ((part.T @ part)[first, second] for part in (matrix[:n_before], matrix[n_before:]))
+    places = np.full(len(totals), -1)
+    places[paired] = np.arange(len(paired))
+    first, second, old, new = _count_pairs(rows.indices, rows.bounds, places, len(paired), n_before)
     kinds = [
         (labels[:, np.newaxis], totals[labels], afters, _MAX_LABELS_LISTED),
         (paired[np.column_stack([first, second])], old + new, new, _MAX_PAIRS_LISTED),
@@ -110,6 +111,31 @@ def list_changes(
     if at_least_one and ranked and not clear:
         return (max(ranked, key=lambda entry: entry[0])[1],)
     return clear
+
+
+@kernel
+def _count_pairs(
+    indices: np.ndarray, bounds: np.ndarray, places: np.ndarray, n_places: int, n_before: int
+) -> np.ndarray:
+    """List the pairs of places that occur, with their counts before and after row `n_before`."""
+    counts, on = np.zeros((2, n_places, n_places), np.int64), np.empty(n_places + 1, np.int64)
+    for row in range(len(bounds) - 1):
+        n_on = 0
+        for entry in range(bounds[row], bounds[row + 1]):
+            on[n_on] = place = places[indices[entry]]
+            for k in range(n_on if place >= 0 else 0):
+                counts[int(row >= n_before), on[k], place] += 1
+            n_on += place >= 0
+    pairs, n_pairs = np.empty((4, n_places * n_places), np.int64), 0
+    for first in range(n_places):
+        for second in range(n_places):
+            pairs[0, n_pairs], pairs[1, n_pairs] = first, second
+            pairs[2, n_pairs], pairs[3, n_pairs] = (
+                counts[0, first, second],
+                counts[1, first, second],
+            )
+            n_pairs += pairs[2, n_pairs] + pairs[3, n_pairs] >= MIN_COUNT
+    return pairs[:, :n_pairs]
 
 
 def rank_changes(

@@ -41,6 +41,7 @@ class Learner(Component):
     is_row_by_row = False  # `one_by_one` is as quick as a batch
     is_static = False  # it learns only through `catch_up`, from scratch
     is_frozen = False  # it never learns
+    loss: float | None = None  # the sum of its errors so far, if that costs it nothing
     needs_first_fit = False  # it is static, and has had too few rows so far
 
     def __init__(self, template: Any, task: Task) -> None:

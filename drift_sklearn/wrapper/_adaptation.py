@@ -12,8 +12,6 @@ from ._refits import Pause, Refitter
 from ._server import Model
 from ._trial import PATIENCE, Challenger, Trial
 
-_CLOSE_WATCH_ROWS = 256
-
 
 class Adaptation(Component, kind="adaptation"):
     """Its methods return the model that is to serve from now on, or None to keep the old one."""
@@ -25,22 +23,14 @@ class Adaptation(Component, kind="adaptation"):
     def take(self, case: Case, policy: Policy) -> None:
         learner = self.refitter.server.model.learner
         if not case.is_listed:
-            # A suspicion is worth a cheap challenge, but not a fit-only model's refit.
             is_busy = any(one.bet.n_rows < PATIENCE for one in self.trial.challengers)
-            if not policy.holds_trials or learner.is_static or is_busy or self.waiting:
+            if not policy.holds_trials or learner.is_frozen or is_busy or self.waiting:
                 return
         elif learner.is_frozen or not policy.acts:
             case.conclude("ignored")
         if case not in self.waiting:
             self.waiting.append(case)
             del self.waiting[: -self.journal.max_events]
-
-    @property
-    def needs_attention(self) -> bool:
-        """Whether a swap may be near, so that reviews should come often."""
-        return bool(self.waiting) or any(
-            one.bet.n_rows < _CLOSE_WATCH_ROWS for one in self.trial.challengers
-        )
 
     def respond(
         self,

@@ -286,10 +286,10 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
             stream.set_cutoff(make_cutoff(self.threshold, self._schema.labels))
             self._threshold_in_use = deepcopy(self.threshold)
         pace = Pace(server.model.learner.is_row_by_row and server.blend is None, self.batch_size)
-        self._settings[:] = (
-            self._live_parameters(),
-            Settings(self._policy(), pace, partial(_paused, self._lock)),
-        )
+        policy = self._policy()
+        may_wait = pace.is_row_by_row and policy.holds_trials
+        settings = Settings(policy, pace, partial(_paused, self._lock), may_wait)
+        self._settings = [self._live_parameters(), settings]
 
     def _settled(self) -> Stream:
         stream = self._fitted()._learner

@@ -48,9 +48,12 @@ class Intake(Component, kind="intake"):
     def hold(self, rows: Rows) -> None:
         self.pending.add(rows.but(X=None).detached(), self.ledger.oldest)
 
+    def is_surely_new(self, rows: Rows) -> bool:
+        return rows.id is None and not (self.ledger.n_waiting or self.inherited)
+
     def sort(self, rows: Rows) -> Sorted:
         """Sort labelled rows by what is known of them. Changes nothing."""
-        if rows.id is None and not self.n_waiting:
+        if self.is_surely_new(rows):
             return Sorted(None, rows, None, None, None)
         rows, order = _without_repeated_ids(rows)
         features = fingerprints(rows.X) if self.ledger.n_waiting else None

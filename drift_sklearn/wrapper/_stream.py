@@ -24,14 +24,13 @@ from ._intake import Intake
 from ._journal import Journal
 from ._policies import Policy
 from ._refits import Pause, Refitter
+from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
 from ._threshold import Cutoff
 from ._trial import Trial
 from ._watch import Signal, Watch, forget_old_model
 
 ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
-# Thresholds move, and challengers are judged, only at reviews: after these many labelled rows.
-SHORT_STEP, LONG_STEP, YOUNG_ROWS = 32, 128, 1024
 _ROWS_SERVED_AT_ONCE = 4096
 
 Steps = list[tuple[Rows, Scores]]
@@ -43,14 +42,16 @@ class Settings(NamedTuple):
     policy: Policy
     pace: Pace
     pause: Pause
+    may_wait: bool  # whether no swap can come before the next review
     progress: Callable[[int], Any] | None = None
 
 
 class Stream(Component, kind="stream"):
     """All that the wrapper remembers of its stream. Its input has been checked.
 
-    Bookkeeping costs more than learning a row does. So single rows that nothing depends on yet
-    wait in `inbox`, and are settled together at the next review or as soon as anyone looks.
+    Bookkeeping costs more than learning a row does. So rows that are learned one by one wait in
+    `inbox`, and are settled together: at the next review, at the end of a call that had several
+    rows, or as soon as anyone looks.
     """
 
     def __init__(
@@ -70,7 +71,11 @@ class Stream(Component, kind="stream"):
         self.adaptation = Adaptation(self.journal, refitter, Trial(max_retired))
         self.inbox: Steps = []
         self.is_bursty = False
-        self.n_seen, self.next_review, self.labelled_to = 0, SHORT_STEP, -1
+        self.schedule, self.labelled_to = Schedule(), -1
+
+    @property
+    def n_seen(self) -> int:
+        return self.schedule.n_seen
 
     @property
     def task(self) -> Any:
@@ -132,52 +137,64 @@ class Stream(Component, kind="stream"):
         for batch in batches(self.intake.admit(rows)[-self.store.capacity :], ROWS_KEPT // 8):
             batch, _ = self.server.serve(batch, None)
             self.store.append(batch.but(tested=batch.predicted))
-        self.n_seen += len(rows)
-        self.next_review += len(rows)
+        self.schedule.advance(len(rows), None)
+        self.schedule.plan(CLOSE)
         self.labelled_to = self.intake.ledger.n_rows - 1
 
     def learn(self, rows: Rows, settings: Settings, steps: Steps | None = None) -> Any:
         """Run labelled rows. `steps` collects what was served; return where each row lies in it."""
+        if (
+            rows.size == 1
+            and steps is None
+            and settings.may_wait
+            and self.intake.is_surely_new(rows)
+        ):
+            with DeferredInterrupt():
+                rows.X = copy_rows(rows.X)
+                self._run_ahead(rows, settings, None)
+            return None
+        self.settle(settings)
         late, new, known, is_changed, order = self.intake.sort(rows)
+        step = self._run_ahead if settings.pace.is_row_by_row else self._step
         with DeferredInterrupt() as interrupt:
-            if new is rows and rows.size == 1 and steps is None and self._may_wait(settings):
-                self.inbox.append(
-                    (rows.but(X=copy_rows(rows.X)), self.server.model.learner.one_by_one(rows))
-                )
-                self.n_seen += 1
-                if self.n_seen == self.next_review:
-                    self.settle(settings)
-                return None
-            self.settle(settings)
             if not settings.policy.holds_trials:
                 self.adaptation.trial.close()
             for group in filter(None, (late, new)):
                 row = 0
-                while row < len(group):
-                    batch = group[row : row + settings.pace.step(self.next_review - self.n_seen)]
-                    self._step(batch, settings, steps)
-                    row += len(batch)
-                    if settings.progress is not None:
-                        settings.progress(len(batch))
-                    interrupt.checkpoint()
+                try:
+                    while row < len(group):
+                        size = settings.pace.step(self.schedule.rows_until_check(settings.may_wait))
+                        step(batch := group[row : row + size], settings, steps)
+                        row += batch.size
+                        if settings.progress is not None:
+                            settings.progress(batch.size)
+                        interrupt.checkpoint()
+                finally:
+                    self.settle(settings, steps)
             if known is not None:
                 self._correct(known, is_changed, steps)
         return order
 
-    def _may_wait(self, settings: Settings) -> bool:
-        return settings.pace.is_row_by_row and settings.policy.holds_trials
+    def _run_ahead(self, rows: Rows, settings: Settings, steps: Steps | None) -> None:
+        """Score and learn rows one by one, and leave the rest for the next review."""
+        learner = self.server.model.learner
+        self.inbox.append((rows, learner.one_by_one(rows)))
+        self.schedule.advance(rows.size, learner.loss if settings.may_wait else None)
+        if self.schedule.is_due:
+            self.settle(settings, steps)
 
-    def settle(self, settings: Settings) -> None:
+    def settle(self, settings: Settings, steps: Steps | None = None) -> None:
         if self.inbox:
-            rows, scores = zip(*self.inbox, strict=True)
+            parts, scores = zip(*self.inbox, strict=True)
             self.inbox = []
-            own = join_scores(scores)
-            self._follow_up(*self.server.serve(Rows.join(rows), own), own, settings, None)
+            rows, own = Rows.join(parts), join_scores(scores)
+            served = self.server.serve(rows, own) if rows.position is None else (rows, rows.scores)
+            self._follow_up(*served, own, settings, steps)
 
     def _step(self, rows: Rows, settings: Settings, steps: Steps | None) -> None:
-        """Score and learn rows that are all new or all late."""
+        """Score and then learn a batch of rows that are all new or all late."""
         server, learner, is_new = self.server, self.server.model.learner, rows.position is None
-        own = None if is_new or learner.is_row_by_row else server.own_scores(rows)
+        own = None if is_new else server.own_scores(rows)
         if own is not None and (learner.is_static or not self.adaptation.trial.challengers):
             learner.learn(rows)  # scoring them again would cost time and tell nothing
         else:
@@ -189,7 +206,7 @@ class Stream(Component, kind="stream"):
             self.adaptation.refitter.n_new_rows = -len(rows)
         if server.blend is not None:
             server.blend.companion.learn(rows, self.task)
-        self.n_seen += len(rows)
+        self.schedule.advance(len(rows), None)
         self._follow_up(rows, scores, own, settings, steps)
 
     def _follow_up(
@@ -226,7 +243,7 @@ class Stream(Component, kind="stream"):
             self._record(rows[done:], is_new, settings)
         if steps is not None:
             steps.append((rows, scores))
-        if self.n_seen >= self.next_review or not settings.pace.is_row_by_row:
+        if self.schedule.is_due or not settings.pace.is_row_by_row:
             self._review(settings)
 
     def _tested(self, rows: Rows, own: Scores, is_new: bool) -> Rows:
@@ -279,8 +296,19 @@ class Stream(Component, kind="stream"):
         self._serve_with(adaptation.regrow(settings.pace, settings.pause))
         if dropped := self.store.trim(slack=ROWS_KEPT // 2):
             self.archive.add(Rows.join(dropped, without="X"))
-        is_busy = self.n_seen < YOUNG_ROWS or adaptation.needs_attention
-        self.next_review = self.n_seen + (SHORT_STEP if is_busy else LONG_STEP)
+        self.schedule.plan(self._rows_until_review(settings))
+
+    def _rows_until_review(self, settings: Settings) -> int:
+        trial, is_alert = self.adaptation.trial, self.schedule.is_alert
+        if self.adaptation.waiting or is_alert or trial.is_close:
+            return CLOSE
+        is_watched = settings.may_wait and self.server.model.learner.loss is not None
+        n_rows = CALM if is_watched and not trial.challengers else STEADY
+        # The best threshold moves fast while a model is young.
+        age = self.server.model.learner.n_seen
+        return (
+            min(n_rows, max(age // 8, CLOSE), 2 * STEADY) if self.server.cutoff.is_tuned else n_rows
+        )
 
     def _respond(self, settings: Settings, n_ahead: int) -> bool:
         """Answer the cases that are due. The last `n_ahead` rows are to be served again."""
@@ -298,6 +326,7 @@ class Stream(Component, kind="stream"):
     def _serve_with(self, model: Model | None, n_ahead: int = 0) -> bool:
         if model is not None:
             self.server.replace(model, self.intake.ledger.n_rows - n_ahead)
+            self.schedule.forget_model()
             forget_old_model(self.detector)
         return model is not None
 

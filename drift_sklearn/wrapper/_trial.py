@@ -19,6 +19,7 @@ MAX_ROWS = 3000
 PATIENCE = 500  # rows in which a challenger may trail without being dropped
 ROWS_FOR_ODDS = 256
 _MAX_PREDECESSORS = 2
+_LEVEL_EVIDENCE = 0.4
 
 
 @dataclass(eq=False)
@@ -60,6 +61,15 @@ class Trial(Component, kind="trial"):
         self.served = History(ROWS_FOR_ODDS, np.int64, 2)
         self.served.extend(np.column_stack(rows.f1_counts(rows.tested)))
         self.odds = odds_of(tuple(self.served.latest().T))
+
+    @property
+    def is_close(self) -> bool:
+        """Whether a new challenger is level or ahead, so that a swap may be near."""
+        bets = (one.bet for one in self.challengers)
+        return any(
+            bet.n_rows < PATIENCE and (not bet.n_rows or bet.evidence > _LEVEL_EVIDENCE)
+            for bet in bets
+        )
 
     def play(self, rows: Rows, pace: Pace) -> None:
         served = rows.f1_counts(rows.tested)

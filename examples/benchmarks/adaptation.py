@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 from joblib import Parallel, delayed
-from tables import table, verdict
+from tables import table
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import f1_score
 from sklearn.multioutput import MultiOutputClassifier

@@ -44,20 +44,40 @@ def count_repeated(name, seed):
 
 def repeated_rows():
     names = "yeast", "enron", "ohsumed", "tmc2007-500"
-    counts = np.reshape(in_parallel(count_repeated, [(name, seed) for name in names for seed in SEEDS]), (len(names), -1))
-    table("Events in 40,000 steady rows, each five times in a row", names, [[", ".join(map(str, row)) for row in counts]])
+    counts = np.reshape(
+        in_parallel(count_repeated, [(name, seed) for name in names for seed in SEEDS]),
+        (len(names), -1),
+    )
+    table(
+        "Events in 40,000 steady rows, each five times in a row",
+        names,
+        [[", ".join(map(str, row)) for row in counts]],
+    )
 
 
 def find_permutations(name, seed):
     X, Y = day_shuffled(name, seed)
     points = range(8000, len(Y) - 2000, 8000)
-    found = score_detections(events_of(X, permute_at(Y, points, seed)), points, tolerance=2000, n_samples=len(Y))
-    return found.detected, len(points), np.nan_to_num(found.delay) * found.detected, found.chance_recall * len(points)
+    found = score_detections(
+        events_of(X, permute_at(Y, points, seed)), points, tolerance=2000, n_samples=len(Y)
+    )
+    return (
+        found.detected,
+        len(points),
+        np.nan_to_num(found.delay) * found.detected,
+        found.chance_recall * len(points),
+    )
 
 
 def permutations():
-    found = np.reshape(in_parallel(find_permutations, [(name, seed) for name in DATED for seed in SEEDS[:3]]), (len(DATED), -1, 4)).sum(axis=1)
-    cells = (f"{hits / n:.0%}, {delay / hits:.0f} rows ({chance / n:.0%})" for hits, n, delay, chance in (*found, found.sum(axis=0)))
+    found = np.reshape(
+        in_parallel(find_permutations, [(name, seed) for name in DATED for seed in SEEDS[:3]]),
+        (len(DATED), -1, 4),
+    ).sum(axis=1)
+    cells = (
+        f"{hits / n:.0%}, {delay / hits:.0f} rows ({chance / n:.0%})"
+        for hits, n, delay, chance in (*found, found.sum(axis=0))
+    )
     table("Permutations found within 2,000 rows", [*DATED, "All"], [cells])
 
 
@@ -71,18 +91,25 @@ def named_trends(name):
     events, rows = events_of(X, Y, time=dates), []
     for tag, rises in TRENDS[name].items():
         named = [
-            (abs(change.after - change.before), f"{(event.start_time or event.time):%Y-%m}: {change}")
+            (
+                abs(change.after - change.before),
+                f"{(event.start_time or event.time):%Y-%m}: {change}",
+            )
             for event in events
             for change in event.changes
             if change.labels == (tag,) and (change.after > change.before) == rises
         ]
-        rows.append([name, len(events), f"`{tag}`", len(named), max(named)[1] if named else "not named"])
+        rows.append(
+            [name, len(events), f"`{tag}`", len(named), max(named)[1] if named else "not named"]
+        )
     return rows
 
 
 def trends():
     rows = (row for rows in in_parallel(named_trends, TRENDS) for row in rows)
-    table("Known trends", ["", "Events", "Tag", "Events that name it", "The largest move named"], rows)
+    table(
+        "Known trends", ["", "Events", "Tag", "Events that name it", "The largest move named"], rows
+    )
 
 
 def estimate_errors(name):
@@ -95,7 +122,9 @@ def estimate_errors(name):
         score, report = f1_score(Y[rows], model.monitor(X[rows]), average="micro"), model.report()
         if last is not None:
             low, high = report.estimated_interval
-            found.append((abs(report.estimated_score - score), abs(last - score), low <= score <= high))
+            found.append(
+                (abs(report.estimated_score - score), abs(last - score), low <= score <= high)
+            )
         last = score
         model.partial_fit(X[rows], Y[rows])
     return np.mean(found, axis=0)
@@ -115,4 +144,11 @@ def estimates():
 if __name__ == "__main__":
     import events  # workers can find functions only in a module that has a name
 
-    print_sections(__doc__, events.false_events, events.repeated_rows, events.permutations, events.trends, events.estimates)
+    print_sections(
+        __doc__,
+        events.false_events,
+        events.repeated_rows,
+        events.permutations,
+        events.trends,
+        events.estimates,
+    )

@@ -52,7 +52,9 @@ def commonest(tags, n_labels):
     names = [tag for tag, _ in Counter(tag for row in tags for tag in row).most_common(n_labels)]
     kept = set(names)
     binarizer = MultiLabelBinarizer(classes=names)
-    return pd.DataFrame(binarizer.fit_transform([kept & set(row) for row in tags]).astype(np.uint8), columns=names)
+    return pd.DataFrame(
+        binarizer.fit_transform([kept & set(row) for row in tags]).astype(np.uint8), columns=names
+    )
 
 
 @cache

@@ -62,7 +62,11 @@ COSTS = ["Micro-F1", "Macro-F1", "µs a row", "Saved, MB", "Peak memory, MB"]
 def open_vocabulary():
     cases = {name: (name,) for name in ("arxiv", "nvd", "rails", "physics", "reuters")}
     cases["nvd, products"] = "nvd", "products"
-    cases["reuters, `HashingVectorizer()`"] = "reuters", "tags", make_pipeline(HashingVectorizer(), OnlineLogistic())
+    cases["reuters, `HashingVectorizer()`"] = (
+        "reuters",
+        "tags",
+        make_pipeline(HashingVectorizer(), OnlineLogistic()),
+    )
     rows = ((name, *cells(*alone(open_stream, *case))) for name, case in cases.items())
     table("Open vocabulary", ["", *COSTS], rows)
 
@@ -74,8 +78,18 @@ def with_threshold(name, threshold):
 def thresholds():
     names, options = ("arxiv", "nvd", "rails", "physics"), (0.5, "f1_macro")
     found = in_parallel(with_threshold, [(name, option) for name in names for option in options])
-    header = ["", *(f"{kind}-F1, `{option!r}`" for option in options for kind in ("Micro", "Macro"))]
-    table("Other thresholds", header, ([name, *row] for name, row in zip(names, np.reshape(found, (len(names), -1)), strict=True)))
+    header = [
+        "",
+        *(f"{kind}-F1, `{option!r}`" for option in options for kind in ("Micro", "Macro")),
+    ]
+    table(
+        "Other thresholds",
+        header,
+        (
+            [name, *row]
+            for name, row in zip(names, np.reshape(found, (len(names), -1)), strict=True)
+        ),
+    )
 
 
 def on_arff(name):
@@ -84,13 +98,19 @@ def on_arff(name):
         DriftAwareMultiLabel(),
         DriftAwareMultiLabel(OnlineLogistic(use_recent_labels=True), threshold="f1_micro"),
     )
-    return [evaluate_prequential(one, *load(name), progress=False).scores["f1_micro"] for one in models]
+    return [
+        evaluate_prequential(one, *load(name), progress=False).scores["f1_micro"] for one in models
+    ]
 
 
 def published():
     rows = zip(EIGHT_SETS, in_parallel(on_arff, EIGHT_SETS), BEST_PUBLISHED, strict=True)
     header = ["", "Tuned", "At 0.5", "Tuned, with recent labels", "Best of 17"]
-    table("Against published stream learners", header, ([name, *ours, best] for name, ours, best in rows))
+    table(
+        "Against published stream learners",
+        header,
+        ([name, *ours, best] for name, ours, best in rows),
+    )
 
 
 def sgd_scores(name, n_rows=20_000):
@@ -99,9 +119,14 @@ def sgd_scores(name, n_rows=20_000):
         X = np.nan_to_num(StandardScaler().fit(X[:100]).transform(X))
     else:
         X = HashingVectorizer(n_features=2**16).transform(X)
-    sgd, Y = MultiOutputClassifier(SGDClassifier(loss="log_loss", random_state=0)), commonest(tags, 20)
+    sgd, Y = (
+        MultiOutputClassifier(SGDClassifier(loss="log_loss", random_state=0)),
+        commonest(tags, 20),
+    )
     models = (DriftAwareMultiLabel(sgd, threshold=threshold) for threshold in (0.5, "f1_micro"))
-    return name, *(evaluate_prequential(one, X, Y, progress=False).scores["f1_micro"] for one in models)
+    return name, *(
+        evaluate_prequential(one, X, Y, progress=False).scores["f1_micro"] for one in models
+    )
 
 
 def sgd():
@@ -127,4 +152,6 @@ def many_labels():
 if __name__ == "__main__":
     import tags  # workers can find functions only in a module that has a name
 
-    print_sections(__doc__, tags.open_vocabulary, tags.thresholds, tags.published, tags.sgd, tags.many_labels)
+    print_sections(
+        __doc__, tags.open_vocabulary, tags.thresholds, tags.published, tags.sgd, tags.many_labels
+    )

@@ -20,7 +20,9 @@ from threadpoolctl import threadpool_limits
 from drift_sklearn import DriftAwareMultiLabel, Periodic, RetrainOnTimer
 
 N_ROWS, N_PERIODS = 24_000, 12
-LINEAR = OneVsRestClassifier(LogisticRegression(C=10, solver="liblinear", dual=True, tol=0.05, random_state=0))
+LINEAR = OneVsRestClassifier(
+    LogisticRegression(C=10, solver="liblinear", dual=True, tol=0.05, random_state=0)
+)
 PERMUTED = ("ohsumed", "tmc2007-500", "20ng")
 
 
@@ -62,9 +64,15 @@ def run(name, side, is_shuffled=False, delay=0, n_refits=0):
             "ours": (DriftAwareMultiLabel, {}),
             "timer": (RetrainOnTimer, {"period": -(-n_served // N_PERIODS)}),
             "never retrained": (DriftAwareMultiLabel, {"companion": None, "on_drift": "ignore"}),
-            "rate correction": (DriftAwareMultiLabel, {"companion": Silent(), "on_drift": "ignore"}),
+            "rate correction": (
+                DriftAwareMultiLabel,
+                {"companion": Silent(), "on_drift": "ignore"},
+            ),
             "blend, no refits": (DriftAwareMultiLabel, {"on_drift": "ignore"}),
-            "blend, timed refits": (DriftAwareMultiLabel, {"detector": Periodic(n_served // (n_refits + 1) + 1)}),
+            "blend, timed refits": (
+                DriftAwareMultiLabel,
+                {"detector": Periodic(n_served // (n_refits + 1) + 1)},
+            ),
             "companion alone": (None, {}),
         }[side]
 
@@ -73,7 +81,9 @@ def run(name, side, is_shuffled=False, delay=0, n_refits=0):
                 return DriftAwareMultiLabel(threshold="f1_micro", on_drift="ignore").fit(*history)
             return kind.from_fitted(trained, *history, threshold="f1_micro", **options)
 
-        serve_in_batches(start(), X[: first + 300], Y[: first + 300], first, call="monitor")  # loads the kernels
+        serve_in_batches(
+            start(), X[: first + 300], Y[: first + 300], first, call="monitor"
+        )  # loads the kernels
         began, model = time.process_time(), start()
         served = np.vstack(serve_in_batches(model, X, Y, first, delay, "monitor"))
         seconds += time.process_time() - began
@@ -87,7 +97,11 @@ def run(name, side, is_shuffled=False, delay=0, n_refits=0):
 
 def by_stream(sides, names=DATED, **options):
     """Return an array of results, by side and stream."""
-    cases = [(name, side, options.get("is_shuffled", False), options.get("delay", 0)) for name in names for side in sides]
+    cases = [
+        (name, side, options.get("is_shuffled", False), options.get("delay", 0))
+        for name in names
+        for side in sides
+    ]
     return np.reshape(in_parallel(run, cases), (len(names), len(sides), -1)).swapaxes(0, 1)
 
 
@@ -98,7 +112,10 @@ def with_mean(title, values, pattern=".3f"):
 def against_the_timer():
     parts = "never retrained", "rate correction", "companion alone", "blend, no refits"
     ours, timer, *others = by_stream(("ours", "timer", *parts))
-    cases = [(name, "blend, timed refits", False, 0, int(n)) for name, n in zip(DATED, ours[:, 2], strict=True)]
+    cases = [
+        (name, "blend, timed refits", False, 0, int(n))
+        for name, n in zip(DATED, ours[:, 2], strict=True)
+    ]
     others.append(np.array(in_parallel(run, cases)))
     rows = [
         with_mean("Ours", ours[:, 0]),
@@ -106,29 +123,45 @@ def against_the_timer():
         with_mean("Our lead", ours[:, 0] - timer[:, 0], "+.3f"),
         with_mean("Our CPU time, as a share of the timer's", ours[:, 1] / timer[:, 1], ".2f"),
         with_mean("Our refits", ours[:, 2], ".1f"),
-        *(with_mean(part.capitalize(), found[:, 0]) for part, found in zip((*parts, "blend, timed refits"), others, strict=True)),
+        *(
+            with_mean(part.capitalize(), found[:, 0])
+            for part, found in zip((*parts, "blend, timed refits"), others, strict=True)
+        ),
     ]
     table("Against the timer", ["", *DATED, "Mean"], rows)
 
 
 def shuffled():
     ours, untouched = by_stream(("ours", "never retrained"), is_shuffled=True)
-    rows = with_mean("Ours", ours[:, 0]), with_mean("Never retrained", untouched[:, 0]), with_mean("Our refits", ours[:, 2], ".1f")
+    rows = (
+        with_mean("Ours", ours[:, 0]),
+        with_mean("Never retrained", untouched[:, 0]),
+        with_mean("Our refits", ours[:, 2], ".1f"),
+    )
     table("With the rows shuffled", ["", *DATED, "Mean"], rows)
 
 
 def late_labels():
     ours, timer = by_stream(("ours", "timer"), delay=2000)
-    table("With labels 2,000 rows late", ["", *DATED, "Mean"], (with_mean("Ours", ours[:, 0]), with_mean("Timer", timer[:, 0])))
+    table(
+        "With labels 2,000 rows late",
+        ["", *DATED, "Mean"],
+        (with_mean("Ours", ours[:, 0]), with_mean("Timer", timer[:, 0])),
+    )
 
 
 def permuted_labels():
     sides = "ours", "timer", "blend, no refits"
-    rows = (with_mean(side.capitalize(), found[:, 0]) for side, found in zip(sides, by_stream(sides, PERMUTED), strict=True))
+    rows = (
+        with_mean(side.capitalize(), found[:, 0])
+        for side, found in zip(sides, by_stream(sides, PERMUTED), strict=True)
+    )
     table("With permuted labels", ["", *PERMUTED, "Mean"], rows)
 
 
 if __name__ == "__main__":
     import timer  # workers can find functions only in a module that has a name
 
-    print_sections(__doc__, timer.against_the_timer, timer.shuffled, timer.late_labels, timer.permuted_labels)
+    print_sections(
+        __doc__, timer.against_the_timer, timer.shuffled, timer.late_labels, timer.permuted_labels
+    )

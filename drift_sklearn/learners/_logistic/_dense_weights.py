@@ -25,6 +25,7 @@ class DenseWeights(Component, kind="dense weights"):
     def __init__(self, n_features: int, n_labels: int) -> None:
         self.table = np.zeros((2, n_features + 1, self.padded(n_labels)), np.float32)
         self.n_joined = 0  # labels from here on have not come yet
+        self.loss = 0.0
 
     @staticmethod
     def padded(n_labels: int) -> int:
@@ -38,8 +39,8 @@ class DenseWeights(Component, kind="dense weights"):
         self, inputs: Any, lessons: Lessons, rate: float, task: Task, n_seen: int, floor: float
     ) -> np.ndarray:
         scores = np.empty((len(inputs[2]) - 1, task.n_labels), np.float32)
-        settings = rate, task.is_open, n_seen, self.n_joined
-        self.n_joined = _run(*inputs, lessons, *settings, self.table, scores)
+        settings = rate, task.is_open, n_seen, self.n_joined, self.loss
+        self.n_joined, self.loss = _run(*inputs, lessons, *settings, self.table, scores)
         return scores
 
     def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,9 +57,10 @@ def _run(
     is_open: bool,
     n_seen: int,
     n_joined: int,
+    loss: float,
     table: np.ndarray,
     scores: np.ndarray,
-) -> int:
+) -> tuple[int, float]:
     weights, squares, on, on_bounds = table[0], table[1], lessons[0], lessons[1]
     intercepts, width, n_labels = len(weights) - 1, weights.shape[1], scores.shape[1]
     margins, errors = np.empty(width, np.float32), np.zeros(width, np.float32)
@@ -86,7 +88,7 @@ def _run(
             n_joined += 1
         for label in range(n_joined):
             errors[label] = probability(margins[label])
-        finish_errors(errors, labels, n_joined, lessons, row)
+        loss += finish_errors(errors, labels, n_joined, lessons, row)
         for k in range(bounds[row], bounds[row + 1] + 1):
             feature, value = np.uint32(intercepts), np.float32(1)
             if k < bounds[row + 1]:
@@ -96,4 +98,4 @@ def _run(
                 total = squares[feature, label] + slope * slope
                 squares[feature, label] = total
                 weights[feature, label] -= rate * slope / math.sqrt(total + ADAGRAD_FLOOR)
-    return n_joined
+    return n_joined, loss

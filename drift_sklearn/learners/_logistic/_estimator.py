@@ -132,6 +132,10 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
         self.weights: Any = DenseWeights(width or 0, task.n_labels) if is_small else SparseWeights()
         self.recent_labels = RecentLabels()
 
+    @property
+    def loss(self) -> float:  # type: ignore[override]
+        return float(self.weights.loss)
+
     def _fits_dense(self, n_labels: int) -> bool:
         return (self.task.n_features or 0) * DenseWeights.padded(n_labels) <= MAX_DENSE_WEIGHTS
 

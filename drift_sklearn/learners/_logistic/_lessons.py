@@ -20,8 +20,11 @@ def probability(margin: float) -> float:
 @helper
 def finish_errors(
     errors: np.ndarray, labels: np.ndarray, n_labels: int, lessons: Lessons, row: int
-) -> None:
-    """Turn the probabilities of the first `n_labels` of `labels` into weighted errors."""
+) -> float:
+    """Turn the probabilities of the first `n_labels` of `labels` into weighted errors.
+
+    Return the sum of their squares.
+    """
     on, on_bounds, is_partial, known, known_bounds, weights = lessons
     for k in range(on_bounds[row], on_bounds[row + 1]):
         errors[on[k]] -= 1
@@ -36,3 +39,7 @@ def finish_errors(
                 start, stop = (middle + 1, stop) if known[middle] < labels[k] else (start, middle)
             if start == known_bounds[row + 1] or known[start] != labels[k]:
                 errors[labels[k]] = 0
+    loss = np.float32(0)
+    for k in range(n_labels):
+        loss += errors[np.uint32(labels[k])] ** 2
+    return float(loss)

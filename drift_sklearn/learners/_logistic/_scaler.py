@@ -65,6 +65,11 @@ def _standardise(x: float, centring: float, density: float, mean: float, deviati
 
 
 @helper
+def _heavier(weight: float) -> float:
+    return weight + 1 if weight < SETTLED else min(weight + LATER_WEIGHT, MAX_WEIGHT)
+
+
+@helper
 def _read(
     x: float, slot: int, n_seen: int, learn: bool, moments: np.ndarray
 ) -> tuple[float, float]:
@@ -79,6 +84,12 @@ def _read(
         if learn:
             moments[place, MISSING] += 1
         return 0.0, 1.0 * (2 * nonzeros > n_seen - missing)
+    is_rare = 2 * nonzeros + 1 <= n_seen - missing
+    if is_rare and x == mean and x != 0 and deviation == 0 and n_odd == 0:
+        # The usual word in a bag of words. What follows would give the same, but far more slowly.
+        if learn:
+            moments[place, NONZEROS], moments[place, WEIGHT] = nonzeros + 1, _heavier(weight)
+        return math.copysign(1.0, x), 0.0
     density = (nonzeros + (x != 0)) / (n_seen + 1 - missing)
     centring = min(max((density - CENTRING_FROM) * CENTRING_SLOPE, 0.0), 1.0)
     is_wild = False
@@ -98,7 +109,7 @@ def _read(
             step = 1 / (weight + 1)
             mean += (x - mean) * step
             deviation += (abs(x - mean) - deviation) * step
-            weight = weight + 1 if weight < SETTLED else min(weight + LATER_WEIGHT, MAX_WEIGHT)
+            weight = _heavier(weight)
         if learn:
             moments[place, NONZEROS], moments[place, WEIGHT] = nonzeros + 1, weight
             moments[place, MEAN], moments[place, DEVIATION] = mean, deviation

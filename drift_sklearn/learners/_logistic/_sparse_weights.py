@@ -1,4 +1,4 @@
-"""For each feature, a short list of the labels that it has been wrong about, with weights."""
+"""For each feature, a small table of the labels that it has been wrong about, with weights."""
 
 import math
 from typing import Any
@@ -15,33 +15,45 @@ from ._lessons import ADAGRAD_FLOOR, finish_errors, probability
 from ._vocabulary import with_room
 
 BASE = np.float32(-5.0)  # the score of a label that no weight has moved
-ENTRY_ERROR = 0.3  # a label enters the lists of a row's features if its error is larger
-LEAST_ERROR = 0.02  # smaller ones are not worth a step
-_HOPELESS = math.log(LEAST_ERROR)
-LIST_SIZE = 1024
+ENTRY_ERROR = 0.3  # a label enters the tables of a row's features if its error is larger
+HOPELESS = -4.0  # a false label with a lower score is not worth a step
+MAX_SIZE = 1024
+N_PROBES = 8  # places where a label may lie. In a full table, the lightest of them gives way
 MAX_ENTRANTS = 128  # labels that one row can bring
-N_CANDIDATES = 8  # the smallest weight among this many leaves a full list
-_FEW_LABELS = 2048  # up to here, visiting all labels is quicker than noting which were reached
 _START, _SIZE = range(2)
 
 
 class SparseWeights(Component, kind="sparse weights"):
-    """The lists lie in one pool, each with room up to a power of two. List 0 is the intercepts'."""
+    """The tables lie in one pool, and their sizes are powers of two. Table 0 is the intercepts'.
+
+    Label j lies at ``j % size`` or soon after, marked as j + 1. So in a table that is as large as
+    the number of labels, each lies in its own place, and scoring is a plain vector sum.
+    """
 
     def __init__(self) -> None:
-        self.restore({"sizes": np.zeros(1), "labels": np.zeros(0), "weights": np.zeros((0, 2))})
+        self.loss = 0.0
+        self._repack(
+            np.zeros((1, 2), np.int64), np.zeros(0, np.int32), np.zeros((2, 0), np.float32), 0
+        )
 
     @classmethod
     def from_dense(cls, dense: DenseWeights) -> "SparseWeights":
         table = np.roll(dense.table[:, :, : dense.n_joined], 1, axis=1)
         table[0, 0] -= BASE
-        labels = np.argsort(-abs(table[0]), axis=1, kind="stable")[:, :LIST_SIZE]
-        is_kept = np.take_along_axis(table[0], labels, axis=1) != 0
-        weights = table[:, np.nonzero(is_kept)[0], labels[is_kept]].T
+        size = min(1 << max(dense.n_joined - 1, 1).bit_length(), MAX_SIZE)
+        table = np.pad(table, ((0, 0), (0, 0), (0, -dense.n_joined % size)))
+        table = table.reshape(2, table.shape[1], -1, size)
+        # Of the labels that would share a place, the heaviest stays.
+        best = abs(table[0]).argmax(axis=1) if table.size else np.zeros((0, size), int)
+        weights = np.take_along_axis(table[:, : len(best)], best[np.newaxis, :, np.newaxis], 2)[
+            :, :, 0
+        ]
+        labels = (best * size + np.arange(size) + 1) * (weights[0] != 0)
+        tables = np.column_stack([np.arange(len(best)) * size, labels.any(axis=1) * size])
         converted = cls()
-        converted.restore(
-            {"sizes": is_kept.sum(axis=1), "labels": labels[is_kept], "weights": weights}
-        )
+        converted.loss = dense.loss
+        pool = labels.astype(np.int32).ravel(), np.ascontiguousarray(weights.reshape(2, -1))
+        converted._repack(with_room(tables, 1), *pool, 0)
         return converted
 
     def run(
@@ -49,105 +61,112 @@ class SparseWeights(Component, kind="sparse weights"):
     ) -> SparseRows:
         values, slots, bounds = inputs
         if len(lessons[1]) > 1:
-            self.lists = with_room(self.lists, int(slots.max(initial=0)) + 2)
+            self.tables = with_room(self.tables, int(slots.max(initial=0)) + 2)
         parts, row = [], 0
         while row < len(bounds) - 1:
-            state = self.lists, self.labels, self.weights, self.n_used
+            state = self.tables, self.labels, self.weights, self.n_used, self.loss
             settings = rate, task.n_labels, floor, row
-            *scores, self.n_used, room = _run(values, slots, bounds, lessons, *settings, *state)
+            *scores, self.n_used, self.loss, room = _run(
+                values, slots, bounds, lessons, *settings, *state
+            )
             parts.append(SparseRows(*scores, max(task.n_labels, 1)))
             row += len(parts[-1])
             if room:
-                self._repack(self.lists, self.labels, self.weights, room)
+                self._repack(self.tables, self.labels, self.weights, room)
         return parts[0] if len(parts) == 1 else SparseRows.join(parts)
 
     def keep(self, slots: np.ndarray) -> None:
-        lists = with_room(self.lists, int(slots.max(initial=0)) + 2)
-        self._repack(lists[np.r_[0, slots + 1]], self.labels, self.weights, 0)
+        tables = with_room(self.tables, int(slots.max(initial=0)) + 2)
+        self._repack(tables[np.r_[0, slots + 1]], self.labels, self.weights, 0)
 
     def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
-        state = self.state()
-        found = np.flatnonzero(state["labels"] == label)
-        slots = np.searchsorted(bounds_of(state["sizes"]), found, side="right") - 2
-        return slots[slots >= 0], state["weights"][found[slots >= 0], 0]
+        starts = bounds_of(self.tables[:, _SIZE])
+        labels, weights = _move(self.tables, self.labels, self.weights, starts, starts[-1])
+        found = np.flatnonzero(labels == label + 1)
+        slots = np.searchsorted(starts, found, side="right") - 2
+        return slots[slots >= 0], weights[0, found[slots >= 0]]
 
     def _repack(
-        self, lists: np.ndarray, labels: np.ndarray, weights: np.ndarray, room: int
+        self, tables: np.ndarray, labels: np.ndarray, weights: np.ndarray, room: int
     ) -> None:
-        """Move the lists into a new pool, without the gaps that growing ones left behind."""
-        sizes = lists[:, _SIZE]
-        starts = bounds_of(np.where(sizes, 2 ** np.frexp(np.maximum(sizes - 1, 1))[1], 0))
+        """Move the tables into a new pool, without the gaps that growing ones left behind."""
+        starts = bounds_of(tables[:, _SIZE])
         self.n_used = int(starts[-1])
-        capacity = self.n_used + max(self.n_used // 2, room, 1024)
-        self.labels, self.weights = _move(lists, labels, weights, starts, capacity)
-        self.lists = np.column_stack([starts[:-1], sizes])
+        capacity = self.n_used + max(self.n_used // 2, 2 * room)
+        self.labels, self.weights = _move(tables, labels, weights, starts, capacity)
+        self.tables = np.column_stack([starts[:-1], tables[:, _SIZE]])
 
     def state(self) -> dict[str, Any]:
-        sizes = self.lists[: np.flatnonzero(self.lists[:, _SIZE]).max(initial=0) + 1, _SIZE]
+        sizes = self.tables[: np.flatnonzero(self.tables[:, _SIZE]).max(initial=0) + 1, _SIZE]
         starts = bounds_of(sizes)
-        labels, weights = _move(self.lists, self.labels, self.weights, starts, starts[-1])
-        labels = labels.astype(np.min_scalar_type(labels.max(initial=0)))
-        return {"sizes": sizes.astype(np.int16), "labels": labels, "weights": weights}
+        labels, weights = _move(self.tables, self.labels, self.weights, starts, starts[-1])
+        is_taken = labels > 0
+        return {
+            "sizes": sizes.astype(np.int16),
+            "is_taken": np.packbits(is_taken),
+            "labels": labels[is_taken].astype(np.min_scalar_type(labels.max(initial=0))),
+            "weights": weights[:, is_taken],
+            "loss": self.loss,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        sizes = state["sizes"].astype(np.int64)
-        lists = np.column_stack([bounds_of(sizes)[:-1], sizes])
-        weights = np.ascontiguousarray(state["weights"], np.float32)
-        self._repack(lists, state["labels"].astype(np.int32), weights, 0)
+        starts = bounds_of(state["sizes"])
+        self.tables, self.n_used = np.column_stack([starts[:-1], state["sizes"]]), int(starts[-1])
+        is_taken = np.unpackbits(state["is_taken"], count=self.n_used).view(bool)
+        self.labels, self.weights = (
+            np.zeros(self.n_used, np.int32),
+            np.zeros((2, self.n_used), np.float32),
+        )
+        self.labels[is_taken], self.weights[:, is_taken] = state["labels"], state["weights"]
+        self.loss = state["loss"]
 
 
 @kernel
 def _move(
-    lists: np.ndarray, labels: np.ndarray, weights: np.ndarray, starts: np.ndarray, capacity: int
+    tables: np.ndarray, labels: np.ndarray, weights: np.ndarray, starts: np.ndarray, capacity: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    new_labels, new_weights = np.empty(capacity, np.int32), np.empty((capacity, 2), np.float32)
+    new_labels, new_weights = np.zeros(capacity, np.int32), np.zeros((2, capacity), np.float32)
     for one in range(len(starts) - 1):
-        old, size = lists[one, _START], lists[one, _SIZE]
-        _copy(labels, weights, old, new_labels, new_weights, starts[one], size)
+        for k in range(tables[one, _SIZE]):
+            old, new = np.uint64(tables[one, _START] + k), np.uint64(starts[one] + k)
+            new_labels[new] = labels[old]
+            new_weights[0, new], new_weights[1, new] = weights[0, old], weights[1, old]
     return new_labels, new_weights
 
 
 @helper
-def _copy(
-    labels: np.ndarray,
-    weights: np.ndarray,
-    start: int,
-    new_labels: np.ndarray,
-    new_weights: np.ndarray,
-    new_start: int,
-    size: int,
-) -> None:
-    for k in range(size):
-        new_labels[new_start + k] = labels[start + k]
-        new_weights[new_start + k, 0] = weights[start + k, 0]
-        new_weights[new_start + k, 1] = weights[start + k, 1]
+def _place_of(label: int, start: int, size: int, labels: np.ndarray) -> int:
+    """Return where the label lies, or else a free place for it, or else -1."""
+    for probe in range(min(size, N_PROBES)):
+        place = np.uint64(start + ((label + probe) & (size - 1)))
+        if labels[place] == label + 1 or not labels[place]:
+            return np.int64(place)
+    return -1
 
 
 @helper
-def _step(weights: np.ndarray, entry: Any, slope: float, rate: float) -> None:
-    weights[entry, 1] += slope * slope
-    weights[entry, 0] -= rate * slope / math.sqrt(weights[entry, 1] + ADAGRAD_FLOOR)
-
-
-@helper
-def _enter(
-    label: int, one: int, lists: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_used: int
+def _make_place(
+    label: int, one: int, tables: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_used: int
 ) -> tuple[int, int]:
-    """Give a label an entry in list `one`. Return the entry, and how much of the pool is used."""
-    start, size = lists[one, _START], lists[one, _SIZE]
-    if size == LIST_SIZE:
-        entry = first = start + label % (LIST_SIZE // N_CANDIDATES) * N_CANDIDATES
-        for other in range(first, first + N_CANDIDATES):
-            if abs(weights[other, 0]) < abs(weights[entry, 0]):
-                entry = other
-    else:
-        if size != 1 and size & (size - 1) == 0:
-            _copy(labels, weights, start, labels, weights, n_used, size)
-            lists[one, _START] = start = n_used
-            n_used += max(2 * size, 2)
-        entry, lists[one, _SIZE] = start + size, size + 1
-    labels[entry], weights[entry, 0], weights[entry, 1] = label, 0, 0
-    return entry, n_used
+    """Double a table, or at its largest evict a label. Return a place, and the pool's used size."""
+    place = -1
+    while place < 0 and tables[one, _SIZE] < MAX_SIZE:
+        start, size = tables[one, _START], max(2 * tables[one, _SIZE], 2)
+        for old in range(start, start + tables[one, _SIZE]):
+            new = _place_of(labels[old] - 1, n_used, size, labels) if labels[old] else -1
+            if new >= 0:
+                labels[new] = labels[old]
+                weights[0, new], weights[1, new] = weights[0, old], weights[1, old]
+        tables[one, _START], tables[one, _SIZE] = n_used, size
+        place = _place_of(label, n_used, size, labels)
+        n_used += size
+    if place < 0:
+        for probe in range(N_PROBES):
+            other = tables[one, _START] + ((label + probe) & (MAX_SIZE - 1))
+            if place < 0 or abs(weights[0, other]) < abs(weights[0, place]):
+                place = other
+        weights[0, place] = weights[1, place] = 0
+    return place, n_used
 
 
 @kernel
@@ -160,89 +179,111 @@ def _run(
     n_labels: int,
     floor: float,
     first_row: int,
-    lists: np.ndarray,
+    tables: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
     n_used: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int]:
+    loss: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, float, int]:
     """Go on from `first_row` until the output or the pool is full.
 
-    Return the scores, their labels and bounds, the used size of the pool, and the room it lacks.
+    Return the scores, their labels and bounds, the pool's used size, the loss, and the room
+    that the pool lacks.
     """
-    on, on_bounds, rate = lessons[0], lessons[1], np.float32(learning_rate)
-    learn, n_rows, visits_all = len(on_bounds) > 1, len(bounds) - 1, n_labels <= _FEW_LABELS
-    margins, errors = np.zeros(n_labels, np.float32), np.zeros(n_labels, np.float32)
-    reached, marks = np.empty(n_labels + 1, np.int32), np.zeros(n_labels, np.int64)
-    entrants, mark, room = np.empty(MAX_ENTRANTS, np.int32), 0, 0
-    capacity = n_labels + (n_rows - first_row) * (16 if floor > -np.inf else 1024)
+    on, on_bounds, rate, sums = lessons[0], lessons[1], np.float32(learning_rate), weights[0]
+    learn, n_rows, room = len(on_bounds) > 1, len(bounds) - 1, 0
+    lowest = np.float32(min(floor, HOPELESS) if learn else floor) - BASE
+    margins, errors = np.zeros(n_labels + 1, np.float32), np.empty(n_labels, np.float32)
+    chosen, own_margins = np.empty(n_labels + 1, np.int32), margins[1:]
+    capacity = n_labels + (n_rows - first_row) * (16 if floor >= HOPELESS else min(n_labels, 1024))
     scores, scored = np.empty(capacity, np.float32), np.empty(capacity, np.int32)
     score_bounds, n_done = np.zeros(n_rows - first_row + 1, np.int64), 0
-    for label in range(n_labels if visits_all else 0):
-        reached[label] = label
 
     for row in range(first_row, n_rows):
-        n_reached, n_entries, mark = n_labels if visits_all else 0, 0, mark + 1
+        n_entries = 0
         for k in range(bounds[row] - 1, bounds[row + 1]):
             one, value = (0, np.float32(1)) if k < bounds[row] else (slots[k] + 1, inputs[k])
-            if one >= len(lists):
-                continue
-            start, size = np.uint64(lists[one, _START]), np.uint64(lists[one, _SIZE])
-            n_entries += lists[one, _SIZE]
-            for entry in range(start, start + size):
-                margins[np.uint32(labels[entry])] += weights[entry, 0] * value
-            for entry in range(start, start if visits_all else start + size):
-                reached[np.uint64(n_reached)] = label = labels[entry]
-                n_reached += marks[np.uint32(label)] != mark
-                marks[np.uint32(label)] = mark
+            start, size = (tables[one, _START], tables[one, _SIZE]) if one < len(tables) else (0, 0)
+            n_entries += size
+            if size >= n_labels:
+                for j in range(n_labels):
+                    own_margins[j] += sums[np.uint64(start + j)] * value
+            else:
+                for entry in range(np.uint64(start), np.uint64(start + size)):
+                    margins[np.uint32(labels[entry])] += sums[entry] * value
+
+        # Choose the labels that matter, with their scores in `errors`, and clear the margins.
+        n_chosen = 0
         for k in range(on_bounds[row] if learn else 0, on_bounds[row + 1] if learn else 0):
-            reached[n_reached] = on[k]
-            n_reached += not visits_all and marks[on[k]] != mark
+            if own_margins[on[k]] <= lowest or own_margins[on[k]] == 0:
+                chosen[n_chosen], errors[on[k]] = on[k], BASE + own_margins[on[k]]
+                n_chosen += 1
+        n_unlisted = n_chosen
+        if n_labels < 4 * n_entries:
+            for j in range(n_labels):
+                if own_margins[j] > lowest and own_margins[j] != 0:
+                    chosen[n_chosen], errors[j] = j, BASE + own_margins[j]
+                    n_chosen += 1
+            for j in range(n_labels):
+                own_margins[j] = 0
+        else:
+            for k in range(bounds[row] - 1, bounds[row + 1]):
+                one = 0 if k < bounds[row] else slots[k] + 1
+                start, size = (
+                    (tables[one, _START], tables[one, _SIZE]) if one < len(tables) else (0, 0)
+                )
+                for entry in range(np.uint64(start), np.uint64(start + size)):
+                    marked = np.uint32(labels[entry])
+                    if margins[marked] > lowest and margins[marked] != 0:
+                        place = n_chosen
+                        # With a low floor there are too many to sort, and nobody needs the order.
+                        while (
+                            floor > -np.inf and place > n_unlisted and chosen[place - 1] >= marked
+                        ):
+                            chosen[place] = chosen[place - 1]
+                            place -= 1
+                        chosen[place], errors[marked - 1] = marked - 1, BASE + margins[marked]
+                        n_chosen += 1
+                    margins[marked] = 0
 
         n_scores = score_bounds[n_done]
-        if n_scores + n_reached > capacity:
+        if n_scores + n_chosen > capacity:
             break
-        for k in range(n_reached):
-            label = np.uint32(reached[k])
-            margin, score = margins[label], BASE + margins[label]
-            margins[label] = 0
-            if score > floor and margin != 0:
-                place = n_scores
-                # With no floor there are too many to sort, and nobody needs them in order.
-                while (
-                    floor > -np.inf and place > score_bounds[n_done] and scored[place - 1] > label
-                ):
-                    scores[place], scored[place] = scores[place - 1], scored[place - 1]
-                    place -= 1
-                scores[place], scored[place] = score, label
-                n_scores += 1
-            if learn:
-                errors[label] = probability(score) if score > _HOPELESS else 0
+        for k in range(n_unlisted, n_chosen):
+            scores[n_scores], scored[n_scores] = errors[chosen[k]], chosen[k]
+            n_scores += errors[chosen[k]] > floor
 
         if learn:
-            finish_errors(errors, reached, n_reached, lessons, row)
-            n_entrants = 0
-            for k in range(n_reached):
-                if abs(errors[np.uint32(reached[k])]) > ENTRY_ERROR and n_entrants < MAX_ENTRANTS:
-                    entrants[n_entrants] = reached[k]
-                    n_entrants += 1
-            room = 4 * (n_entries + (bounds[row + 1] - bounds[row] + 1) * n_entrants)
+            n_wrong = 0
+            for k in range(n_chosen):
+                label = chosen[k]
+                errors[label] = probability(errors[label]) if errors[label] > HOPELESS else 0
+            row_loss = finish_errors(errors, chosen, n_chosen, lessons, row)
+            for k in range(n_chosen):
+                chosen[n_wrong] = chosen[k]
+                n_wrong += errors[chosen[k]] != 0
+            # No table grows by more than this, however often it doubles.
+            room = 2 * MAX_SIZE * (bounds[row + 1] - bounds[row] + 1)
             if n_used + room > len(labels):
                 break
-            room = 0
+            room, loss = 0, loss + row_loss
             for k in range(bounds[row] - 1, bounds[row + 1]):
                 one, value = (0, np.float32(1)) if k < bounds[row] else (slots[k] + 1, inputs[k])
-                start, size = np.uint64(lists[one, _START]), np.uint64(lists[one, _SIZE])
-                mark += 1
-                for entry in range(start, start + size):
-                    label = np.uint32(labels[entry])
-                    if abs(errors[label]) > LEAST_ERROR:
-                        _step(weights, entry, errors[label] * value, rate)
-                        marks[label] = mark
-                for entrant in entrants[:n_entrants]:
-                    if marks[entrant] != mark:
-                        place, n_used = _enter(entrant, one, lists, labels, weights, n_used)
-                        _step(weights, place, errors[entrant] * value, rate)
+                n_entrants = 0
+                for wrong in range(n_wrong):
+                    label = chosen[wrong]
+                    place = _place_of(label, tables[one, _START], tables[one, _SIZE], labels)
+                    if place < 0 or not labels[np.uint64(place)]:
+                        if abs(errors[label]) <= ENTRY_ERROR or n_entrants == MAX_ENTRANTS:
+                            continue
+                        if place < 0:
+                            place, n_used = _make_place(label, one, tables, labels, weights, n_used)
+                        labels[place] = label + 1
+                        n_entrants += 1
+                    entry, slope = np.uint64(place), errors[label] * value
+                    weights[1, entry] += slope * slope
+                    sums[entry] -= rate * slope / math.sqrt(weights[1, entry] + ADAGRAD_FLOOR)
         n_done += 1
         score_bounds[n_done] = n_scores
     n_scores = score_bounds[n_done]
-    return scores[:n_scores], scored[:n_scores], score_bounds[: n_done + 1], n_used, room
+    return scores[:n_scores], scored[:n_scores], score_bounds[: n_done + 1], n_used, loss, room
