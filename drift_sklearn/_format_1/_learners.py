@@ -97,7 +97,8 @@ def _fill_logistic(learner: Any, *arrays: np.ndarray) -> None:
     )
     scaler = learner.encoder.scaler
     scaler.moments[:, :4], scaler.moments[:, WEIGHT] = moments, moments[:, NONZEROS]
-    scaler.centred = np.column_stack([centred[: centred[-1]]] * 2)
+    scaler.centred[0, 0, 0] = n_centred = centred[-1]
+    scaler.centred[1 : n_centred + 1, 0] = centred[:n_centred, np.newaxis]
     learner.recent_labels.rates = np.vstack([rates, np.full(rates.shape[1], learner.n_seen)])
     learner.recent_labels.weight = recency
 

@@ -19,7 +19,7 @@ from .frames import (
     is_gap,
     to_library,
 )
-from .numbers import HAS_INFINITY, HAS_NAN, as_numbers, inspect_values, sparse_rows
+from .numbers import HAS_INFINITY, HAS_NAN, as_numbers, inspect_values, ready_rows, sparse_rows
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ class FeatureSchema(Component, kind="feature schema"):
         if self.names is not None:
             check_same_columns(X, self.names)
         if self.form == "numbers":
+            if self.rules.compiled and (rows := ready_rows(X, self.n_features)) is not None:
+                return rows
             X = self._check_numbers(X)
         elif self.form == "text":
             return self._check_text(X)

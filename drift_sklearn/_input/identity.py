@@ -42,7 +42,7 @@ def _hash_texts(texts: Iterable[str]) -> np.ndarray:
 
 def fingerprints(X: Any) -> np.ndarray:
     """Hash each row, the same in every process, dense or sparse, in any dtype."""
-    if sparse.issparse(X):
+    if type(X) is not np.ndarray and sparse.issparse(X):
         X, _ = sparse_rows(X)
     if isinstance(X, SparseRows) or (isinstance(X, np.ndarray) and X.dtype != object):
         values, indices, bounds = entries(X)

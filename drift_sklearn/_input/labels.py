@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._rows.sparse import SparseRows, list_ones, writable
+from .._rows.sparse import SparseRows, bounds_of, list_ones, writable
 from .._rows.tables import is_frame
+from .._support.compiler import kernel
 from .frames import as_sequence, columns_of, is_gap
 from .numbers import intact
 
@@ -45,28 +46,53 @@ def tag_lists(y: Any) -> Any:
 
 def read_tags(rows: Any, columns: dict[str, int], name: str) -> tuple[SparseRows, list[str]]:
     """Return each row's columns, and the tags that need new ones, in the order they came."""
-    new: dict[str, int] = {}
-    sets = []
-    for number, row in enumerate(rows):
-        if not isinstance(row, _COLLECTION):
+    for number in [k for k, row in enumerate(rows) if type(row) is not list]:
+        if not isinstance(rows[number], _COLLECTION):
             raise ValueError(
-                f"Row {number} of {name} holds {row!r} where a list of tags belongs. "
+                f"Row {number} of {name} holds {rows[number]!r} where a list of tags belongs. "
                 "A row without tags is an empty list."
             )
-        try:
-            sets.append(sorted({columns[tag] for tag in row}))
-        except (KeyError, TypeError):
-            if others := [tag for tag in row if not isinstance(tag, str)]:
-                raise ValueError(
-                    f"Row {number} of {name} holds {others[0]!r}. {_AS_TAGS}"
-                ) from None
-            for tag in sorted(set(map(str, row)) - columns.keys()):
-                new.setdefault(tag, len(columns) + len(new))
-            check_label_count(len(columns) + len(new), name)
-            sets.append(sorted({new[tag] if tag in new else columns[tag] for tag in row}))
-    indices = np.fromiter(chain.from_iterable(sets), np.int32)
-    bounds = np.cumsum([0, *map(len, sets)])
-    return SparseRows(None, indices, bounds, len(columns) + len(new)), list(new)
+    tags, bounds = list(chain.from_iterable(rows)), bounds_of(list(map(len, rows)))
+    if not all(issubclass(kind, str) for kind in set(map(type, tags))):
+        place = next(k for k, tag in enumerate(tags) if not isinstance(tag, str))
+        row = np.searchsorted(bounds, place, side="right") - 1
+        raise ValueError(f"Row {row} of {name} holds {tags[place]!r}. {_AS_TAGS}")
+    found, new = list(map(columns.get, tags)), []
+    if None in found:
+        # A set has no order, so the new tags of one row join in that of the alphabet.
+        row_of = np.repeat(np.arange(len(rows)), np.diff(bounds)).tolist()
+        first_rows = dict(zip(reversed(tags), reversed(row_of), strict=True))
+        new = [
+            str(tag)
+            for _, tag in sorted(
+                (row, tag) for tag, row in first_rows.items() if tag not in columns
+            )
+        ]
+        check_label_count(len(columns) + len(new), name)
+        added = {tag: len(columns) + j for j, tag in enumerate(new)}
+        found = [added[tag] if j is None else j for tag, j in zip(tags, found, strict=True)]
+    indices = np.array(found, np.int32)
+    n_kept = _sort_rows(indices, bounds)
+    return SparseRows(None, indices[:n_kept], bounds, len(columns) + len(new)), new
+
+
+@kernel
+def _sort_rows(indices: np.ndarray, bounds: np.ndarray) -> int:
+    """Sort each row and drop its repeats, in place. Return how many indices remain."""
+    n_kept = stop = 0
+    for row in range(1, len(bounds)):
+        start, stop, first = stop, bounds[row], n_kept
+        for k in range(start, stop):
+            index, place = indices[k], n_kept
+            while place > first and indices[place - 1] > index:
+                place -= 1
+            if place == first or indices[place - 1] != index:
+                for later in range(n_kept, place, -1):
+                    indices[later] = indices[later - 1]
+                indices[place] = index
+                n_kept += 1
+        bounds[row] = n_kept
+    return n_kept
 
 
 def as_array(y: Any, name: str) -> Any:
@@ -95,10 +121,10 @@ def read_matrix(y: Any, name: str) -> SparseRows:
             indices, bounds = y.indices.astype(np.int32), y.indptr.astype(np.int64)
             return SparseRows(None, indices, bounds, y.shape[1]).where(is_on)
         y = np.ma.filled(y, 0)
-    if y.dtype.kind not in "biuf":
+    if (kind := y.dtype.kind) not in "biuf":
         y = _as_floats(y, name)
     # Three types of matrix get a kernel of their own; the others are converted.
-    dtype = np.uint8 if y.itemsize == 1 else np.int64 if y.dtype.kind in "iu" else np.float64
+    dtype = np.uint8 if y.itemsize == 1 else np.int64 if kind in "iu" else np.float64
     indices, bounds, are_ones = list_ones(writable(y, dtype))
     if not are_ones:
         bad = y[(y != 0) & (y != 1)][0]

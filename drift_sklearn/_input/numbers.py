@@ -10,12 +10,26 @@ from .._rows.sparse import SparseRows, writable
 from .._support.compiler import kernel
 
 CLEAN, HAS_NAN, HAS_INFINITY, IS_UNSORTED, IS_CORRUPT = range(5)
+_FLOAT, _CSR = np.dtype(float), (sparse.csr_matrix, sparse.csr_array)
+
+
+def ready_rows(X: Any, width: int | None) -> Any:
+    """Return clean rows that kernels can read as they are, or None for all other input.
+
+    The full checks take longer than predicting a row, so the usual input goes past them.
+    """
+    if type(X) is np.ndarray:
+        is_ready = X.dtype == _FLOAT and X.shape[1:] == (width,) and X.size and X.flags.carray
+        return X if is_ready and _is_finite(X) else None
+    if type(X) in _CSR and X.data.dtype == _FLOAT and X.shape[1:] == (width,) and X.shape[0]:
+        rows, finding = sparse_rows(X)
+        return None if finding else rows
+    return None
 
 
 def as_numbers(X: Any) -> Any:
     """Return a non-empty 2-D array or CSR matrix of numbers."""
-    # check_array takes longer than learning a row, so the usual inputs go past it.
-    is_usual = type(X) in (np.ndarray, sparse.csr_matrix, sparse.csr_array)
+    is_usual = type(X) in (np.ndarray, *_CSR)
     if is_usual and len(shape := X.shape) == 2 and X.dtype.kind in "fiub" and 0 not in shape:
         return X
     if isinstance(X, np.ma.MaskedArray):
@@ -67,6 +81,14 @@ def inspect_values(values: np.ndarray) -> int:
     if np.count_nonzero(np.isfinite(values)) == values.size:
         return CLEAN
     return HAS_INFINITY if np.isinf(values).any() else HAS_NAN
+
+
+@kernel
+def _is_finite(matrix: np.ndarray) -> bool:
+    n_finite = 0
+    for value in matrix.ravel():
+        n_finite += abs(value) < np.inf
+    return bool(n_finite == matrix.size)
 
 
 @kernel

@@ -38,7 +38,7 @@ class Schema(Component, kind="schema"):
         """Check labelled rows. `accept` may refuse them before their new labels join."""
         X, labels = self.features.check(X), self.labels.encode(y, known)
         rows = Rows(X.shape[0], X, labels.on)
-        if rows.size != len(labels.on):
+        if rows.size + 1 != len(labels.on.bounds):
             raise ValueError(
                 f"X and y have inconsistent numbers of samples: {rows.size} and "
                 f"{len(labels.on)} rows."
@@ -47,16 +47,16 @@ class Schema(Component, kind="schema"):
             rows.known, rows.is_partial = labels.known, np.ones(rows.size, bool)
         if sample_weight is not None:
             rows.weight = _check_weights(sample_weight, rows.size)
-        self._identify(rows, ids, time, accept)
-        self.labels.add(labels.new_names)
+        if not (ids is time is sample_weight is labels.known is None):
+            self._identify(rows, ids, time, accept)
+        if labels.new_names:
+            self.labels.add(labels.new_names)
         return rows
 
     def _identify(self, rows: Rows, ids: Any, time: Any, accept: Any = None) -> Rows:
         if ids is not None:
             rows.id = hash_ids(ids, rows.size)
-        if accept is not None and not (
-            rows.id is None and rows.known is None and rows.weight is None
-        ):
+        if accept is not None:
             accept(rows)
         if time is not None:
             rows.time, self.clock.origin = self.clock.read(time, rows.size)

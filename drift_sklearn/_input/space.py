@@ -102,6 +102,11 @@ class LabelSpace(Component, kind="label space"):
 
     def encode(self, y: Any, known: Any = None, name: str = "y") -> Labels:
         """Read `y`, and change nothing."""
+        is_plain = type(y) is np.ndarray and known is None and self.form == "matrix"
+        if is_plain and y.shape[1:] == (
+            self.n_labels,
+        ):  # the usual case goes past all that follows
+            return Labels(read_matrix(y, name), None, [])
         if self.form == "classes":
             if known is not None:
                 raise ValueError("known applies to labels that are on or off, but y is 1-D.")
@@ -177,7 +182,7 @@ class LabelSpace(Component, kind="label space"):
         """Return ``decode(decide(scores, cuts))``, without a detour through sets if all is dense."""
         is_dense = self.form == "matrix" and type(scores) is np.ndarray
         if is_dense and scores.shape[1] == self.n_labels and cuts is not None and len(cuts) == 1:
-            return (scores > cuts).astype(self.dtype)
+            return (scores > cuts[0]).astype(self.dtype)
         return self.decode(decide(scores, cuts))
 
     def decode(self, labels: SparseRows) -> Any:

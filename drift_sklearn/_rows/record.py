@@ -1,7 +1,9 @@
 """The one record of rows, with all that is known about them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from itertools import repeat
+from operator import attrgetter, is_not
 from typing import Any
 
 import numpy as np
@@ -58,11 +60,15 @@ class Rows(Component, kind="rows"):
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             size = len(rows)
-        return Rows(size, **{name: take(column, rows) for name, column in self._columns()})
+        return Rows(
+            size, *[column if column is None else take(column, rows) for column in _COLUMNS(self)]
+        )
 
     def but(self, **columns: Any) -> "Rows":
         """Return the same rows with other columns."""
-        return Rows(**(vars(self) | columns))
+        rows = object.__new__(Rows)
+        rows.__dict__ = self.__dict__ | columns
+        return rows
 
     def detached(self) -> "Rows":
         """Copy what may be a view of the caller's arrays, or of a far larger batch."""
@@ -102,9 +108,6 @@ class Rows(Component, kind="rows"):
             return np.ones((self.size, width), bool)
         return np.asarray(self.known.toarray(width, bool) | ~self.is_partial[:, np.newaxis])
 
-    def _columns(self) -> list[tuple[str, Any]]:
-        return [item for item in vars(self).items() if item[1] is not None and item[0] != "size"]
-
     @classmethod
     def unscored(cls, positions: np.ndarray) -> "Rows":
         """Stand in for rows of which nothing is kept."""
@@ -121,17 +124,24 @@ class Rows(Component, kind="rows"):
     def join(cls, blocks: Sequence["Rows"], without: str = "") -> "Rows":
         if len(blocks) == 1:
             return blocks[0].but(**{without: None}) if without else blocks[0]
-        columns, fields = {}, [vars(block) for block in blocks]
-        for name in fields[0].keys() - {"size", without}:
-            parts = [block[name] for block in fields]
+        columns = {}
+        for name, parts in zip(
+            _NAMES, zip(*[_COLUMNS(block) for block in blocks], strict=True), strict=True
+        ):
+            if name == without or not any(map(is_not, parts, repeat(None))):
+                continue
             given = [part for part in parts if part is not None]
-            if given and len(given) < len(parts):
-                parts = [
+            if len(given) < len(parts):
+                parts = [  # type: ignore[assignment]
                     _filler(name, given[0], len(block)) if part is None else part
                     for part, block in zip(parts, blocks, strict=True)
                 ]
-            columns[name] = stack(parts) if given else None
+            columns[name] = stack(parts)
         return cls(sum([block.size for block in blocks]), **columns)
+
+
+_NAMES = [field.name for field in fields(Rows)][1:]
+_COLUMNS = attrgetter(*_NAMES)
 
 
 def _filler(name: str, like: Any, size: int) -> Any:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .sparse import SparseRows
 
+_SLICEABLE = np.ndarray, SparseRows
 _FRAME_TYPES: dict[type, bool] = {}
 _SERIES_TYPES: dict[type, bool] = {}
 
@@ -32,7 +33,7 @@ def count_rows(table: Any) -> int:
 
 def take(table: Any, rows: slice | np.ndarray) -> Any:
     """Return the rows that a slice or an array of row numbers picks."""
-    if isinstance(table, np.ndarray | SparseRows) or sparse.issparse(table):
+    if isinstance(table, _SLICEABLE) or sparse.issparse(table):
         return table[rows]
     if isinstance(table, list | tuple):
         return table[rows] if isinstance(rows, slice) else [table[row] for row in rows]

@@ -27,19 +27,24 @@ def exported_from(module: str) -> Callable[[_Class], _Class]:
 
 
 class SavedEstimator(BaseEstimator):
-    """An estimator that can go on learning however it was saved and loaded."""
+    """An estimator that can go on learning however it was saved and loaded.
+
+    `_lock` guards its state. Whatever learns or saves takes `_learning` first, so that a long
+    refit can let go of `_lock`, and other threads can be served meanwhile.
+    """
 
     _constraints: ClassVar[Constraints] = {}
     _lock: Any
+    _learning: Any
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         estimator = super().__new__(cls)
-        estimator._lock = RLock()
+        estimator._lock, estimator._learning = RLock(), RLock()
         return estimator
 
     def __getstate__(self) -> dict[str, Any]:
         # The caller writes the file after the lock is gone, so it gets a snapshot.
-        with self._lock:
+        with self._learning, self._lock:
             attributes = self._attributes()
             names = [name for name in self._get_param_names() if name in attributes]
             parameters = {name: attributes.pop(name) for name in names}
@@ -62,7 +67,9 @@ class SavedEstimator(BaseEstimator):
             self._set_attributes(own_arrays(state["parameters"]) | from_plain(state["learned"], {}))
 
     def _attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_lock", "_learning")
+        }
 
     def _set_attributes(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)

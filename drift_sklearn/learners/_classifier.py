@@ -52,7 +52,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         self : object
             The fitted estimator.
         """
-        with self._lock:
+        with self._learning, self._lock:
             self._learn_first_batch(self._learn_whole_stream, X, y, None, {"time": time}, True)
         return self
 
@@ -260,17 +260,17 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     def _continue(
         self, learn: Callable[[Rows], Any], X: Any, y: Any, classes: Any, *rest: Any
     ) -> Any:
-        with self._lock:
-            if "_learner" not in vars(self):
+        with self._learning, self._lock:
+            if "_learner" not in self.__dict__:
                 columns = dict(zip(("ids", "time", "sample_weight", "known"), rest, strict=True))
                 return self._learn_first_batch(learn, X, y, classes, columns, False)
             self._prepare(X)
-            schema, learner = self._schema, self._learner
+            schema, n_labels = self._schema, self._schema.labels.n_labels
             if classes is not None:
                 schema.labels.check_classes(classes)
-            rows = schema.read_labelled(X, y, *rest, accept=self._accept)
-            if schema.labels.n_labels != learner.task.n_labels:
-                learner.grow(schema.labels.n_labels)
+            rows = schema.read_labelled(X, y, *rest, self._accept)
+            if schema.labels.n_labels != n_labels:
+                self._learner.grow(schema.labels.n_labels)
             return learn(rows)
 
     def _learn_first_batch(

@@ -6,26 +6,28 @@ import numpy as np
 
 from .._rows.record import Rows
 from .._rows.scores import FLOOR, Scores, join_scores
-from .._rows.sparse import SparseRows
+from .._rows.sparse import NO_INDICES, SparseRows
 from ._protocol import Learner, batches
 
 _ROWS_AT_ONCE = 512  # so that what passes between kernels stays in the processor's cache
-_NO_ROWS = SparseRows.empty(0)
-_NO_FLAGS, _NO_WEIGHTS = np.empty(0, bool), np.empty(0)
-# A kernel's view of what to learn: the indices and bounds of the labels that are on, whether
-# each row is only partly known, the indices and bounds of its known labels, and its weight.
-# An empty array means that no row has that.
-Lessons = tuple[np.ndarray, ...]
+# A kernel's view of what to learn: the indices and bounds of the labels that are on, and caveats.
+# Those are None, or say whether each row is only partly known, give the indices and bounds of its
+# known labels, and its weight.
+Lessons = tuple[np.ndarray, np.ndarray, Any]
+NO_LESSONS: Lessons = NO_INDICES, np.zeros(1, np.int64), None
 
 
 def lessons_of(rows: Rows) -> Lessons:
-    labels, known = rows.labels, _NO_ROWS if rows.known is None else rows.known
-    is_partial = _NO_FLAGS if rows.is_partial is None else rows.is_partial
-    weights = _NO_WEIGHTS if rows.weight is None else rows.weight
-    return labels.indices, labels.bounds, is_partial, known.indices, known.bounds, weights
-
-
-NO_LESSONS = lessons_of(Rows(0, labels=_NO_ROWS))
+    if rows.known is None and rows.weight is None:
+        return rows.labels.indices, rows.labels.bounds, None
+    known = SparseRows.empty(rows.size) if rows.known is None else rows.known
+    is_partial = np.zeros(rows.size, bool) if rows.is_partial is None else rows.is_partial
+    weights = np.ones(rows.size) if rows.weight is None else rows.weight
+    return (
+        rows.labels.indices,
+        rows.labels.bounds,
+        (is_partial, known.indices, known.bounds, weights),
+    )
 
 
 class CompiledLearner(Learner):

@@ -24,7 +24,8 @@ class Adaptation(Component, kind="adaptation"):
         learner = self.refitter.server.model.learner
         if not case.is_listed:
             is_busy = any(one.bet.n_rows < PATIENCE for one in self.trial.challengers)
-            if not policy.holds_trials or learner.is_frozen or is_busy or self.waiting:
+            # A fit-only model's refit is too dear for a suspicion.
+            if not policy.holds_trials or learner.is_static or is_busy or self.waiting:
                 return
         elif learner.is_frozen or not policy.acts:
             case.conclude("ignored")

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from operator import is_not
-from threading import RLock
 from typing import Any, Self
 
 import numpy as np
@@ -39,23 +38,15 @@ _SECONDS_BEFORE_BAR = 2
 
 
 class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
-    """Serves an estimator, remembers what it served, and replaces it as its `_plan` says.
-
-    `_lock` guards all state. `_learning` is taken first by whatever learns or saves, so that a
-    refit can let go of `_lock` and other threads can be served meanwhile.
-    """
+    """Serves an estimator, remembers what it served, and replaces it as its `_plan` says."""
 
     estimator: Any
     threshold: Any
     batch_size: Any
+    verbose = False
     _learner: Stream
-    _learning: Any
-    _settings: Any
-
-    def __new__(cls, *arguments: Any, **options: Any) -> Self:
-        keeper = super().__new__(cls)
-        keeper._learning, keeper._settings = RLock(), [None, None]
-        return keeper
+    _live: tuple[Any, ...] | None = None  # the parameters that `_settings` were made from
+    _settings: Settings
 
     @classmethod
     def from_fitted(
@@ -111,10 +102,6 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
             model._learner.learn_history(shuffled_if_grouped(rows), teaches_model=False)
         return model
 
-    def fit(self, X: Any, y: Any, *, time: Any = None) -> Self:
-        with self._learning:
-            return super().fit(X, y, time=time)
-
     def monitor(self, X: Any, *, ids: Any = None, time: Any = None, served: Any = None) -> Any:
         """Predict rows that have no labels yet, and remember what was served.
 
@@ -144,7 +131,11 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
             schema = self._schema
             given = None if served is None else _check_served(served, X, schema.labels)
             rows = schema.read(X, ids, time)
-            return schema.labels.decode(self._learner.monitor(rows, given, self._settings[1]))
+            if rows.size == 1 and given is None and self._settings.may_wait:
+                return schema.labels.answer(
+                    self._learner.monitor_one(rows, self._settings), self._cuts()[0]
+                )
+            return schema.labels.decode(self._learner.monitor(rows, given, self._settings))
 
     @available_if(lambda self: self._has_decision_function())
     def decision_function(self, X: Any) -> np.ndarray:
@@ -200,12 +191,6 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
                 return float(expit(float(cuts[0])))
             return expit(cuts[np.minimum(np.arange(labels.n_labels), len(cuts) - 1)].astype(float))
 
-    def __getstate__(self) -> dict[str, Any]:
-        with self._learning, self._lock:
-            if self.__sklearn_is_fitted__():
-                self._settled()
-            return super().__getstate__()
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         *_, base = layers(self._base)
@@ -214,9 +199,13 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
         return tags
 
     def _attributes(self) -> dict[str, Any]:
-        attributes = super()._attributes()
-        del attributes["_learning"], attributes["_settings"]
-        return attributes
+        if self.__sklearn_is_fitted__():
+            self._settled()
+        return {
+            key: one
+            for key, one in super()._attributes().items()
+            if key not in ("_live", "_settings")
+        }
 
     @property
     def _base(self) -> Any:
@@ -265,7 +254,7 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
 
     def _adopt(self, schema: Schema, learner: Any) -> Self:
         self._is_standing_by, self._threshold_in_use = False, deepcopy(self.threshold)
-        self._settings = [None, None]
+        self._live = None
         super()._adopt(schema, learner)
         self._apply_parameters()
         return self
@@ -273,15 +262,15 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
     def _prepare(self, X: Any) -> None:
         if self._is_standing_by:
             self._go_on(X, None, {})
-        known, live = self._settings[0], self._live_parameters()
+        known, live = self._live, self._live_parameters()
         if known is None or any(map(is_not, known, live)):
             self._apply_parameters()
 
     def _apply_parameters(self) -> None:
         self._check_parameters()
         stream, server = self._learner, self._learner.server
-        if self._settings[1] is not None:
-            stream.settle(self._settings[1])
+        if self._live is not None:
+            stream.settle(self._settings)
         if not np.array_equal(self.threshold, self._threshold_in_use):
             stream.set_cutoff(make_cutoff(self.threshold, self._schema.labels))
             self._threshold_in_use = deepcopy(self.threshold)
@@ -289,18 +278,14 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
         policy = self._policy()
         may_wait = pace.is_row_by_row and policy.holds_trials
         settings = Settings(policy, pace, partial(_paused, self._lock), may_wait)
-        self._settings = [self._live_parameters(), settings]
+        self._live, self._settings = self._live_parameters(), settings
 
     def _settled(self) -> Stream:
         stream = self._fitted()._learner
         if not self._is_standing_by:
             self._prepare(None)
-            stream.settle(self._settings[1])
+            stream.settle(self._settings)
         return stream
-
-    def _continue(self, *arguments: Any) -> Any:
-        with self._learning:
-            return super()._continue(*arguments)
 
     def _accept(self, rows: Rows) -> None:
         self._learner.server.model.learner.accept(rows)
@@ -310,10 +295,10 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
         return cutoff.cuts, cutoff.floor
 
     def _learn(self, rows: Rows, steps: Steps | None = None) -> Any:
-        if not getattr(self, "verbose", False):
-            return self._learner.learn(rows, self._settings[1], steps)
+        if not self.verbose:
+            return self._learner.learn(rows, self._settings, steps)
         with tqdm(total=len(rows), unit="row", delay=_SECONDS_BEFORE_BAR) as bar:
-            return self._learner.learn(rows, self._settings[1]._replace(progress=bar.update), steps)
+            return self._learner.learn(rows, self._settings._replace(progress=bar.update), steps)
 
     def _learn_whole_stream(self, rows: Rows) -> None:
         shuffled = shuffled_if_grouped(rows)

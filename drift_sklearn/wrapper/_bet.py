@@ -80,9 +80,9 @@ class Bet(Component, kind="bet"):
         return bool(self.wealth[_AGAINST].mean() >= 1 / LEVEL)
 
     @property
-    def gain(self) -> float:
-        own, served = f1(*self.totals.T)
-        return float(own - served)
+    def scores(self) -> list[float]:
+        """The micro-F1 of the challenger and of the serving model, since the bet began."""
+        return list(map(float, f1(*self.totals.T)))
 
 
 def _factor(log_growth: np.ndarray) -> np.ndarray:

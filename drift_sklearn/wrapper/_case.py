@@ -56,7 +56,8 @@ class Case(Component, kind="case"):
     def _announce(self, outcome: str, bet: Bet | None) -> None:
         self.event.outcome = outcome
         if bet is not None and bet.n_rows:
-            self.event.gain, self.event.n_compared = bet.gain, bet.n_rows
+            own, served = bet.scores
+            self.event.gain, self.event.n_compared = own - served, bet.n_rows
         if self.is_listed:
             logger.info(
                 "%s", str(self.event)

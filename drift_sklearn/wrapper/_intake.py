@@ -7,12 +7,12 @@ import numpy as np
 from .._input.identity import fingerprints, label_digests
 from .._rows.record import NO_TIME, Rows
 from .._saving import Component
-from ._ledger import NEW, WAITING, Ledger, as_states
+from ._ledger import CAPACITY, NEW, WAITING, Ledger, as_states
 from ._pending import Pending
 
 
 class Sorted(NamedTuple):
-    late: Rows | None  # in the order that they were served, with what was served
+    late: Rows | None  # in the order that they were served
     new: Rows | None
     known: Rows | None  # labelled before, in order; `is_changed` marks the corrections
     is_changed: Any
@@ -46,7 +46,7 @@ class Intake(Component, kind="intake"):
         )
 
     def hold(self, rows: Rows) -> None:
-        self.pending.add(rows.but(X=None).detached(), self.ledger.oldest)
+        self.pending.add(rows.but(X=None).detached(), self.ledger.n_rows - CAPACITY)
 
     def is_surely_new(self, rows: Rows) -> bool:
         return rows.id is None and not (self.ledger.n_waiting or self.inherited)
@@ -57,11 +57,14 @@ class Intake(Component, kind="intake"):
             return Sorted(None, rows, None, None, None)
         rows, order = _without_repeated_ids(rows)
         features = fingerprints(rows.X) if self.ledger.n_waiting else None
-        positions, states = np.full(len(rows), NEW), np.zeros(len(rows), np.int64)
-        if features is not None or rows.id is not None:
+        if features is None and rows.id is None:
+            positions, states = np.full(len(rows), NEW), np.zeros(len(rows), np.int64)
+        else:
             positions, states = self.ledger.find(features, rows.id)
         if self.inherited:
             self.inherited.fill_in(rows.X, positions, states)
+        if rows.size == 1 and states[0] == WAITING:
+            return Sorted(rows.but(position=positions), None, None, None, None)
         kinds = np.where(positions == NEW, 1, np.where(states == WAITING, 0, 2))
         ranks = np.lexsort((positions, kinds))
         rows = rows.but(position=positions)
@@ -69,14 +72,17 @@ class Intake(Component, kind="intake"):
             rows, states = rows[ranks], states[ranks]
             order = np.argsort(ranks) if order is None else np.argsort(ranks)[order]
         n_late, n_new, n_known = np.bincount(kinds, minlength=3).tolist()
-        late = self._with_served(rows[:n_late]) if n_late else None
+        late = rows[:n_late] if n_late else None
         new = rows[n_late : n_late + n_new].but(position=None) if n_new else None
         known = rows[n_late + n_new :] if n_known else None
         is_changed = None if known is None else _states(known) != states[n_late + n_new :]
         return Sorted(late, new, known, is_changed, order)
 
-    def _with_served(self, rows: Rows) -> Rows:
-        served = self.pending.served(rows.position)
+    def with_served(self, rows: Rows) -> Rows:
+        """Give late rows, in any order, what was served for them."""
+        order = np.argsort(rows.position)
+        served = self.pending.served(rows.position[order])
+        served = served[np.argsort(order)] if (order[1:] < order[:-1]).any() else served
         time = served.time
         if rows.time is not None:
             time = rows.time if time is None else np.where(time == NO_TIME, rows.time, time)
@@ -84,15 +90,18 @@ class Intake(Component, kind="intake"):
         return rows.but(time=time, **{name: getattr(served, name) for name in names})
 
     def admit(self, rows: Rows) -> Rows:
-        """Note that rows are learned, and give new ones their positions."""
-        if rows.position is None:
-            states = None if rows.id is None else _states(rows)
-            return rows.but(position=self.ledger.enter(len(rows), None, rows.id, states))
+        """Give new rows that have been learned their positions."""
+        states = None if rows.id is None else _states(rows)
+        return rows.but(position=self.ledger.enter(len(rows), None, rows.id, states))
+
+    def close(self, rows: Rows) -> None:
+        """Note that late rows have been learned."""
         self.ledger.close(rows.position, _states(rows))
-        self.pending.close(rows.position)
         if self.inherited:
             self.inherited.close(rows.position)
-        return rows
+
+    def release(self, rows: Rows) -> None:
+        self.pending.close(np.sort(rows.position))
 
     def note_corrections(self, rows: Rows) -> None:
         cursor = self.ledger.cursor

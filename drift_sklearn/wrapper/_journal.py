@@ -145,15 +145,22 @@ def _slides_on(
         index - explanation.start
     ):
         return False
-    rises = {change.labels: change.after > change.before for change in last.event.changes}
+    earlier = {change.labels: change for change in last.event.changes}
     agree = [
-        rises.get(change.labels) == (change.after > change.before)
-        for change in changes
-        if change.labels in rises
+        _goes_on(earlier[change.labels], change) for change in changes if change.labels in earlier
     ]
     return (
-        bool(changes) and changes[0].labels in rises and agree[0] and sum(agree) >= 0.8 * len(agree)
+        bool(changes)
+        and changes[0].labels in earlier
+        and agree[0]
+        and sum(agree) >= 0.8 * len(agree)
     )
+
+
+def _goes_on(old: Change, new: Change) -> bool:
+    """Whether a rate moved further the same way, and had not gone back in between."""
+    way = old.after - old.before
+    return (new.after - old.after) * way > 0 < (new.before - (old.before + old.after) / 2) * way
 
 
 def _merge(event: DriftEvent, changes: tuple[Change, ...], goes_on: bool) -> None:

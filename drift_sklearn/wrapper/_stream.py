@@ -11,7 +11,6 @@ from .._rows.record import NO_TIME, Rows
 from .._rows.scores import Scores, join_scores, or_nothing
 from .._rows.sparse import SparseRows
 from .._rows.store import RowStore
-from .._rows.tables import copy_rows
 from .._saving import Component
 from .._support.interrupts import DeferredInterrupt
 from ..detectors import DriftDetector
@@ -19,6 +18,7 @@ from ..learners._pace import Pace
 from ..learners._protocol import batches
 from ..reporting import Archive
 from ._adaptation import Adaptation
+from ._backlog import Backlog
 from ._diagnosis import Diagnosis
 from ._intake import Intake
 from ._journal import Journal
@@ -31,7 +31,7 @@ from ._trial import Trial
 from ._watch import Signal, Watch, forget_old_model
 
 ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
-_ROWS_SERVED_AT_ONCE = 4096
+_ROWS_SERVED_AT_ONCE, _ROWS_SERVED_AHEAD = 4096, 128
 
 Steps = list[tuple[Rows, Scores]]
 
@@ -47,12 +47,7 @@ class Settings(NamedTuple):
 
 
 class Stream(Component, kind="stream"):
-    """All that the wrapper remembers of its stream. Its input has been checked.
-
-    Bookkeeping costs more than learning a row does. So rows that are learned one by one wait in
-    `inbox`, and are settled together: at the next review, at the end of a call that had several
-    rows, or as soon as anyone looks.
-    """
+    """All that the wrapper remembers of its stream. Its input has been checked."""
 
     def __init__(
         self,
@@ -69,7 +64,7 @@ class Stream(Component, kind="stream"):
         self.journal = Journal(Diagnosis(store, server), schema, max_events)
         refitter = Refitter(store, server, most_refit_rows)
         self.adaptation = Adaptation(self.journal, refitter, Trial(max_retired))
-        self.inbox: Steps = []
+        self.backlog = Backlog()
         self.is_bursty = False
         self.schedule, self.labelled_to = Schedule(), -1
 
@@ -112,20 +107,29 @@ class Stream(Component, kind="stream"):
                     own = server.model.learner.scores(batch.X, server.cutoff.floor)
                 batch, _ = server.serve(batch, own, None if given is None else given[part])
                 predicted.append(batch.predicted)
-                if len(batch := self.intake.unseen(batch)):
-                    self._watch_unlabelled(batch, settings)
+                if batch := self.intake.unseen(batch):
+                    for signal in self._watch_unlabelled(batch):
+                        self._open_case(signal, int(batch.position[signal.row]), 0, settings)
                 interrupt.checkpoint()
         return predicted[0] if len(predicted) == 1 else SparseRows.join(predicted)
 
-    def _watch_unlabelled(self, rows: Rows, settings: Settings) -> None:
+    def monitor_one(self, rows: Rows, settings: Settings) -> Scores:
+        """Return a single row's scores, and leave the rest until there are more."""
+        if self.backlog.has_new_rows or len(self.backlog.served) == _ROWS_SERVED_AHEAD:
+            self.settle(settings)
+        scores = self.server.model.learner.scores(rows.X, self.server.cutoff.floor)
+        if rows := self.intake.unseen(rows):
+            self.backlog.add_served(rows, scores)
+        return scores
+
+    def _watch_unlabelled(self, rows: Rows) -> list[Signal]:
         try:
             watch = Watch(self.detector, self.server, rows, True, self.is_bursty)
             signals = list(iter(watch.next_signal, None))
             rows = watch.with_statistic(rows)
         finally:
             self.intake.hold(rows)
-        for signal in signals:
-            self._open_case(signal, int(rows.position[signal.row]), 0, settings)
+        return signals
 
     def learn_history(self, rows: Rows, teaches_model: bool) -> None:
         """Take in rows from the past. Nothing was served for them, and no detector sees them."""
@@ -143,18 +147,19 @@ class Stream(Component, kind="stream"):
 
     def learn(self, rows: Rows, settings: Settings, steps: Steps | None = None) -> Any:
         """Run labelled rows. `steps` collects what was served; return where each row lies in it."""
-        if (
-            rows.size == 1
-            and steps is None
-            and settings.may_wait
-            and self.intake.is_surely_new(rows)
-        ):
-            with DeferredInterrupt():
-                rows.X = copy_rows(rows.X)
-                self._run_ahead(rows, settings, None)
+        backlog, may_wait = self.backlog, rows.size == 1 and steps is None and settings.may_wait
+        if may_wait and backlog.takes_new_rows and self.intake.is_surely_new(rows):
+            rows.X = rows.X.copy()
+            self._run_ahead(rows, settings, None)
+            return None
+        if backlog.has_new_rows or not may_wait:
+            self.settle(settings)
+        late, new, known, is_changed, order = self.intake.sort(rows)
+        if may_wait and late is not None:
+            late.X = late.X.copy()
+            self._run_ahead(late, settings, None)
             return None
         self.settle(settings)
-        late, new, known, is_changed, order = self.intake.sort(rows)
         step = self._run_ahead if settings.pace.is_row_by_row else self._step
         with DeferredInterrupt() as interrupt:
             if not settings.policy.holds_trials:
@@ -178,22 +183,45 @@ class Stream(Component, kind="stream"):
     def _run_ahead(self, rows: Rows, settings: Settings, steps: Steps | None) -> None:
         """Score and learn rows one by one, and leave the rest for the next review."""
         learner = self.server.model.learner
-        self.inbox.append((rows, learner.one_by_one(rows)))
+        self.backlog.learned.append((rows, learner.one_by_one(rows), self.intake.ledger.n_rows))
+        if rows.position is not None:
+            self.intake.close(rows)
         self.schedule.advance(rows.size, learner.loss if settings.may_wait else None)
         if self.schedule.is_due:
             self.settle(settings, steps)
 
     def settle(self, settings: Settings, steps: Steps | None = None) -> None:
-        if self.inbox:
-            parts, scores = zip(*self.inbox, strict=True)
-            self.inbox = []
-            rows, own = Rows.join(parts), join_scores(scores)
-            served = self.server.serve(rows, own) if rows.position is None else (rows, rows.scores)
-            self._follow_up(*served, own, settings, steps)
+        """Work off the backlog, with each alarm in its place among the labelled rows."""
+        if self.backlog.served or self.backlog.learned:
+            with DeferredInterrupt():
+                backlog, self.backlog, done = self.backlog, Backlog(), 0
+                if backlog.served:
+                    rows, _ = self.server.serve(*backlog.all_served())
+                    for signal in self._watch_unlabelled(rows):
+                        stop = backlog.n_learned_before[signal.row]
+                        self._settle_learned(backlog, done, stop, settings, steps)
+                        self._open_case(signal, int(rows.position[signal.row]), 0, settings)
+                        done = stop
+                self._settle_learned(backlog, done, len(backlog.learned), settings, steps)
+                if self.schedule.is_due:
+                    self._review(settings)
+
+    def _settle_learned(
+        self, backlog: Backlog, start: int, stop: int, settings: Settings, steps: Steps | None
+    ) -> None:
+        if start < stop:
+            rows, own, self.journal.diagnosis.last_learned_at = backlog.some_learned(start, stop)
+            if rows.position is None:
+                rows, scores = self.server.serve(rows, own)
+            else:
+                rows = self.intake.with_served(rows)
+                scores = rows.scores
+            self._follow_up(rows, scores, own, settings, steps)
 
     def _step(self, rows: Rows, settings: Settings, steps: Steps | None) -> None:
         """Score and then learn a batch of rows that are all new or all late."""
         server, learner, is_new = self.server, self.server.model.learner, rows.position is None
+        rows = rows if is_new else self.intake.with_served(rows)
         own = None if is_new else server.own_scores(rows)
         if own is not None and (learner.is_static or not self.adaptation.trial.challengers):
             learner.learn(rows)  # scoring them again would cost time and tell nothing
@@ -206,15 +234,21 @@ class Stream(Component, kind="stream"):
             self.adaptation.refitter.n_new_rows = -len(rows)
         if server.blend is not None:
             server.blend.companion.learn(rows, self.task)
+        if not is_new:
+            self.intake.close(rows)
         self.schedule.advance(len(rows), None)
+        self.journal.diagnosis.last_learned_at = self.intake.ledger.n_rows
         self._follow_up(rows, scores, own, settings, steps)
+        self._review(settings)
 
     def _follow_up(
         self, rows: Rows, scores: Scores, own: Scores, settings: Settings, steps: Steps | None
     ) -> None:
         """Show learned rows to the detectors, record them, and act on what comes of it."""
         server, is_new, done = self.server, rows.position is None, 0
-        rows = self._tested(self.intake.admit(rows), own, is_new)
+        if not is_new:
+            self.intake.release(rows)
+        rows = self._tested(self.intake.admit(rows) if is_new else rows, own, is_new)
         try:
             watch = Watch(self.detector, server, rows, is_new, self.is_bursty)
         except BaseException:
@@ -243,8 +277,6 @@ class Stream(Component, kind="stream"):
             self._record(rows[done:], is_new, settings)
         if steps is not None:
             steps.append((rows, scores))
-        if self.schedule.is_due or not settings.pace.is_row_by_row:
-            self._review(settings)
 
     def _tested(self, rows: Rows, own: Scores, is_new: bool) -> Rows:
         if is_new and self.server.blend is None:
@@ -255,11 +287,10 @@ class Stream(Component, kind="stream"):
         self.store.append(rows.but(blend_inputs=None))
         self.server.observe(rows)
         self.adaptation.refitter.n_new_rows += len(rows)
-        self.labelled_to = max(self.labelled_to, int(rows.position[-1]))
-        self.journal.diagnosis.last_learned_at = (
-            self.labelled_to + 1 if is_new else self.intake.ledger.n_rows
-        )
-        if not is_new:
+        self.labelled_to = max(self.labelled_to, int(rows.position.max()))
+        if is_new:
+            self.journal.diagnosis.last_learned_at = self.labelled_to + 1
+        else:
             self.journal.count(rows)
         if self.adaptation.trial.challengers:
             self.adaptation.trial.play(rows, settings.pace)

@@ -19,6 +19,7 @@ MAX_ROWS = 3000
 PATIENCE = 500  # rows in which a challenger may trail without being dropped
 ROWS_FOR_ODDS = 256
 _MAX_PREDECESSORS = 2
+_ROWS_TO_CONFIRM, _RECOVERED = 128, 0.8
 _LEVEL_EVIDENCE = 0.4
 
 
@@ -32,6 +33,17 @@ class Challenger(Component, kind="challenger"):
     origin: Model | None = None  # the retired model that it is a copy of
     patience: int = PATIENCE
     bet: Bet = field(default_factory=Bet)
+
+    @property
+    def is_refuted(self) -> bool:
+        """Whether it rests on a mere suspicion, and the serving model does about as well as before.
+
+        Among bursts of similar rows, a young model can lead just by copying the last few.
+        """
+        usual = self.case.event.score_before
+        if self.case.is_listed or self.bet.n_rows < _ROWS_TO_CONFIRM:
+            return False
+        return usual is None or self.bet.scores[1] > _RECOVERED * usual
 
 
 class Trial(Component, kind="trial"):
@@ -91,11 +103,16 @@ class Trial(Component, kind="trial"):
         for one in self.challengers:
             one.bet.settle(one.patience)
             one.model.cutoff.review()
-        best = max(self.challengers, key=lambda one: one.bet.evidence)
-        n_rivals = sum(
+        self._drop([one for one in self.challengers if one.is_refuted], "dropped")
+        ready = [
+            one
+            for one in self.challengers
+            if one.case.is_listed or one.bet.n_rows >= _ROWS_TO_CONFIRM
+        ]
+        best = max(ready, key=lambda one: one.bet.evidence, default=None)
+        if best is not None and best.bet.evidence * LEVEL >= sum(
             (one.outcome == "reverted") == (best.outcome == "reverted") for one in self.challengers
-        )
-        if best.bet.evidence >= n_rivals / LEVEL:
+        ):
             return best
         self._drop(
             [one for one in self.challengers if one.bet.is_lost or one.bet.n_rows >= MAX_ROWS],

@@ -1,249 +1,265 @@
-"""Speed and memory, beside river, numpy and scikit-learn. Each ratio comes from one run."""
+"""Speed, beside Vowpal Wabbit and between our own paths. Each ratio is of CPU time in one run."""
 
-import math
 import os
-import pickle
+import re
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
+from pathlib import Path
 
-import numba
 import numpy as np
-from tables import table, verdict
-from river.linear_model import LogisticRegression
-from river.multioutput import PerOutputClassifier
+import pandas as pd
 from scipy import sparse
-from scipy.stats import rankdata
-from sklearn.linear_model import SGDClassifier
-from sklearn.multioutput import MultiOutputClassifier
-from streams import load, permute_at, resample, stack_exchange
+from streams import dated, load, resample
+from tables import best_times, print_sections, table
+from tags import tag_scores
+from vowpalwabbit import Workspace
 
-from drift_sklearn import CSDD, LD3, DriftAwareMultiLabel, LabelScan
+from drift_sklearn import AllRound, DriftAwareMultiLabel
+from drift_sklearn.datasets import make_drifting_stream
+from drift_sklearn.evaluation import evaluate_prequential
 from drift_sklearn.learners import OnlineLogistic
 
-N_ROWS = 100_000
+VW = "--loss_function logistic --quiet"
 
 
-def best_times(*jobs, repeats=5):
-    """Time jobs in turn, after one run to warm up, and keep the best time of each."""
-    times = np.empty((repeats + 1, len(jobs)))
-    for repeat, column in np.ndindex(times.shape):
-        began = time.perf_counter()
-        jobs[column]()
-        times[repeat, column] = time.perf_counter() - began
-    return times[1:].min(axis=0)
+def vw_lines(labels, features):
+    return [
+        f"{','.join(map(str, on))} | {' '.join(words)}"
+        for on, words in zip(labels, features, strict=True)
+    ]
 
 
-def ratio_row(what, ours, other, target):
-    """`ours` and `other` are seconds per row, and `target` a least speed-up."""
-    cells = f"{ours * 1e6:.2f}", f"{other * 1e6:.2f}", f"{other / ours:.1f}x"
-    return what, *cells, f"{target}x", verdict(other / ours >= target)
+def vw_run(options):
+    return lambda: Workspace(f"{VW} {options}").finish()
 
 
-def against_river(name, n_slow=2400):
+def against_vw(name, folder, n_single=2400):
+    """Each side gets its rows ready made, and predicts each row before it learns it."""
     X, Y = load(name)
-    # Each side gets its rows ready made, in the form it likes best.
-    csr = sparse.csr_matrix(X[:n_slow])
-    features = [dict(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in csr]
-    labels = [dict(enumerate(row)) for row in Y[:n_slow].astype(bool).tolist()]
-    rows = [(X[i : i + 1], Y[i : i + 1]) for i in range(n_slow)]
+    features = (
+        [f"{j}:{value:g}" for j, value in zip(row.indices, row.data, strict=True)]
+        for row in sparse.csr_matrix(X)
+    )
+    lines, model = vw_lines(map(np.flatnonzero, Y), features), f"--multilabel_oaa {Y.shape[1]}"
+    (path := folder / name).write_text("\n".join(lines) + "\n")
+    rows = [(X[i : i + 1], Y[i : i + 1]) for i in range(min(n_single, len(Y)))]
 
-    def river():
-        model = PerOutputClassifier(LogisticRegression())
-        for x, y in zip(features, labels, strict=True):
-            model.predict_one(x)
-            model.learn_one(x, y)
+    def their_calls():
+        workspace = Workspace(f"{VW} {model}")
+        for line in lines[: len(rows)]:
+            workspace.predict(line)
+            workspace.learn(line)
+        workspace.finish()
 
-    def one_by_one():
-        model = DriftAwareMultiLabel().partial_fit(*rows[0])
+    def our_calls():
+        ours = DriftAwareMultiLabel().partial_fit(*rows[0])
         for x, y in rows[1:]:
-            model.predict(x)
-            model.partial_fit(x, y)
+            ours.predict(x)
+            ours.partial_fit(x, y)
+        return ours.drift_events_  # so that no work is left undone
 
-    times = best_times(river, lambda: DriftAwareMultiLabel().fit(X, Y), one_by_one)
-    peer, whole, single = times / [n_slow, len(Y), n_slow]
-    yield ratio_row(f"`fit` against river, {name}", whole, peer, 30)
-    yield ratio_row(f"One row a call against river, {name}", single, peer, 2)
+    empty, their_loop, fit, theirs, ours = best_times(
+        vw_run(model),
+        vw_run(f"{model} -d {path} --cache_file {path}.cache"),
+        lambda: DriftAwareMultiLabel().fit(X, Y),
+        their_calls,
+        our_calls,
+    )
+    return (
+        name,
+        *pair(fit / len(Y), (their_loop - empty) / len(Y)),
+        *pair(ours / len(rows), (theirs - empty) / len(rows)),
+    )
 
 
-def numpy_correlations(Y, window=500):
-    n, rows = Y.shape[1], Y.astype(float)
+def pair(ours, theirs):
+    return f"{ours * 1e6:.1f}", f"{theirs * 1e6:.1f}", f"{theirs / ours:.2f}"
 
-    def positions(block):
-        counts = block.T @ block
-        np.fill_diagonal(counts, -1)
-        points = 1 / rankdata(-counts, method="min", axis=1)
-        np.fill_diagonal(points, 0)
-        return np.argsort(np.argsort(-points.sum(axis=0).round(10), kind="stable"))
 
-    correlations = []
-    for end in range(2 * window, len(Y) + 1):
-        new = positions(rows[end - window : end])
-        old = positions(rows[end - 2 * window : end - window])
-        correlations.append(
-            1 - (0.5**new * abs(new - old) / np.maximum(abs(1 - new), n - new)).sum()
+def vowpal_wabbit():
+    header = [
+        "",
+        "`fit`, µs a row",
+        "VW's loop",
+        "Speed-up",
+        "One-row calls, µs a row",
+        "VW's calls",
+        "Speed-up",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        rows = (
+            against_vw(name, Path(folder)) for name in ("yeast", "tmc2007-500", "ohsumed", "enron")
         )
-    return correlations
+        table("Against Vowpal Wabbit", header, rows)
 
 
-def detectors(name, n_slow=1000):
-    (Y,) = resample(N_ROWS, 0, load(name)[1])
-    true, head, n = np.roll(Y, 1, axis=0), Y[: 999 + n_slow], Y.shape[1]
-    ours = LD3(n_sigmas=1e6).update(head).statistic[999:]
-    np.testing.assert_allclose(ours, numpy_correlations(head), atol=1e-12)
-    plain, ld3, scan, csdd = best_times(
-        lambda: numpy_correlations(head),
-        lambda: LD3().update(Y),
-        lambda: LabelScan().update(Y),
-        lambda: CSDD().update(Y, true),
-    ) / [n_slow, N_ROWS, N_ROWS, N_ROWS]
-    yield ratio_row(f"LD3 against numpy, {n} labels", ld3, plain, 100)
-    yield ratio_row(f"LabelScan against LD3, {n} labels", scan, ld3, 1)
-    yield ratio_row(f"CSDD against LD3, {n} labels", csdd, ld3, 1)
+def raw_text():
+    """Both sides predict and then learn each title. VW is told the tags, and gets clean words."""
+    texts, tags, _ = dated("physics")
+    names = sorted({tag for row in tags for tag in row})
+    columns = {tag: j for j, tag in enumerate(names)}
+    lines = vw_lines(
+        ([columns[tag] for tag in row] for row in tags),
+        (re.findall(r"\w+", text.lower()) for text in texts),
+    )
+    found = {}
+
+    def ours():
+        found["ours"] = (
+            DriftAwareMultiLabel(threshold="f1_micro").test_then_train(texts, tags).y_pred
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "physics")).write_text("\n".join(lines) + "\n", encoding="utf-8")
+        options = {
+            "`--plt`": f"--plt {len(names)} -b 26",
+            "`--multilabel_oaa`": f"--multilabel_oaa {len(names)} -b 26",
+        }
+        seconds = {"Ours": best_times(ours, repeats=2)[0]}
+        for name, model in options.items():
+            empty, whole = best_times(
+                vw_run(model),
+                vw_run(f"{model} -d {path}"),
+                repeats=1 + ("plt" in name),
+                warms_up=False,
+            )
+            seconds[name] = whole - empty
+    scores = {
+        "Ours": tag_scores(tags, found["ours"])[0],
+        "`--plt`": best_plt_score(options["`--plt`"], lines, tags, names),
+    }
+    rows = (
+        [name, f"{one / len(tags) * 1e6:.1f}", f"{one / seconds['Ours']:.2f}", scores.get(name, "")]
+        for name, one in seconds.items()
+    )
+    table("Raw text to tags, on physics", ["", "µs a row", "Against ours", "Micro-F1"], rows)
 
 
-def limit_row(what, base, grown, limit, unit):
-    cells = f"{base:,.2f} {unit}", f"{grown:,.2f} {unit}", f"{grown / base:.2f}x"
-    return what, *cells, f"{limit}x", verdict(grown / base <= limit)
+def best_plt_score(model, lines, tags, names):
+    """Score VW's label tree row by row, at the best of three thresholds."""
+    scores = []
+    for threshold in (0.1, 0.2, 0.3):
+        workspace, predicted = Workspace(f"{VW} {model} --threshold {threshold}"), []
+        for line in lines:
+            predicted.append([names[j] for j in workspace.predict(line[line.index("|") :])])
+            workspace.learn(line)
+        scores.append(tag_scores(tags, predicted)[0])
+    return max(scores)
 
 
-def overhead_on_sgd():
-    X, Y = resample(6000, 0, *load("yeast"))
-    batches = [(X[i : i + 100], Y[i : i + 100]) for i in range(0, len(Y), 100)]
-    base = SGDClassifier(random_state=0)
-
-    def bare():
-        model = MultiOutputClassifier(base).partial_fit(*batches[0], classes=[[0, 1]] * Y.shape[1])
-        for x, y in batches[1:]:
-            model.predict(x)
-            model.partial_fit(x, y)
-
-    def wrapped():
-        model = DriftAwareMultiLabel(MultiOutputClassifier(base), on_drift="ignore")
-        for x, y in batches:
-            model.partial_fit(x, y)
-
-    times = best_times(bare, wrapped) / len(Y) * 1e6
-    yield limit_row("SGD in 100-row batches, bare then wrapped", *times, 1.15, "µs")
+def frame_against_array():
+    X, Y = load("yeast")
+    frame = pd.DataFrame(X).add_prefix("x")
+    model, rows = DriftAwareMultiLabel().fit(frame, Y), [frame[i : i + 1] for i in range(1000)]
+    times = best_times(
+        lambda: [model.predict(row) for row in rows],
+        lambda: [model.predict(X[i : i + 1]) for i in range(1000)],
+    )
+    yield "One-row `predict` on a pandas frame, against a numpy row", *times / 1000
 
 
-def more_labels():
-    (Y,) = resample(N_ROWS, 0, stack_exchange()[0])
-    few = Y[:, :66].copy()
-    for kind in (LD3, LabelScan):
-        times = best_times(lambda kind=kind: kind().update(few), lambda kind=kind: kind().update(Y))
-        yield limit_row(f"{kind.__name__}, 66 then 661 labels", *times / N_ROWS * 1e6, 15, "µs")
+def monitor_against_predict():
+    stream = make_drifting_stream(1_005_000, drift=None, random_state=0)
+    X, Y = stream.data, stream.target
+
+    def start():
+        return DriftAwareMultiLabel().fit(X[:5000], Y[:5000])
+
+    for n_rows in (10_000, 1_000_000):
+        rows, models = X[5000 : 5000 + n_rows], [start() for _ in range(5)]
+        times = best_times(
+            lambda r=rows, m=models: m.pop().monitor(r),
+            lambda r=rows, m=models: m[0].predict(r),
+            repeats=3,
+        )
+        yield f"`monitor` on {n_rows:,} rows, against `predict`", *times
+    # A call's time is its best of three runs, so that the machine's own pauses do not count.
+    times = np.empty((3, 10_000))
+    for run in times:
+        model = start()
+        for call in range(len(run)):
+            began = time.process_time()
+            model.monitor(X[5000 + 100 * call : 5100 + 100 * call])
+            run[call] = time.process_time() - began
+    yield (
+        "The slowest 100-row `monitor` up to a million waiting rows, against the median",
+        times.min(axis=0).max(),
+        np.median(times.min(axis=0)),
+    )
+
+
+def delay_against_none():
+    X, Y = resample(30_000, 0, *load("yeast"))
+    for delay in (50, 500, 2000):
+        runs = (
+            lambda d=d: evaluate_prequential(DriftAwareMultiLabel(), X, Y, delay=d, progress=False)
+            for d in (delay, 0)
+        )
+        yield (
+            f"`evaluate_prequential` with `delay={delay}`, against none",
+            *best_times(*runs, repeats=2),
+        )
+
+
+def detector_against_learner():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(4000, 50)), rng.random((4000, 1000)) < 0.5
+    times = best_times(
+        lambda: AllRound().update(Y, Y[::-1]), lambda: OnlineLogistic().fit(X, Y), repeats=2
+    )
+    yield "The default detector on 1,000 labels, half of them on, against the learner", *times
 
 
 def more_rows():
-    X, Y = resample(10 * N_ROWS, 0, *load("yeast"))
-    Y = permute_at(Y, range(5000, len(Y), 5000), 0)
-
-    def run(n_rows):
-        model = DriftAwareMultiLabel()
-        for start in range(0, n_rows, 1000):
-            model.partial_fit(X[start : start + 1000], Y[start : start + 1000])
-        return model
-
-    def megabytes(n_rows):
-        tracemalloc.start()
-        model = run(n_rows)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return len(pickle.dumps(model)) / 1e6, peak / 1e6
-
-    times = best_times(lambda: run(N_ROWS), lambda: run(10 * N_ROWS), repeats=2)
-    yield limit_row("Time, 100,000 then 1,000,000 drifting rows", *times, 11, "s")
-    state, peak = zip(megabytes(N_ROWS), megabytes(10 * N_ROWS), strict=True)
-    yield limit_row("Saved state, the same", *state, 1.25, "MB")
-    yield limit_row("Peak memory, the same", *peak, 1.25, "MB")
+    texts, tags, dates = dated("arxiv")
+    runs = (
+        lambda n=n: DriftAwareMultiLabel(threshold="f1_micro").fit(
+            texts[-n:], tags[-n:], time=dates[-n:]
+        )
+        for n in (190_000, 19_000)
+    )
+    yield "190,000 dated titles from arxiv, against 19,000", *best_times(*runs, repeats=2)
 
 
-def wide_stream(n_features, n_nonzeros, n_rows=30_000, n_labels=100):
-    """Each row has two labels, and half its features are among the 50 typical of either."""
-    rng = np.random.default_rng(0)
-    topics = rng.integers(n_labels, size=(n_rows, 2))
-    typical = rng.integers(n_features, size=(n_labels, 50))
-    columns = rng.integers(n_features, size=(n_rows, n_nonzeros))
-    told = typical[topics[:, :, np.newaxis], rng.integers(50, size=(n_rows, 2, n_nonzeros // 4))]
-    columns[:, : n_nonzeros // 2] = told.reshape(n_rows, -1)
-    bounds = np.arange(0, columns.size + 1, n_nonzeros)
-    X = sparse.csr_matrix((np.ones(columns.size), columns.ravel(), bounds), (n_rows, n_features))
-    X.sum_duplicates()
-    Y = np.zeros((n_rows, n_labels), np.uint8)
-    np.put_along_axis(Y, topics, 1, axis=1)
-    return X, Y
-
-
-def wide():
-    for n_features, n_nonzeros in ((2**14, 40), (2**18, 40), (2**18, 160)):
-        X, Y = wide_stream(n_features, n_nonzeros)
-        (seconds,) = best_times(lambda X=X, Y=Y: DriftAwareMultiLabel().fit(X, Y), repeats=2)
-        drifting = permute_at(Y, range(5000, len(Y), 5000), 0)
-        peaks = []
-        for labels in (Y, drifting):
-            tracemalloc.start()
-            model = DriftAwareMultiLabel(detector=CSDD()).fit(X, labels)
-            peaks.append(f"{tracemalloc.get_traced_memory()[1] / 1e6:,.0f}")
-            tracemalloc.stop()
-        swaps = sum(event.replaced_at is not None for event in model.drift_events_)
-        yield f"{n_features:,}", n_nonzeros, f"{seconds / len(Y) * 1e6:.1f}", *peaks, swaps
+def own_paths():
+    studies = (
+        frame_against_array,
+        monitor_against_predict,
+        delay_against_none,
+        detector_against_learner,
+        more_rows,
+    )
+    rows = (
+        [what, f"{one * 1e3:,.3f}", f"{other * 1e3:,.3f}", f"{one / other:.1f}"]
+        for study in studies
+        for what, one, other in study()
+    )
+    table("Our own paths", ["", "First, ms", "Second, ms", "Ratio"], rows)
 
 
 def first_fit():
-    program = (
-        "import time; t0 = time.perf_counter(); import drift_sklearn as d, drift_sklearn.datasets;"
-        "t1 = time.perf_counter(); s = d.datasets.make_drifting_stream(random_state=0);"
-        "d.DriftAwareMultiLabel().fit(s.data, s.target); print(t1 - t0, time.perf_counter() - t1)"
-    )
-    with tempfile.TemporaryDirectory() as cache:
-        for name, aim in (("cold", 10), ("cached", 1)):
+    setups = {
+        "Numbers": "s = make_drifting_stream(random_state=0); X, y = s.data, s.target",
+        "Text": "X, y = [f'w{k % 7} w{k % 11}' for k in range(12_000)], [[f't{k % 7}'] for k in range(12_000)]",
+    }
+    rows = []
+    for name, setup in setups.items():
+        program = (
+            "import time; from drift_sklearn import *; from drift_sklearn.datasets import *;"
+            f"{setup}; began = time.process_time(); DriftAwareMultiLabel().fit(X, y);"
+            "print(time.process_time() - began)"
+        )
+        with tempfile.TemporaryDirectory() as cache:
             environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-            printed = subprocess.check_output([sys.executable, "-c", program], env=environment)
-            loading, fitting = map(float, printed.split())
-            yield name, f"{loading:.2f}", f"{fitting:.2f}", aim, verdict(fitting < aim)
-
-
-@numba.njit(error_model="numpy")
-def only_arithmetic(n_weights, n_rows):
-    """One multiply-add and one AdaGrad step per weight, in a flat loop over cached memory."""
-    weights, squares = np.zeros(n_weights, np.float32), np.ones(n_weights, np.float32)
-    slopes, margins = np.full(n_weights, 0.1, np.float32), np.zeros(n_weights, np.float32)
-    for _ in range(n_rows):
-        for k in range(n_weights):
-            margins[k] += weights[k] * slopes[k]
-            squares[k] += slopes[k] * slopes[k]
-            weights[k] -= np.float32(0.5) * slopes[k] / math.sqrt(squares[k] + np.float32(0.1))
-    return margins.sum()
-
-
-def where_time_goes(name):
-    X, Y = resample(30_000, 0, *load(name))
-    n_weights = round((sparse.csr_matrix(X).nnz / len(Y) + 1) * Y.shape[1])
-    floor, learner, detector, whole = best_times(
-        lambda: only_arithmetic(n_weights, len(Y)),
-        lambda: OnlineLogistic().fit(X, Y),
-        lambda: LD3().update(Y),
-        lambda: DriftAwareMultiLabel().fit(X, Y),
-    ) * (1e6 / len(Y))
-    times = floor, learner, detector, whole - learner - detector, whole
-    return name, n_weights, *(f"{value:.2f}" for value in times)
-
-
-def main():
-    rows = [row for name in ("yeast", "tmc2007-500") for row in against_river(name)]
-    rows += [row for name in ("yeast", "tmc2007-500", "enron") for row in detectors(name)]
-    table("Speed", ["", "Ours, µs a row", "Other", "Speed-up", "At least", ""], rows)
-    rows = [*overhead_on_sgd(), *more_labels(), *more_rows()]
-    table("Growth", ["", "First", "Second", "Ratio", "At most", ""], rows)
-    header = ["Features", "Non-zeros", "µs a row", "Peak MB, steady", "Peak MB, drifting", "Swaps"]
-    table("Wide sparse data, 100 labels", header, wide())
-    table("First fit in a new process", ["Cache", "Import, s", "Fit, s", "Aim", ""], first_fit())
-    header = ["", "Weights a row", "Arithmetic alone", "Learner", "LD3", "Wrapper", "All"]
-    table("Where the time goes, µs a row", header, map(where_time_goes, ("yeast", "tmc2007-500")))
+            runs = (
+                subprocess.check_output([sys.executable, "-c", program], env=environment)
+                for _ in range(2)
+            )
+            rows.append([name, *(f"{float(printed):.2f}" for printed in runs)])
+    table("The first fit in a new process, on 12,000 rows", ["", "Cold, s", "Cached, s"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    print_sections(__doc__, vowpal_wabbit, raw_text, own_paths, first_fit)

@@ -1,7 +1,9 @@
-"""Markdown tables for the benchmarks."""
+"""Running the benchmarks, and printing their tables as Markdown."""
 
 import argparse
+import time
 
+import numpy as np
 from joblib import Parallel, delayed
 
 
@@ -16,6 +18,16 @@ def table(title, header, rows):
 def beside(ours, quoted, digits=4):
     """Format our figure, with the published one in brackets if there is one."""
     return f"{ours:.{digits}f}" + ("" if quoted is None else f" ({float(quoted):.{digits}f})")
+
+
+def best_times(*jobs, repeats=5, warms_up=True):
+    """Run jobs in turn, and return the least CPU time of each."""
+    times = np.empty((repeats + warms_up, len(jobs)))
+    for repeat, column in np.ndindex(times.shape):
+        began = time.process_time()
+        jobs[column]()
+        times[repeat, column] = time.process_time() - began
+    return times[int(warms_up) :].min(axis=0)
 
 
 def in_parallel(study, cases):

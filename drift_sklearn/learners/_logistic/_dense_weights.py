@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..._rows.scores import UNLISTED
+from ..._rows.sparse import entries
 from ..._saving import Component
 from ..._support.compiler import kernel
 from .._compiled import Lessons
 from .._protocol import Task
 from ._lessons import ADAGRAD_FLOOR, finish_errors, probability
+from ._scaler import Scaler, scale_rows
 
 LOWEST_FIRST_INTERCEPT = -6.0
 _LANES = 8  # labels are padded to whole SIMD vectors, which halves the time at 14 labels
@@ -36,11 +38,15 @@ class DenseWeights(Component, kind="dense weights"):
             self.table = np.pad(self.table, ((0, 0), (0, 0), (0, n_more)))
 
     def run(
-        self, inputs: Any, lessons: Lessons, rate: float, task: Task, n_seen: int, floor: float
+        self, X: Any, scaler: Scaler, lessons: Lessons, rate: float, task: Task, n_seen: int
     ) -> np.ndarray:
-        scores = np.empty((len(inputs[2]) - 1, task.n_labels), np.float32)
-        settings = rate, task.is_open, n_seen, self.n_joined, self.loss
-        self.n_joined, self.loss = _run(*inputs, lessons, *settings, self.table, scores)
+        """Scale the rows as well, since a second kernel call would double the cost of one row."""
+        values, columns, bounds = entries(X)
+        scores = np.empty((len(bounds) - 1, task.n_labels), np.float32)
+        self.n_joined, self.loss = _run(
+            *(values, columns, bounds, scaler.moments, scaler.centred, *lessons),
+            *(rate, task.is_open, n_seen, self.n_joined, self.loss, self.table, scores),
+        )
         return scores
 
     def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
@@ -49,10 +55,14 @@ class DenseWeights(Component, kind="dense weights"):
 
 @kernel
 def _run(
-    inputs: np.ndarray,
-    slots: np.ndarray,
-    bounds: np.ndarray,
-    lessons: Lessons,
+    values: np.ndarray,
+    columns: np.ndarray,
+    row_bounds: np.ndarray,
+    moments: np.ndarray,
+    centred: np.ndarray,
+    on: np.ndarray,
+    on_bounds: np.ndarray,
+    caveats: Any,
     learning_rate: float,
     is_open: bool,
     n_seen: int,
@@ -61,7 +71,9 @@ def _run(
     table: np.ndarray,
     scores: np.ndarray,
 ) -> tuple[int, float]:
-    weights, squares, on, on_bounds = table[0], table[1], lessons[0], lessons[1]
+    weights, squares, learn = table[0], table[1], len(on_bounds) > 1
+    rows = values, columns, columns[:0], row_bounds
+    inputs, slots, bounds = scale_rows(*rows, n_seen, learn, moments, centred)
     intercepts, width, n_labels = len(weights) - 1, weights.shape[1], scores.shape[1]
     margins, errors = np.empty(width, np.float32), np.zeros(width, np.float32)
     labels, rate = np.empty(width, np.int32), np.float32(learning_rate)
@@ -77,7 +89,7 @@ def _run(
                 margins[label] += weights[feature, label] * value
         for label in range(n_labels):
             scores[row, label] = margins[label] if label < n_joined else UNLISTED
-        if len(on_bounds) == 1:
+        if not learn:
             continue
 
         has_labels = on_bounds[row + 1] > on_bounds[row]
@@ -88,7 +100,7 @@ def _run(
             n_joined += 1
         for label in range(n_joined):
             errors[label] = probability(margins[label])
-        loss += finish_errors(errors, labels, n_joined, lessons, row)
+        loss += finish_errors(errors, labels, n_joined, on, on_bounds, caveats, row)
         for k in range(bounds[row], bounds[row + 1] + 1):
             feature, value = np.uint32(intercepts), np.float32(1)
             if k < bounds[row + 1]:

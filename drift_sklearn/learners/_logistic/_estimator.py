@@ -134,7 +134,7 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
 
     @property
     def loss(self) -> float:  # type: ignore[override]
-        return float(self.weights.loss)
+        return self.weights.loss  # type: ignore[no-any-return]
 
     def _fits_dense(self, n_labels: int) -> bool:
         return (self.task.n_features or 0) * DenseWeights.padded(n_labels) <= MAX_DENSE_WEIGHTS
@@ -148,15 +148,19 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
                 self.weights = SparseWeights.from_dense(self.weights)
 
     def run(self, X: Any, rows: Rows | None, floor: float) -> Scores:
-        template, task = self.template, self.task
-        if rows is not None and (kept := self.encoder.make_room()) is not None:
-            self.weights.keep(kept)
-        if template.use_recent_labels or task.classes is not None:
-            floor = -np.inf
-        inputs = self.encoder.encode(X, self.n_seen, rows is not None)
-        lessons = NO_LESSONS if rows is None else lessons_of(rows)
-        rate = float(template.learning_rate)
-        scores = self.weights.run(inputs, lessons, rate, task, self.n_seen, floor)
+        template, task, weights = self.template, self.task, self.weights
+        lessons, rate = (
+            NO_LESSONS if rows is None else lessons_of(rows),
+            float(template.learning_rate),
+        )
+        if type(weights) is DenseWeights:
+            scores: Scores = weights.run(X, self.encoder.scaler, lessons, rate, task, self.n_seen)
+        else:
+            if rows is not None and (kept := self.encoder.make_room()) is not None:
+                weights.keep(kept)
+            needs_all = template.use_recent_labels or task.classes is not None
+            inputs = self.encoder.encode(X, self.n_seen, rows is not None)
+            scores = weights.run(inputs, lessons, rate, task, -np.inf if needs_all else floor)
         if template.use_recent_labels:
             return self.recent_labels.run(scores, rows, rate, task.n_labels)
         return scores

@@ -1,11 +1,11 @@
 """The arithmetic of learning that dense and sparse weights share."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ..._support.compiler import helper
-from .._compiled import Lessons
 
 ADAGRAD_FLOOR = np.float32(0.1)
 _MAX_WEIGHT = 1e6  # of a row, so that no square overflows
@@ -18,26 +18,37 @@ def probability(margin: float) -> float:
 
 
 @helper
+def weight_of(caveats: Any, row: int) -> float:
+    if caveats is None:
+        return 1.0
+    return float(min(caveats[3][row], _MAX_WEIGHT))
+
+
+@helper
 def finish_errors(
-    errors: np.ndarray, labels: np.ndarray, n_labels: int, lessons: Lessons, row: int
+    errors: np.ndarray,
+    labels: np.ndarray,
+    n_labels: int,
+    on: np.ndarray,
+    on_bounds: np.ndarray,
+    caveats: Any,
+    row: int,
 ) -> float:
     """Turn the probabilities of the first `n_labels` of `labels` into weighted errors.
 
     Return the sum of their squares.
     """
-    on, on_bounds, is_partial, known, known_bounds, weights = lessons
     for k in range(on_bounds[row], on_bounds[row + 1]):
         errors[on[k]] -= 1
-    if len(weights):
+    if caveats is not None:
+        is_partial, known, known_bounds, _ = caveats
         for k in range(n_labels):
-            errors[labels[k]] *= min(weights[row], _MAX_WEIGHT)
-    if len(is_partial) and is_partial[row]:
-        for k in range(n_labels):
+            errors[labels[k]] *= weight_of(caveats, row)
             start, stop = known_bounds[row], known_bounds[row + 1]
             while start < stop:
                 middle = (start + stop) >> 1
                 start, stop = (middle + 1, stop) if known[middle] < labels[k] else (start, middle)
-            if start == known_bounds[row + 1] or known[start] != labels[k]:
+            if is_partial[row] and (start == known_bounds[row + 1] or known[start] != labels[k]):
                 errors[labels[k]] = 0
     loss = np.float32(0)
     for k in range(n_labels):

@@ -31,12 +31,17 @@ MISSING, NONZEROS, MEAN, DEVIATION, WEIGHT, N_ODD = range(6)
 
 
 class Scaler(Component, kind="scaler"):
-    """Scales each of `n_features`, or if that is None, each feature that it has seen."""
+    """Scales each of `n_features`, or if that is None, each feature that it has seen.
+
+    `centred` has two lists of the column and slot of each centred feature: each row that is
+    learned reads one and writes the other. They begin at 1. ``centred[0, 0]`` says how long the
+    present list is, and which it is.
+    """
 
     def __init__(self, n_features: int | None) -> None:
         self.vocabulary = Vocabulary() if n_features is None else None
         self.moments = np.zeros((n_features or 0, 6))
-        self.centred = np.zeros((0, 2), np.int32)  # the column and slot of each centred feature
+        self.centred = np.zeros(((n_features or 0) + 2, 2, 2), np.int32)
 
     def encode(self, X: Any, n_seen: int, learn: bool) -> Any:
         values, columns, bounds = entries(X)
@@ -46,11 +51,8 @@ class Scaler(Component, kind="scaler"):
                 columns = np.tile(np.arange(X.shape[1], dtype=np.int32), len(X))
             slots, _ = self.vocabulary.look_up(columns.astype(np.int64), learn)
             self.moments = with_room(self.moments, self.vocabulary.size)
-        rows = values, columns, slots, bounds
-        inputs, slots, bounds, self.centred = _scale(
-            *rows, n_seen, learn, self.moments, self.centred
-        )
-        return inputs, slots, bounds
+            self.centred = with_room(self.centred, self.vocabulary.size + 2)
+        return _scale(values, columns, slots, bounds, n_seen, learn, self.moments, self.centred)
 
     def column(self, slot: int) -> int:
         return slot if self.vocabulary is None else int(self.vocabulary.keys[slot])
@@ -117,8 +119,8 @@ def _read(
     return 0.0 if is_wild else _standardise(x, centring, density, mean, deviation), centring
 
 
-@kernel
-def _scale(
+@helper
+def scale_rows(
     values: np.ndarray,
     columns: np.ndarray,
     slots: np.ndarray,
@@ -127,18 +129,15 @@ def _scale(
     learn: bool,
     moments: np.ndarray,
     centred: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return the inputs, their slots and each row's bounds, and the features now centred."""
-    n_rows, n_centred, has_slots = len(bounds) - 1, len(centred), len(slots) > 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the inputs, their slots and each row's bounds. Without `slots`, those are columns."""
+    n_rows, has_slots, lists = len(bounds) - 1, len(slots) > 0, centred[1:]
+    n_centred, side = np.int64(centred[0, 0, 0]), np.int64(centred[0, 0, 1])
     is_dense = len(columns) == 0 and len(values) > 0
     # A feature that becomes centred has at least as many non-zeros as zeros from then on.
     room = len(values) if is_dense else 2 * len(values) + n_rows * n_centred
     inputs, active = np.empty(room + 1, np.float32), np.empty(room + 1, np.int32)
     active_bounds, n_active = np.zeros(n_rows + 1, np.int64), 0
-    # Each row reads one of these lists, and writes the other.
-    lists, side = np.empty((2, min(len(moments), n_centred + len(values)) + 1, 2), np.int32), 0
-    for k in range(n_centred):
-        lists[0, k, 0], lists[0, k, 1] = centred[k, 0], centred[k, 1]
 
     for row in range(n_rows):
         # Walk the row's entries and the centred features together: a centred zero counts.
@@ -149,9 +148,9 @@ def _scale(
             column = 2**31
             if entry < end:
                 column = entry - bounds[row] if is_dense else columns[np.uint64(entry)]
-            waiting = lists[side, np.uint64(next_centred), 0] if next_centred < n_centred else 2**32
+            waiting = lists[np.uint64(next_centred), side, 0] if next_centred < n_centred else 2**32
             if waiting < column:
-                x, column, slot = 0.0, waiting, lists[side, np.uint64(next_centred), 1]
+                x, column, slot = 0.0, waiting, lists[np.uint64(next_centred), side, 1]
             else:
                 x, slot = values[np.uint64(entry)], slots[np.uint64(entry)] if has_slots else column
                 entry += 1
@@ -160,8 +159,8 @@ def _scale(
                 continue
             scaled, centring = _read(x, slot, n_seen, learn, moments)
             if learn:
-                lists[1 - side, np.uint64(n_kept), 0] = column
-                lists[1 - side, np.uint64(n_kept), 1] = slot
+                lists[np.uint64(n_kept), 1 - side, 0] = column
+                lists[np.uint64(n_kept), 1 - side, 1] = slot
                 n_kept += centring > 0
             if scaled != 0:
                 # A centred feature adds its expected square, so dense rows stay linear.
@@ -175,4 +174,19 @@ def _scale(
         active_bounds[row + 1] = n_active
         if learn:
             n_seen, n_centred, side = n_seen + 1, n_kept, 1 - side
-    return inputs[:n_active], active[:n_active], active_bounds, lists[side, :n_centred]
+    centred[0, 0, 0], centred[0, 0, 1] = n_centred, side
+    return inputs[:n_active], active[:n_active], active_bounds
+
+
+@kernel
+def _scale(
+    values: np.ndarray,
+    columns: np.ndarray,
+    slots: np.ndarray,
+    bounds: np.ndarray,
+    n_seen: int,
+    learn: bool,
+    moments: np.ndarray,
+    centred: np.ndarray,
+) -> Any:
+    return scale_rows(values, columns, slots, bounds, n_seen, learn, moments, centred)

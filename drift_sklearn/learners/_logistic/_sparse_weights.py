@@ -5,19 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from ..._rows.scores import FLOOR
 from ..._rows.sparse import SparseRows, bounds_of
 from ..._saving import Component
 from ..._support.compiler import helper, kernel
 from .._compiled import Lessons
 from .._protocol import Task
 from ._dense_weights import DenseWeights
-from ._lessons import ADAGRAD_FLOOR, finish_errors, probability
+from ._lessons import ADAGRAD_FLOOR, finish_errors, probability, weight_of
 from ._vocabulary import with_room
 
 BASE = np.float32(-5.0)  # the score of a label that no weight has moved
-ENTRY_ERROR = 0.3  # a label enters the tables of a row's features if its error is larger
-HOPELESS = -4.0  # a false label with a lower score is not worth a step
-MAX_SIZE = 1024
+ENTRY_ERROR = 0.45  # a label enters the tables of a row's features if its error is larger
+HOPELESS = -3.0  # a false label with a lower score is not worth a step
+# A table can hold all labels if there are few. Among many, large ones cost more than they gain.
+MAX_SIZE, MAX_SIZE_AMONG_MANY = 1024, 256
+WHOLE_FROM = 4  # a table that needs a place for one label in this many gets one for each
 N_PROBES = 8  # places where a label may lie. In a full table, the lightest of them gives way
 MAX_ENTRANTS = 128  # labels that one row can bring
 _START, _SIZE = range(2)
@@ -57,7 +60,7 @@ class SparseWeights(Component, kind="sparse weights"):
         return converted
 
     def run(
-        self, inputs: Any, lessons: Lessons, rate: float, task: Task, n_seen: int, floor: float
+        self, inputs: Any, lessons: Lessons, rate: float, task: Task, floor: float
     ) -> SparseRows:
         values, slots, bounds = inputs
         if len(lessons[1]) > 1:
@@ -67,7 +70,7 @@ class SparseWeights(Component, kind="sparse weights"):
             state = self.tables, self.labels, self.weights, self.n_used, self.loss
             settings = rate, task.n_labels, floor, row
             *scores, self.n_used, self.loss, room = _run(
-                values, slots, bounds, lessons, *settings, *state
+                values, slots, bounds, *lessons, *settings, *state
             )
             parts.append(SparseRows(*scores, max(task.n_labels, 1)))
             row += len(parts[-1])
@@ -146,12 +149,20 @@ def _place_of(label: int, start: int, size: int, labels: np.ndarray) -> int:
 
 @helper
 def _make_place(
-    label: int, one: int, tables: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_used: int
+    label: int,
+    n_labels: int,
+    one: int,
+    tables: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    n_used: int,
 ) -> tuple[int, int]:
     """Double a table, or at its largest evict a label. Return a place, and the pool's used size."""
-    place = -1
-    while place < 0 and tables[one, _SIZE] < MAX_SIZE:
+    place, are_few = -1, n_labels <= MAX_SIZE
+    while place < 0 and tables[one, _SIZE] < (MAX_SIZE if are_few else MAX_SIZE_AMONG_MANY):
         start, size = tables[one, _START], max(2 * tables[one, _SIZE], 2)
+        while are_few and size >= 32 and size < n_labels <= WHOLE_FROM * size:
+            size *= 2
         for old in range(start, start + tables[one, _SIZE]):
             new = _place_of(labels[old] - 1, n_used, size, labels) if labels[old] else -1
             if new >= 0:
@@ -162,7 +173,7 @@ def _make_place(
         n_used += size
     if place < 0:
         for probe in range(N_PROBES):
-            other = tables[one, _START] + ((label + probe) & (MAX_SIZE - 1))
+            other = tables[one, _START] + ((label + probe) & (tables[one, _SIZE] - 1))
             if place < 0 or abs(weights[0, other]) < abs(weights[0, place]):
                 place = other
         weights[0, place] = weights[1, place] = 0
@@ -174,7 +185,9 @@ def _run(
     inputs: np.ndarray,
     slots: np.ndarray,
     bounds: np.ndarray,
-    lessons: Lessons,
+    on: np.ndarray,
+    on_bounds: np.ndarray,
+    caveats: Any,
     learning_rate: float,
     n_labels: int,
     floor: float,
@@ -190,12 +203,12 @@ def _run(
     Return the scores, their labels and bounds, the pool's used size, the loss, and the room
     that the pool lacks.
     """
-    on, on_bounds, rate, sums = lessons[0], lessons[1], np.float32(learning_rate), weights[0]
+    rate, sums = np.float32(learning_rate), weights[0]
     learn, n_rows, room = len(on_bounds) > 1, len(bounds) - 1, 0
     lowest = np.float32(min(floor, HOPELESS) if learn else floor) - BASE
     margins, errors = np.zeros(n_labels + 1, np.float32), np.empty(n_labels, np.float32)
     chosen, own_margins = np.empty(n_labels + 1, np.int32), margins[1:]
-    capacity = n_labels + (n_rows - first_row) * (16 if floor >= HOPELESS else min(n_labels, 1024))
+    capacity = n_labels + (n_rows - first_row) * (64 if floor >= FLOOR else min(n_labels, 1024))
     scores, scored = np.empty(capacity, np.float32), np.empty(capacity, np.int32)
     score_bounds, n_done = np.zeros(n_rows - first_row + 1, np.int64), 0
 
@@ -206,8 +219,9 @@ def _run(
             start, size = (tables[one, _START], tables[one, _SIZE]) if one < len(tables) else (0, 0)
             n_entries += size
             if size >= n_labels:
-                for j in range(n_labels):
-                    own_margins[j] += sums[np.uint64(start + j)] * value
+                whole = sums[start : start + n_labels]
+                for j in range(len(whole)):
+                    own_margins[j] += whole[j] * value
             else:
                 for entry in range(np.uint64(start), np.uint64(start + size)):
                     margins[np.uint32(labels[entry])] += sums[entry] * value
@@ -220,11 +234,11 @@ def _run(
                 n_chosen += 1
         n_unlisted = n_chosen
         if n_labels < 4 * n_entries:
-            for j in range(n_labels):
+            for j in range(len(own_margins)):
                 if own_margins[j] > lowest and own_margins[j] != 0:
                     chosen[n_chosen], errors[j] = j, BASE + own_margins[j]
                     n_chosen += 1
-            for j in range(n_labels):
+            for j in range(len(own_margins)):
                 own_margins[j] = 0
         else:
             for k in range(bounds[row] - 1, bounds[row + 1]):
@@ -258,7 +272,7 @@ def _run(
             for k in range(n_chosen):
                 label = chosen[k]
                 errors[label] = probability(errors[label]) if errors[label] > HOPELESS else 0
-            row_loss = finish_errors(errors, chosen, n_chosen, lessons, row)
+            row_loss = finish_errors(errors, chosen, n_chosen, on, on_bounds, caveats, row)
             for k in range(n_chosen):
                 chosen[n_wrong] = chosen[k]
                 n_wrong += errors[chosen[k]] != 0
@@ -266,7 +280,7 @@ def _run(
             room = 2 * MAX_SIZE * (bounds[row + 1] - bounds[row] + 1)
             if n_used + room > len(labels):
                 break
-            room, loss = 0, loss + row_loss
+            room, loss, least_error = 0, loss + row_loss, ENTRY_ERROR * weight_of(caveats, row)
             for k in range(bounds[row] - 1, bounds[row + 1]):
                 one, value = (0, np.float32(1)) if k < bounds[row] else (slots[k] + 1, inputs[k])
                 n_entrants = 0
@@ -274,10 +288,12 @@ def _run(
                     label = chosen[wrong]
                     place = _place_of(label, tables[one, _START], tables[one, _SIZE], labels)
                     if place < 0 or not labels[np.uint64(place)]:
-                        if abs(errors[label]) <= ENTRY_ERROR or n_entrants == MAX_ENTRANTS:
+                        if abs(errors[label]) <= least_error or n_entrants == MAX_ENTRANTS:
                             continue
                         if place < 0:
-                            place, n_used = _make_place(label, one, tables, labels, weights, n_used)
+                            place, n_used = _make_place(
+                                label, n_labels, one, tables, labels, weights, n_used
+                            )
                         labels[place] = label + 1
                         n_entrants += 1
                     entry, slope = np.uint64(place), errors[label] * value

@@ -18,8 +18,7 @@ WORD, PAIR, STEM, WHOLE = range(4)  # a key's two lowest bits
 KIND_WEIGHTS = (1.0, 0.5, 0.7, 0.5)
 STEM_BYTES = 5
 WHOLE_BYTES = 24  # a text this short may be a category such as "A+", so it also counts as a whole
-TEXT_NORM = 3.0
-RARITY_POWER = 0.5
+TEXT_NORM = 2.0
 NAMED_AT = 3  # a word's name is kept once it has been seen this often
 MAX_WORDS = 2**21
 
@@ -179,7 +178,7 @@ def _weigh(
             if kind == PAIR and not counts[k]:
                 continue  # most pairs never come again, and would only fill the memory
             rarity = 1 + math.log((n_seen + 2) / (counts[k] + 1))
-            value = KIND_WEIGHTS[kind] * rarity**RARITY_POWER
+            value = KIND_WEIGHTS[kind] * rarity
             squared_norm += value * value
             n_words += 1
             if slots[k] >= 0:

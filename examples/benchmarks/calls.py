@@ -1,0 +1,117 @@
+"""The time of every public call, for each kind of input and size of batch."""
+
+import pickle
+import time
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.pipeline import make_pipeline
+from streams import dated, load, resample, stack_exchange
+from tables import best_times, print_sections, table
+
+from drift_sklearn import LD3, DriftAwareMultiLabel
+from drift_sklearn.learners import OnlineLogistic
+
+N_FITTED = 10_000
+N_CALLS = {1: 500, 100: 30, 10_000: 1}
+CALLS = {
+    "predict": lambda model, X, y: model.predict(X),
+    "predict_proba": lambda model, X, y: model.predict_proba(X),
+    "predict_top": lambda model, X, y: model.predict_top(X, 3),
+    "monitor": lambda model, X, y: model.monitor(X),
+    "partial_fit": lambda model, X, y: model.partial_fit(X, y),
+}
+
+
+def inputs():
+    X, Y = resample(2 * N_FITTED, 0, *load("yeast"))
+    frame = pd.DataFrame(X).add_prefix("x")
+    texts, tags, _ = (column[-2 * N_FITTED :].tolist() for column in dated("physics"))
+    return {
+        "numpy": (None, X, Y),
+        "sparse": (None, sparse.csr_matrix(X), Y),
+        "pandas": (None, frame, Y),
+        "nullable pandas": (None, frame.convert_dtypes(), Y),
+        "polars": (None, pl.DataFrame(X, orient="row"), Y),
+        "raw text": (None, texts, tags),
+        "pipeline": (make_pipeline(HashingVectorizer(), OnlineLogistic()), texts, tags),
+    }
+
+
+def micros_per_call(call, fitted, X, y, size):
+    starts = range(N_FITTED, N_FITTED + size * N_CALLS[size], size)
+    batches, times = [(X[row : row + size], y[row : row + size]) for row in starts], []
+    for _ in range(3):
+        model, began = deepcopy(fitted), time.process_time()
+        for batch in batches:
+            call(model, *batch)
+        model.drift_events_  # noqa: B018  (so that no work is left undone)
+        times.append(time.process_time() - began)
+    return min(times) / len(batches) * 1e6
+
+
+def column(estimator, X, y):
+    model = DriftAwareMultiLabel(estimator, threshold="f1_micro").partial_fit(
+        X[:N_FITTED], y[:N_FITTED]
+    )
+    times = [
+        micros_per_call(call, model, X, y, size) for call in CALLS.values() for size in N_CALLS
+    ]
+    model.monitor(X[N_FITTED : N_FITTED + 1000])
+    saved = pickle.dumps(model)
+    return [
+        *times,
+        *best_times(
+            model.report, lambda: pickle.dumps(model), lambda: pickle.loads(saved), repeats=3
+        )
+        * 1e6,
+    ]
+
+
+def every_call():
+    kinds = inputs()
+    names = [
+        *(f"`{name}`, {size:,}" for name in CALLS for size in N_CALLS),
+        "`report`",
+        "Saving",
+        "Loading",
+    ]
+    times = np.transpose([column(*kind) for kind in kinds.values()])
+    rows = (
+        [name, *(f"{cell:,.0f}" for cell in row)] for name, row in zip(names, times, strict=True)
+    )
+    table("Microseconds a call", ["Call, rows", *kinds], rows)
+
+
+def micros_per_row(detector, Y, size):
+    n_rows = min(size * N_CALLS[size], 2000 if detector.false_alarm_rate is None else len(Y))
+    detector.update(Y[:1000])
+    began = time.process_time()
+    for row in range(1000, 1000 + n_rows, size):
+        detector.update(Y[row : min(row + size, 1000 + n_rows)])
+    return (time.process_time() - began) / n_rows * 1e6
+
+
+def fusions():
+    Y = stack_exchange()[0].to_numpy()
+    rows = (
+        [
+            fusion,
+            *(
+                f"{micros_per_row(LD3(fusion=fusion, false_alarm_rate=rate), Y, size):,.0f}"
+                for rate, size in cases
+            ),
+        ]
+        for fusion in ("reciprocal", "borda", "condorcet", "mc4")
+        for cases in [[*((1e-5, size) for size in N_CALLS), (None, 100)]]
+    )
+    header = ["", *(f"{size:,} a call" for size in N_CALLS), "Published rule, 100 a call"]
+    table("LD3 on 661 labels, in microseconds a row", header, rows)
+
+
+if __name__ == "__main__":
+    print_sections(__doc__, every_call, fusions)
