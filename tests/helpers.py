@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import skops.io
 from river.datasets import Yeast
+from sklearn.metrics import f1_score
 
 from drift_sklearn.datasets import make_drifting_stream
 
@@ -68,3 +69,35 @@ class Centroids:
 
 def short_name(value):
     return type(value).__name__
+
+
+def micro_f1(true, predicted):
+    return f1_score(true, predicted, average="micro")
+
+
+def steady(n_rows=4000, **options):
+    return drifting(n_rows, None, drift=None, **options)
+
+
+def serve(model, X, Y, first, size=100, delay=0):
+    """Monitor batches from row `first` on, with labels `delay` rows late. Return what was served."""
+    served = []
+    for row in range(first, len(Y), size):
+        served.append(model.monitor(X[row : row + size]))
+        if row - delay >= first:
+            late = slice(row - delay, row - delay + size)
+            model.partial_fit(X[late], Y[late])
+    return np.vstack(served)
+
+
+def as_tags(Y, names="abcdefghijklmnopqrst"):
+    return [[names[j] for j in np.flatnonzero(row)] for row in Y]
+
+
+def tickets(n_rows, n_tags=6, seed=0):
+    """Return texts whose words tell their tags, fairly reliably, and a matrix of those tags."""
+    rng = np.random.default_rng(seed)
+    Y = (rng.random((n_rows, n_tags)) < np.geomspace(0.4, 0.1, n_tags)).astype(int)
+    is_told = (Y == 1) ^ (rng.random(Y.shape) < 0.03)
+    words = [[f"t{j}v{rng.integers(3)}" for j in np.flatnonzero(row)] for row in is_told]
+    return np.array([" ".join([*row, f"w{rng.integers(200)}"]) for row in words], object), Y

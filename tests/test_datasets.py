@@ -1,8 +1,12 @@
+import bz2
 import gzip
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import streams
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -24,7 +28,9 @@ XML = (
 
 def load(folder, text, name="tickets.arff", **options):
     data = text.encode()
-    (folder / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    (folder / name).write_bytes(
+        {"gz": gzip.compress, "bz2": bz2.compress}.get(name.split(".")[-1], bytes)(data)
+    )
     return load_arff(folder / name, **options)
 
 
@@ -47,17 +53,118 @@ FORMS = {
     "no space": FIRST.replace("bug {", "bug{"),
     "tabs and capitals": FIRST.replace("@attribute ", "@ATTRIBUTE\t"),
     "comments": "% 100% real\n\n" + FIRST.replace("@data\n", "@data\n% rows\n\n"),
+    "tabs between values": FIRST.replace(",", "\t").replace("{0\t1}", "{0,1}"),
+    "trailing commas": FIRST.replace(",0\n", ",0,\n").replace(",3\n", ",3,\n"),
+    "trailing comments": FIRST.replace("\n", " % it's 100%\n"),
+    "integer range": FIRST.replace("integer", "INTEGER [0, 9]"),
+    "escapes": FIRST.replace("'how to'", '"how\\u0020t\\o"'),
     "sparse": SPARSE + "{0 1,2 7.5}\n{}\n{0 1,1 1,2 2,3 3}\n",
     "sparse 1,0": SPARSE.replace("{0,1}", "{1,0}") + "{1 0,2 7.5}\n{0 0,1 0}\n{2 2,3 3}\n",
 }
 
 
-@pytest.mark.parametrize("name", ["tickets.arff", "tickets.arff.gz"])
+@pytest.mark.parametrize("name", ["tickets.arff", "tickets.arff.gz", "tickets.arff.bz2"])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_data(tmp_path, form, name):
     loaded = load(tmp_path, FORMS[form], name)
     assert_is_the_tickets(loaded)
     assert sparse.issparse(loaded.data) == form.startswith("sparse")
+
+
+def test_weights_dates_and_unknown_labels_are_returned(tmp_path):
+    header = FIRST.split("@data")[0] + "@attribute sent date \"dd.MM.yyyy 'at' HH:mm\"\n@data\n"
+    loaded = load(
+        tmp_path, header + "1,?,2,3,'02.01.2026 at 09:30', {0.5}\n{1 1,4 '03.01.2026 at 10:00'}\n"
+    )
+    assert loaded.target.tolist() == [[1, None], [0, 1]] and loaded.sample_weight.tolist() == [
+        0.5,
+        1,
+    ]
+    assert_array_equal(
+        loaded.time, np.array(["2026-01-02T09:30", "2026-01-03T10:00"], "datetime64[ms]")
+    )
+    model = OnlineLogistic().partial_fit(
+        loaded.data, loaded.target, time=loaded.time, sample_weight=loaded.sample_weight
+    )
+    assert model.n_features_in_ == 2
+
+
+@pytest.mark.parametrize("name", ["names-train.arff", "names-test.arff.gz", "names_train3.arff"])
+def test_the_xml_of_a_split_is_found_and_outranks_no_count(tmp_path, name):
+    (tmp_path / "names.xml").write_text(XML)
+    assert_is_the_tickets(load(tmp_path, UNMARKED, name))
+    with pytest.raises(ValueError, match="disagree"):
+        load(tmp_path, LAST.replace("-C -2", "-C 2"), name)
+
+
+def quoted(text):
+    escaped = text.translate(
+        {ord(a): "\\" + b for a, b in zip("\\'\"%\n\r\t", "\\'\"%nrt", strict=True)}
+    )
+    return f"'{escaped}'"
+
+
+texts = st.text(st.sampled_from(" \t\n\r,{}%'\"\\?@aé0"), max_size=5)
+
+
+@settings(max_examples=150)
+@given(
+    names=st.lists(texts, min_size=3, max_size=3, unique=True),
+    values=st.lists(texts.map("v{}".format), min_size=2, max_size=2, unique=True),
+    rows=st.lists(
+        st.tuples(st.integers(0, 1), st.floats(allow_nan=False), st.integers(0, 1)),
+        min_size=1,
+        max_size=4,
+    ),
+    separator=st.sampled_from([",", ", ", "\t", " "]),
+    is_sparse=st.booleans(),
+)
+def test_what_weka_writes_reads_back(tmp_path, names, values, rows, separator, is_sparse):
+    kinds = "{0,1}", "numeric", "{" + ",".join(map(quoted, values)) + "}"
+    lines = [
+        "@relation 'r -C 1'",
+        *(f"@attribute {quoted(n)} {k}" for n, k in zip(names, kinds, strict=True)),
+        "@data",
+    ]
+    for label, number, place in rows:
+        cells = [str(label), repr(number), quoted(values[place])]
+        lines.append(
+            "{" + ",".join(f"{j} {c}" for j, c in enumerate(cells)) + "}"
+            if is_sparse
+            else separator.join(cells)
+        )
+    loaded = load(tmp_path, "\n".join(lines))
+    assert loaded.target_names == names[:1]
+    assert loaded.feature_names == [names[1], *(f"{names[2]}={value}" for value in values)]
+    assert np.c_[loaded.target, dense(loaded.data)].tolist() == [
+        [y, x, 1 - k, k] for y, x, k in rows
+    ]
+
+
+@settings(max_examples=500)
+@given(
+    form=st.sampled_from(list(FORMS.values())),
+    edits=st.lists(
+        st.tuples(
+            st.floats(0, 1),
+            st.integers(0, 12),
+            texts | st.sampled_from(["date", "9" * 30, "nan", "{}", "-C 9", "²"]),
+        ),
+        min_size=1,
+        max_size=3,
+    ),
+    name=st.sampled_from(["a.arff", "a.arff.gz", "a.arff.bz2"]),
+)
+def test_a_mangled_file_raises_only_value_errors(tmp_path, form, edits, name):
+    for place, n_cut, inserted in edits:
+        start = int(place * len(form))
+        form = form[:start] + inserted + form[start + n_cut :]
+    with suppress(ValueError):
+        loaded = load(tmp_path, form, name)
+        assert loaded.data.shape == (len(loaded.target), len(loaded.feature_names))
+    (path := tmp_path / name).write_bytes(path.read_bytes()[: int(place * 60)] + b"\xff")
+    with pytest.raises(ValueError, match=name):
+        load_arff(path)
 
 
 def test_labels_by_count_or_xml(tmp_path):
@@ -83,7 +190,6 @@ def test_nominal_features_and_missing_values(tmp_path, rows):
         (UNMARKED, "nothing says which columns are labels. Pass labels="),
         (FIRST.replace("0,0,0,0", "0,0,0"), "line 8 has too few"),
         (FIRST.replace("{0,1}", "numeric").replace("1,1,2", "2,1,2"), "'bug' holds 2"),
-        (FIRST.replace("1,1,2", "?,1,2"), r"'bug' holds \?"),
         (FIRST.replace("7.5", "7%"), "line 7 has text"),
         (FIRST.replace("-C 2", "-C 4"), "count of 4"),
         (SPARSE, "no data rows"),

@@ -10,12 +10,14 @@ from sklearn.base import clone
 from drift_sklearn import (
     CSDD,
     LD3,
+    AllRound,
     AnyOf,
     DriftAwareMultiLabel,
     DriftDetector,
     LabelScan,
     Periodic,
     RiverDetector,
+    check_detector,
 )
 
 RIVER = [
@@ -48,6 +50,7 @@ OURS = [
     CSDD(false_alarm_rate=None),
     LabelScan(),
     AnyOf([("scan", LabelScan()), ("more", AnyOf([("csdd", CSDD())]))]),
+    AllRound(100),
     ErrorRun(),
 ]
 every_detector = pytest.mark.parametrize(
@@ -55,11 +58,12 @@ every_detector = pytest.mark.parametrize(
 )
 
 
-def going_wrong():
+def going_wrong(seed=0, is_wrong=True):
     """Predictions that are nine-tenths right until row 1000, and then name the wrong labels."""
     _, true = drifting(1500, None, drift=None)
-    predicted = true ^ (np.random.default_rng(0).random(true.shape) < 0.02)
-    predicted[1000:] = predicted[1000:, ::-1]
+    predicted = true ^ (np.random.default_rng(seed).random(true.shape) < 0.02)
+    if is_wrong:
+        predicted[1000:] = predicted[1000:, ::-1]
     return predicted, true
 
 
@@ -79,9 +83,83 @@ def test_cuts_and_saving_make_no_difference(detector, reload):
     assert [alarm.index for alarm in whole.alarms] == np.flatnonzero(whole.drift).tolist()
 
 
-@every_detector
-def test_finds_a_rise_in_errors(detector):
-    assert clone(detector).update(*going_wrong()).drift[1000:].any()
+@pytest.mark.parametrize("detector", [*OURS, *map(RiverDetector, RIVER)], ids=short_name)
+def test_a_rise_in_errors_brings_an_alarm_that_would_not_have_come(detector):
+    def first_alarms(is_wrong):
+        runs = [clone(detector).update(*going_wrong(seed, is_wrong)).drift for seed in range(5)]
+        return np.mean([np.append(drift[1000:], True).argmax() for drift in runs])
+
+    assert first_alarms(is_wrong=True) < 0.7 * first_alarms(is_wrong=False)
+
+
+@pytest.mark.parametrize(
+    "detector",
+    [*OURS, LabelScan("true"), Periodic(700), *map(RiverDetector, [*RIVER, drift.KSWIN()])],
+    ids=short_name,
+)
+def test_our_detectors_pass_the_public_checks(detector):
+    check_detector(detector)
+
+
+class Hoarding(ErrorRun):
+    def start(self, n_labels):
+        self.run_, self.rows_ = 0, []
+
+    def observe(self, y_pred, y_true):
+        self.rows_.append(y_pred.tolist())
+        return False, False, 0.0
+
+
+class Forgetful(ErrorRun):
+    run_ = 0
+
+    def start(self, n_labels):
+        pass
+
+
+class Peeking(ErrorRun):
+    needs_labels = False
+
+
+class Hasty(ErrorRun):
+    warm_up = 2900
+
+
+class Narrow(DriftDetector):
+    def start(self, n_labels):
+        self.counts_ = np.zeros(n_labels)
+
+    def add_labels(self, n_labels):
+        pass
+
+    def observe(self, y_pred, y_true):
+        self.counts_ += y_pred
+        return False, False, 0.0
+
+
+@pytest.mark.parametrize(
+    ("faulty", "cause"),
+    [
+        (Hoarding, "more and more"),
+        (Forgetful, "after reset"),
+        (Peeking, "needs_labels"),
+        (Hasty, "warm_up"),
+        (Narrow, "label joins"),
+    ],
+)
+def test_the_public_checks_find_faults(faulty, cause):
+    with pytest.raises(AssertionError, match=cause):
+        check_detector(faulty())
+
+
+def test_an_unseeded_river_detector_takes_the_wrappers_seed():
+    X, Y = drifting(noise=1.5)
+    model = DriftAwareMultiLabel(
+        None, AnyOf([("kswin", RiverDetector(drift.KSWIN(alpha=0.05)))]), random_state=0
+    )
+    resumed = through_pickle(clone(model).fit(X[:1000], Y[:1000])).partial_fit(X[1000:], Y[1000:])
+    assert resumed.drift_events_ == model.fit(X, Y).drift_events_ != []
+    assert model.detector.detectors[0][1].river_detector.seed is None
 
 
 @pytest.mark.parametrize("inner", RIVER[1:6], ids=short_name)
@@ -147,8 +225,9 @@ def test_sparse_and_named_labels():
         tuple("abcde"[j] for j in c.labels) for c in plain.changes
     ]
     assert abs(named.start - 1000) < 20
-    with pytest.raises(ValueError, match="another order"):
-        detector.update(frame[list("edcba")])
+    assert detector.reset().update(frame[:500]).alarms + detector.update(
+        frame[list("edcba")][500:]
+    ).alarms == (named,)
 
 
 def test_only_the_published_csdd_reacts_to_improvement():
@@ -176,7 +255,7 @@ def test_label_scan_sees_a_slow_slide_in_bounded_memory():
     rates = np.concatenate([np.full(40_000, 0.1), np.linspace(0.1, 0.13, 20_000)])
     found = detector.update(rng.random((len(rates), 2)) < np.c_[rates, 0.3 + 0 * rates])
     assert found.alarms[0].index > 40_000 and found.alarms[0].changes[0].labels == (0,)
-    assert len(through_pickle(detector)._rows.latest()) <= 16_384
+    assert through_pickle(detector)._frequencies.n_kept <= 16_384
 
 
 def test_any_of_is_tunable_and_skips_members_that_lack_labels():

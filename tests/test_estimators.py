@@ -170,13 +170,8 @@ def test_frames_reach_a_pipeline_with_their_columns(first):
 @pytest.mark.parametrize(
     ("estimator", "advice"),
     [
-        (RandomForestClassifier(), "WindowedClassifier"),
-        (MultiOutputClassifier(LogisticRegression()), "WindowedClassifier"),
-        (problem_transform.BinaryRelevance(LogisticRegression()), "WindowedClassifier"),
         (IncrementalChain(LogisticRegression()), "WindowedClassifier"),
-        (make_pipeline(PCA(), SGD), "'pca'.*StandardScaler"),
-        (make_pipeline(StandardScaler(), LogisticRegression()), "WindowedClassifier"),
-        (ClassifierChain(SGD, cv=3), "cv=None"),
+        (WindowedClassifier(SGDRegressor()), "must be a classifier"),
         (SGDRegressor(), "classifier with partial_fit"),
         (StandardScaler(), "classifier with partial_fit"),
         ("sgd", "classifier with partial_fit"),
@@ -192,10 +187,10 @@ def test_anything_else_is_refused_with_advice(estimator, advice):
 def test_gaussian_nb_on_single_rows_never_passes_nan_on(estimator):
     X, Y = drifting()
     X[:, 0] = 0
-    with pytest.warns(RuntimeWarning, match="NaiveBayesChain"):
-        model = DriftAwareMultiLabel(estimator, batch_size=1).fit(X[:30], Y[:30])
-    with pytest.raises(ValueError, match=r"NaN.*zero variance.*NaiveBayesChain"):
-        model.predict_proba(X)
+    model = DriftAwareMultiLabel(estimator, batch_size=1).fit(X[:30], Y[:30])
+    for call in (model.predict, model.predict_proba):
+        with pytest.raises(ValueError, match=r"NaN.*zero variance.*NaiveBayesChain"):
+            call(X)
 
 
 def test_parallel_sgd_on_wide_data_does_not_crash():

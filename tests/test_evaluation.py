@@ -3,13 +3,13 @@ import math
 import joblib
 import numpy as np
 import pytest
-from helpers import drifting, short_name
+from helpers import as_tags, drifting, short_name
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.linear_model import SGDClassifier
 from sklearn.multioutput import MultiOutputClassifier
 
-from drift_sklearn import CSDD, DriftAwareMultiLabel, DriftEvent
+from drift_sklearn import CSDD, LD3, DriftAwareMultiLabel, DriftEvent
 from drift_sklearn.evaluation import (
     _prequential,
     compare,
@@ -45,11 +45,11 @@ def test_scores_are_scikit_learns_and_the_estimator_is_untouched():
 
 def test_a_stream_too_short_for_the_detector_is_reported(recwarn):
     X, Y = drifting()
-    evaluate_prequential(DriftAwareMultiLabel(), X[:1499], Y[:1499])
+    evaluate_prequential(DriftAwareMultiLabel(None, LD3()), X[:1499], Y[:1499])
     evaluate_prequential(OnlineLogistic(), X[:10], Y[:10])
     assert not recwarn
     with pytest.warns(UserWarning, match="ended after 1,498 rows, before LD3"):
-        evaluate_prequential(DriftAwareMultiLabel(), X[:1498], Y[:1498])
+        evaluate_prequential(DriftAwareMultiLabel(None, LD3()), X[:1498], Y[:1498])
 
 
 @pytest.mark.parametrize("progress", [True, False])
@@ -89,6 +89,49 @@ def test_each_drift_is_found_once_and_within_the_tolerance():
     assert (found.precision, found.recall) == (2 / 5, 2 / 3)
     true, raised = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [2, 1, 3, 994], axis=1)
     assert found.mcc == pytest.approx(metrics.matthews_corrcoef(true, raised))
+
+
+def test_a_blind_timer_scores_its_chance_level():
+    points = range(500, 10_000, 500)
+    for period in (400, 1700):
+        runs = [
+            score_detections(range(phase, 10_000, period), points, tolerance=300, n_samples=10_000)
+            for phase in range(0, period, 7)
+        ]
+        for name in ("precision", "recall", "mcc"):
+            assert np.mean([run[name] - run[f"chance_{name}"] for run in runs]) == pytest.approx(
+                0, abs=0.01
+            )
+    assert score_detections(range(0, 10_000, 500), points).chance_recall > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "metric"),
+    [
+        ("average_precision", metrics.average_precision_score),
+        ("neg_log_loss", lambda Y, found: -metrics.log_loss(Y.ravel(), found.ravel())),
+    ],
+)
+def test_the_scorer_takes_metrics_of_probabilities(name, metric):
+    X, Y = drifting(800, (600,))
+    model = DriftAwareMultiLabel().fit(X[:500], Y[:500])
+    score, found = prequential_scorer(name)(model, X[500:], Y[500:]), []
+    for row in range(500, 800):
+        found.append(model.predict_proba(X[[row]])[0])
+        model.partial_fit(X[[row]], Y[[row]])
+    assert score == pytest.approx(metric(Y[500:], np.array(found)))
+
+
+@pytest.mark.parametrize("delay", [0, 300])
+@pytest.mark.parametrize("model", [DriftAwareMultiLabel(), OnlineLogistic(), SGD], ids=short_name)
+def test_tags_are_scored_as_a_matrix_of_them_would_be(model, delay):
+    X, Y = drifting(1500, (1000,))
+    result = evaluate_prequential(model, X, as_tags(Y), delay=delay)
+    predicted = [[name in row for name in "abcde"] for row in result.y_pred]
+    assert result.scores["f1_macro"] == pytest.approx(
+        metrics.f1_score(Y, predicted, average="macro")
+    )
+    assert list(map(sorted, result.y_true)) == as_tags(Y) and result.scores["f1_micro"] > 0.4
 
 
 def test_detections_from_a_mask_and_from_nothing():

@@ -5,6 +5,7 @@ import weakref
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from helpers import drifting, short_name
 from joblib import hash as deep_hash
@@ -45,6 +46,8 @@ CONTAINERS = {
     "duplicates": with_duplicates,
     "pandas": pd.DataFrame,
     "pandas nullable": lambda array: pd.DataFrame(array).convert_dtypes(),
+    "pyarrow": lambda array: pa.table({str(j): column for j, column in enumerate(array.T)}),
+    "masked": np.ma.array,
     "polars": lambda array: pl.DataFrame(array, orient="row"),
 }
 
@@ -100,31 +103,15 @@ def test_columns_must_keep_their_names_and_order(estimator, frame):
         for call in (model.predict, model.monitor, lambda bad: model.partial_fit(bad, Y)):
             with pytest.raises(ValueError, match=f"of X.*{cause}"):
                 call(bad)
-    for bad, cause in variants(Y):
-        for call in (model.partial_fit, model.score):
-            with pytest.raises(ValueError, match=f"of y.*{cause}"):
-                call(X, bad)
+    for call in (model.partial_fit, model.score):
+        with pytest.raises(ValueError, match=r"of y.*missing: ..y0"):
+            call(X, Y[list(Y.columns)[1:]])
     assert_array_equal(model.predict(X.to_numpy()), model.predict(X))
 
 
-TAGS = [["a", "b"], ["c"], []]
-
-
-@pytest.mark.parametrize(
-    "y",
-    [
-        TAGS,
-        [["a", "b"], ["c", "d"], ["a", "c"]],
-        [[0, 2], [1, 3], [0, 1]],
-        [set(tags) for tags in TAGS],
-        pd.Series(TAGS),
-        pd.DataFrame({"tags": TAGS}),
-        pl.Series(TAGS),
-    ],
-    ids=short_name,
-)
-def test_lists_of_tags_point_to_the_binarizer(y):
-    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+@pytest.mark.parametrize("y", [[[0, 2], [1, 3], [0, 1]], [[1], [2, 3], []], [{1}, {2}, {3}]])
+def test_tags_that_are_numbers_are_explained(y):
+    with pytest.raises(ValueError, match="each tag as a string"):
         DriftAwareMultiLabel().partial_fit(np.eye(3), y)
 
 
@@ -184,13 +171,13 @@ def test_1d_targets_need_their_classes():
 def test_columns_that_are_not_numbers_are_named(frame):
     dates = np.array(["2026-01-01", "2026-01-02"], "datetime64[ms]")
     X = frame({"size": [1.0, 2.0], "created": dates, "via": ["web", "mail"]})
-    with pytest.raises(ValueError, match=r"\['created', 'via'\]"):
-        DriftAwareMultiLabel().fit(X, [[1, 0], [0, 1]])
+    with pytest.raises(ValueError, match=r"\['via'\]"):
+        DriftAwareMultiLabel(SGDClassifier()).fit(X, [[1, 0], [0, 1]])
 
 
 def test_text_without_a_vectorizer_is_explained():
     with pytest.raises(ValueError, match="HashingVectorizer"):
-        DriftAwareMultiLabel().fit(["some text", "more"], np.eye(2))
+        DriftAwareMultiLabel(SGDClassifier()).fit(["some text", "more"], np.eye(2))
 
 
 @pytest.mark.parametrize(
@@ -243,13 +230,13 @@ def peak_megabytes(job):
 
 def test_the_label_limit():
     detector = AnyOf([("ld3", LD3(20)), ("scan", LabelScan())])
-    Y = sparse.eye(200, 5000, format="csr")
+    Y = sparse.eye(200, 100_000, format="csr")
     assert DriftAwareMultiLabel(None, detector).fit(np.eye(200, 3), Y).n_samples_seen_ == 200
 
     def too_many():
         for call in (DriftAwareMultiLabel().fit, LD3().update):
-            with pytest.raises(ValueError, match="5001 labels; it must have 1 to 5000"):
-                call(*[sparse.csr_array((10_000, 5001))] * 2)
+            with pytest.raises(ValueError, match="100,001 labels; the limit is 100,000"):
+                call(*[sparse.csr_array((10_000, 100_001))] * 2)
 
     assert peak_megabytes(too_many) < 5
 
@@ -262,8 +249,55 @@ def test_sparse_rows_stay_sparse():
     assert peak_megabytes(lambda: model.fit(X, Y).monitor(X)) < 60
 
 
-def test_a_corrupt_sparse_matrix_is_refused():
-    X = sparse.csr_matrix(np.eye(2))
-    X.indices[1] = 9
-    with pytest.raises(ValueError, match="outside its shape"):
-        DriftAwareMultiLabel().fit(X, np.eye(2))
+def spoil_index(matrix):
+    matrix.indices[1] = 10**6
+
+
+def spoil_sign(matrix):
+    matrix.indices[1] = -1
+
+
+def spoil_bounds(matrix):
+    matrix.indptr[1] = 10**6
+
+
+def spoil_length(matrix):
+    matrix.data = matrix.data[:1]
+
+
+def spoil_wide_index(matrix):
+    matrix.indices = matrix.indices.astype(np.int64) + 2**32
+
+
+@pytest.mark.parametrize(
+    "spoil", [spoil_index, spoil_sign, spoil_bounds, spoil_length, spoil_wide_index]
+)
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array])
+@pytest.mark.parametrize("dtype", [float, np.float32, int])
+@pytest.mark.parametrize("estimator", [None, SGDClassifier()], ids=short_name)
+def test_a_damaged_sparse_matrix_is_refused_whatever_its_flags_say(estimator, dtype, kind, spoil):
+    damaged, model = (
+        kind(np.eye(3, dtype=dtype)),
+        DriftAwareMultiLabel(estimator).fit(np.eye(3), np.eye(3)),
+    )
+    damaged.sum_duplicates()
+    spoil(damaged)
+    for X, y in ((damaged, np.eye(3)), (np.eye(3), damaged)):
+        with pytest.raises(ValueError, match="damaged sparse matrix"):
+            model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "estimator", [None, NaiveBayesChain(), SGDClassifier(random_state=0)], ids=short_name
+)
+def test_stale_flags_of_a_sparse_matrix_are_not_trusted(estimator):
+    X, Y = (sparse.csr_matrix(np.where(part > 0.3, part, 0)) for part in drifting(600, (300,)))
+    for matrix in (X, Y):
+        matrix.sum_duplicates()
+        matrix.indices = matrix.shape[1] - 1 - matrix.indices
+    X.indices[1] = X.indices[0]
+    clean = sparse.csr_matrix(X.toarray()), Y.toarray()
+    found, expected = (
+        DriftAwareMultiLabel(estimator).fit(*rows).predict(rows[0]) for rows in ((X, Y), clean)
+    )
+    assert_array_equal(found, expected)

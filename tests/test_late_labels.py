@@ -8,7 +8,6 @@ from sklearn.exceptions import NotFittedError
 from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, LabelScan, Periodic
 from drift_sklearn.evaluation import evaluate_prequential
 from drift_sklearn.learners import OnlineLogistic
-from drift_sklearn.wrapper import _ledger
 
 
 def rows_seen(model):
@@ -55,15 +54,6 @@ def test_labels_may_come_shuffled_in_part_and_in_another_form():
     assert rows_seen(model) == [1200, 600]
     model = through_pickle(model).partial_fit(X[100:400], Y[100:400])
     assert rows_seen(model) == [1200, 900]
-
-
-def test_rows_beyond_the_ledger_are_not_counted_twice(monkeypatch):
-    monkeypatch.setattr(_ledger, "CAPACITY", 200)
-    X, Y = drifting()
-    model = counting_model(X, Y)
-    model.monitor(X[100:1500])
-    assert len(model._stream._ledger._waiting) <= 200
-    assert rows_seen(model.partial_fit(X[100:1600], Y[100:1600])) == [1600, 1600]
 
 
 @pytest.mark.parametrize("policy", ["challenge", "refit", "reset"])

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import drifting
+from helpers import as_tags, drifting
 from numpy.testing import assert_array_equal
 from sklearn.metrics import f1_score
 
@@ -51,6 +51,21 @@ def test_an_event_shows_its_rates_under_plain_names():
     assert after == pytest.approx([change.after for change in event.changes])
     shown = display.ax_.get_yticklabels()[0].get_text()
     assert shown.startswith("costs $") and shown.endswith(event.changes[0].labels[0][-6:])
+
+
+def test_a_live_model_and_a_run_are_drawn_against_their_dates():
+    (X, Y), dates = drifting(), pd.date_range("2026-01-01", periods=4000, freq="h")
+    model = DriftAwareMultiLabel().fit(X, as_tags(Y), time=dates)
+    (event,) = model.drift_events_
+    for display in (
+        DriftDisplay.from_estimator(model),
+        DriftDisplay.from_estimator(model, X, as_tags(Y), time=dates),
+    ):
+        display.figure_.savefig(BytesIO())
+        marked = {line.get_marker(): line.get_xdata() for line in display.ax_.lines}
+        assert marked["v"].tolist() == [event.time] and display.statistic_ax_.get_xlabel() == "Date"
+        assert np.median(display.lines_["DriftAwareMultiLabel"].get_ydata()) > 0.9
+    assert f"{event.time:%Y-%m-%d}" in DriftDisplay.from_event(event).ax_.get_title("left")
 
 
 def test_an_event_without_changes_says_so():

@@ -16,13 +16,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from drift_sklearn import CSDD, DriftAwareMultiLabel
+from drift_sklearn import CSDD, LD3, DriftAwareMultiLabel, RetrainOnTimer
 from drift_sklearn.datasets import make_drifting_stream
 from drift_sklearn.evaluation import prequential_scorer
 from drift_sklearn.learners import (
     IncrementalChain,
     NaiveBayesChain,
     OnlineLogistic,
+    PerLabelClassifier,
     WindowedClassifier,
 )
 
@@ -34,6 +35,9 @@ from drift_sklearn.learners import (
         DriftAwareMultiLabel(detector=CSDD()),
         DriftAwareMultiLabel(MultiOutputClassifier(SGDClassifier(loss="log_loss"))),
         DriftAwareMultiLabel(MultiOutputClassifier(MultinomialNB())),
+        DriftAwareMultiLabel(DecisionTreeClassifier()),
+        RetrainOnTimer(DecisionTreeClassifier()),
+        PerLabelClassifier(SGDClassifier(loss="log_loss")),
         OnlineLogistic(),
         NaiveBayesChain(),
         IncrementalChain(SGDClassifier(loss="log_loss")),
@@ -49,7 +53,7 @@ def test_check_estimator(estimator):
 def test_grid_search_prefers_a_window_that_can_see_the_drift():
     stream = make_drifting_stream(random_state=0)
     search = GridSearchCV(
-        DriftAwareMultiLabel(),
+        DriftAwareMultiLabel(detector=LD3()),
         {"detector__window_size": [10_000, 300]},
         cv=TimeSeriesSplit(3),
         scoring=prequential_scorer("f1_micro"),

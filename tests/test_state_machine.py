@@ -1,58 +1,114 @@
-"""Bad batches, predictions, saving and other cuts leave no trace, against an undisturbed twin."""
+"""A model that is fed messily stays equal to a twin that is fed tidily.
+
+The mess is other cuts, shuffled and repeated labels, ids that are served twice, bad batches,
+predictions, reports and saving.
+"""
 
 import numpy as np
 import pytest
 from helpers import drifting, through_joblib, through_pickle, through_skops
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from numpy.testing import assert_array_equal
 
 from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, LabelScan, Periodic
 
 X, Y = drifting(12_000, tuple(range(300, 12_000, 300)), n_features=6, n_labels=4)
 DETECTORS = [
+    None,
     Periodic(90),
     LabelScan(),
     AnyOf([("ld3", LD3(40)), ("csdd", CSDD(30)), ("true", LabelScan("true"))]),
 ]
-sizes = st.sampled_from([1, 7, 64, 150, 400])
+sizes, seeds = st.sampled_from([1, 7, 64, 150, 400]), st.integers(0, 100)
 
 
 class Twins(RuleBasedStateMachine):
+    policy = None
+
     @initialize(
         detector=st.sampled_from(DETECTORS),
-        policy=st.sampled_from(["challenge", "refit", "reset", "ignore"]),
+        has_ids=st.booleans(),
+        threshold=st.sampled_from([0.5, "f1_micro"]),
     )
-    def begin(self, detector, policy):
+    def begin(self, detector, has_ids, threshold):
         self.model, self.twin = (
-            DriftAwareMultiLabel(None, detector, on_drift=policy).fit(X[:200], Y[:200])
+            DriftAwareMultiLabel(None, detector, threshold=threshold, on_drift=self.policy).fit(
+                X[:200], Y[:200]
+            )
             for _ in range(2)
         )
-        self.served = self.labelled = 200
+        self.has_ids, self.Y, self.n_rows, self.waiting, self.labelled = (
+            has_ids,
+            Y.copy(),
+            200,
+            [],
+            [],
+        )
 
-    @rule(size=sizes, share=st.floats(0, 1))
-    def learn(self, size, share):
-        rows = np.arange(self.labelled, self.labelled + size)
-        self.twin.partial_fit(X[rows], Y[rows])
-        for part in filter(len, np.split(rows, [int(share * size)])):
-            self.model.partial_fit(X[part], Y[part])
-        self.labelled += size
-        self.served = max(self.served, self.labelled)
+    def learn(self, model, rows):
+        model.partial_fit(X[rows], self.Y[rows], ids=rows if self.has_ids else None)
 
-    @rule(size=sizes)
-    def monitor(self, size):
-        rows = X[self.served : self.served + size]
-        assert_array_equal(self.model.monitor(rows), self.twin.monitor(rows))
-        self.served += size
+    def take_new(self, size):
+        self.n_rows += size
+        return np.arange(self.n_rows - size, self.n_rows)
 
-    @rule(size=sizes)
-    def predict(self, size):
-        assert self.model.predict(X[:size]).shape == (size, 4)
+    def cut(self, rows, seed):
+        return (
+            np.split(rows, len(rows))
+            if seed % 4 == 0
+            else filter(len, np.split(rows, [seed * len(rows) // 100]))
+        )
+
+    @rule(size=sizes, seed=seeds)
+    def learn_new_rows(self, size, seed):
+        rows = self.take_new(size)
+        self.learn(self.twin, rows)
+        for part in self.cut(rows, seed):
+            self.learn(self.model, part)
+        self.labelled += rows.tolist()
+
+    @rule(size=sizes, seed=seeds)
+    def monitor(self, size, seed):
+        rows = self.take_new(size)
+        expected = self.twin.monitor(X[rows], ids=rows if self.has_ids else None)
+        served = [
+            self.model.monitor(X[part], ids=part if self.has_ids else None)
+            for part in self.cut(rows, seed)
+        ]
+        assert_array_equal(np.vstack(served), expected)
+        if self.has_ids:
+            self.model.monitor(X[rows[::2]] + 1, ids=rows[::2])
+        self.waiting += rows.tolist()
+
+    @precondition(lambda self: self.waiting)
+    @rule(size=sizes, seed=seeds)
+    def label_any_waiting_rows(self, size, seed):
+        shuffled = np.random.default_rng(seed).permutation(self.waiting)[:size]
+        self.learn(self.twin, np.sort(shuffled))
+        for part in [shuffled] if seed % 2 else self.cut(np.sort(shuffled), seed):
+            self.learn(self.model, part)
+        self.waiting = sorted({*self.waiting} - {*shuffled.tolist()})
+        self.labelled += shuffled.tolist()
+
+    @precondition(lambda self: self.has_ids and self.labelled)
+    @rule(size=sizes, seed=seeds)
+    def correct_some_labels_and_repeat_others(self, size, seed):
+        rows = np.random.default_rng(seed).permutation(self.labelled)[:size]
+        self.Y[rows[::3], 0] ^= 1
+        self.learn(self.twin, np.sort(rows[::3]))
+        self.learn(self.model, rows)
 
     @rule(size=sizes, spoil_labels=st.booleans())
     def bad_batch(self, size, spoil_labels):
-        rows = slice(self.labelled, self.labelled + size)
+        rows = slice(self.n_rows, self.n_rows + size)
         batch = X[rows].copy(), Y[rows].astype(float)
         batch[spoil_labels][-1, -1] = np.inf
         with pytest.raises(ValueError, match="inf"):
@@ -62,12 +118,24 @@ class Twins(RuleBasedStateMachine):
     def save_and_load(self, reload):
         self.model = reload(self.model)
 
-    @invariant()
+    @rule()
     def agree(self):
         assert self.model.drift_events_ == self.twin.drift_events_
-        assert self.model.n_samples_seen_ == self.labelled
+        report = self.model.report()
+        assert (report.n_pending, report.served_score) == (
+            len(self.waiting),
+            self.twin.report().served_score,
+        )
+        assert self.model.n_samples_seen_ == report.n_scored == 200 + len(self.labelled)
+        assert self.model.threshold_ == self.twin.threshold_
         assert_array_equal(self.model.predict_proba(X[:20]), self.twin.predict_proba(X[:20]))
 
+    def teardown(self):
+        if hasattr(self, "model"):
+            self.agree()
 
-TestTwins = Twins.TestCase
-TestTwins.settings = settings(max_examples=40, stateful_step_count=25)
+
+@pytest.mark.parametrize("policy", ["challenge", "refit", "reset", "ignore"])
+def test_twins(policy):
+    machine = type("Twins", (Twins,), {"policy": policy})
+    run_state_machine_as_test(machine, settings=settings(max_examples=20, stateful_step_count=25))

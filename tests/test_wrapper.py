@@ -27,7 +27,7 @@ def f1(model, X, Y, **options):
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize(
-    "detector", [LD3(200), CSDD(), Periodic(150), SEVERAL, TIMED], ids=short_name
+    "detector", [None, LD3(200), CSDD(), Periodic(150), SEVERAL, TIMED], ids=short_name
 )
 def test_fit_equals_any_slicing_with_reloads(detector, policy, container):
     X, Y = drifting(5000, (1500, 2500, 3500), drift="recurring")

@@ -1,8 +1,9 @@
 """Blending the user's model with its companion.
 
-One logistic regression, shared by all labels, reads both models' scores, and for each label how
-far its recent rate is from what the model expected. It starts as the model alone, and learns by
-Newton steps from those inputs as they were when a row was served.
+One logistic regression is shared by all labels. It reads both models' scores, their difference
+weighted by which has been better at that label, and how far the label's recent rate is from what
+the model expected. It starts as the model alone, and learns by Newton steps from those inputs as
+they were when a row was served.
 """
 
 import numpy as np
@@ -16,11 +17,12 @@ from ._companion import Companion
 
 RATE_HALF_LIVES = np.array([30, 300, 3000])
 _RATE_PRIOR = 1.0  # positives that are added to both the seen and the expected ones
-HALF_LIFE = 3000
-_STIFFNESS = 5.0  # of the weights, before any evidence
+_ERROR_PRIOR = 3.0
+HALF_LIFE = 1000
+_STIFFNESS = 0.5  # of the weights, before any evidence
 _NEWTON_STEPS, _LONGEST_STEP = 3, 1.0
-LIMIT = 9.0  # on the scores that it reads
-_LOWEST_KEPT = -5.5
+LIMIT = 7.0  # on the scores that it reads
+_LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F1
 MODEL, COMPANION = range(2)
 
 
@@ -29,13 +31,14 @@ class Blend(Component, kind="blend"):
 
     def __init__(self, companion: Companion) -> None:
         self.companion = companion
-        self.weights = np.eye(3 + len(RATE_HALF_LIVES))[MODEL]
+        self.weights = np.eye(4 + len(RATE_HALF_LIVES))[MODEL]
         self.curvature = np.zeros((len(self.weights),) * 2)
         self.is_trained = False
         self.forget_model()
 
     def forget_model(self) -> None:
         self.rates = np.zeros((2, len(RATE_HALF_LIVES), 0))  # positives seen, and expected
+        self.errors = np.zeros((2, 0))  # each label's squared ones, of the model and the companion
 
     def mix(
         self, X: object, own: Scores, known: np.ndarray, width: int, floor: float
@@ -53,14 +56,16 @@ class Blend(Component, kind="blend"):
         self._make_room(n_own)
         seen, expected = self.rates[:, :, :n_own] + _RATE_PRIOR
         shared = np.vstack([np.log(seen / expected), np.ones(n_own)])
+        own_errors, other_errors = self.errors[:, :n_own]
+        lead = (own_errors - other_errors) / (own_errors + other_errors + _ERROR_PRIOR)
+        by_row = (*pair, lead * (pair[COMPANION] - pair[MODEL]))
         mixed = first
         if self.is_trained:
-            mixed = self.weights[MODEL] * pair[MODEL] + self.weights[COMPANION] * pair[COMPANION]
-            mixed += self.weights[2:] @ shared
+            mixed = np.tensordot(self.weights[:3], by_row, 1) + self.weights[3:] @ shared
         mixed = np.ascontiguousarray(np.where(is_blended, mixed, others), np.float32)
         is_kept = (np.maximum(np.maximum(*pair), mixed) > _LOWEST_KEPT) & is_blended
         kept = SparseRows.from_mask(is_kept)
-        columns = [*(one[is_kept] for one in pair), *shared[:, kept.indices]]
+        columns = [*(one[is_kept] for one in by_row), *shared[:, kept.indices]]
         kept.values = np.column_stack(columns).astype(np.float32)
         if second is None or n_own == width:
             return mixed if n_own else own, kept
@@ -73,19 +78,17 @@ class Blend(Component, kind="blend"):
     def learn(self, rows: Rows, is_current: np.ndarray) -> None:
         """Learn from the served inputs of rows. `is_current` marks those of today's model."""
         inputs = rows.only_known(rows.blend_inputs)
-        if len(inputs.indices):
-            self._learn_weights(inputs.values.astype(float), inputs.also_in(rows.labels), len(rows))
         self._make_room(inputs.width)
-        ages = np.arange(len(rows))[::-1]
-        fading = 0.5 ** (ages / RATE_HALF_LIVES[:, np.newaxis]) * is_current
+        fading = 0.5 ** (np.arange(len(rows))[::-1] / RATE_HALF_LIVES[:, np.newaxis]) * is_current
         self.rates *= 0.5 ** (len(rows) / RATE_HALF_LIVES[:, np.newaxis])
-        expected = expit(inputs.values[:, MODEL]) if len(inputs.indices) else 0
-        for totals, table, amounts in zip(
-            self.rates, (rows.labels, inputs), (1, expected), strict=True
-        ):
-            amounts = fading[:, table.row_of_entries()] * amounts
-            for total, amount in zip(totals, amounts, strict=True):
-                total += np.bincount(table.indices, amount, len(total))[: len(total)]
+        self.errors *= 0.5 ** (len(rows) / HALF_LIFE)
+        _add(self.rates[0], rows.labels, fading[:, rows.labels.row_of_entries()])
+        if len(inputs.indices):
+            is_true, row = inputs.also_in(rows.labels), inputs.row_of_entries()
+            probabilities = expit(inputs.values[:, :2].T)
+            _add(self.rates[1], inputs, fading[:, row] * probabilities[MODEL])
+            _add(self.errors, inputs, is_current[row] * (probabilities - is_true) ** 2)
+            self._learn_weights(inputs.values.astype(float), is_true, len(rows))
 
     def _learn_weights(self, inputs: np.ndarray, is_true: np.ndarray, n_rows: int) -> None:
         self.curvature *= 0.5 ** (n_rows / HALF_LIFE)
@@ -101,8 +104,15 @@ class Blend(Component, kind="blend"):
         self.is_trained = True
 
     def _make_room(self, width: int) -> None:
-        if width > self.rates.shape[2]:
-            self.rates = np.pad(self.rates, ((0, 0), (0, 0), (0, width - self.rates.shape[2])))
+        if (n_more := width - self.errors.shape[1]) > 0:
+            self.rates = np.pad(self.rates, ((0, 0), (0, 0), (0, n_more)))
+            self.errors = np.pad(self.errors, ((0, 0), (0, n_more)))
+
+
+def _add(totals: np.ndarray, table: SparseRows, amounts: np.ndarray) -> None:
+    """Add each entry's amounts to the totals of its label, if that has any."""
+    for total, amount in zip(totals, amounts, strict=True):
+        total += np.bincount(table.indices, amount, len(total))[: len(total)]
 
 
 def model_scores(inputs: SparseRows) -> SparseRows:

@@ -18,7 +18,7 @@ _TOP = 6.0  # the highest score at which a tuned threshold can lie
 _PULL = 5e-4  # the F1 that a step of 1 away from even odds must gain
 _FEWEST_POSITIVES = 20.0
 # Old scores fade within a quarter of a model's life, since a young model changes fast.
-_SHORTEST_MEMORY, _LONGEST_MEMORY = 50, 2000
+_SHORTEST_MEMORY, _LONGEST_MEMORY = 100, 2000
 _LABEL_MEMORY, _BORROWED_POSITIVES = 300, 3.0  # in rows that have the label
 
 

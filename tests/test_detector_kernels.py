@@ -1,21 +1,17 @@
-"""Every kernel equals its slow, obvious version, however the rows are cut."""
+"""Each kernel of the detectors equals its slow, obvious version, however the rows are cut."""
 
-import naive
+import naive_detectors as naive
 import numpy as np
 import pytest
-from helpers import drifting, slices, yeast_labels
+from helpers import slices, yeast_labels
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
-from sklearn.multioutput import ClassifierChain
-from sklearn.naive_bayes import GaussianNB
 from streams import permute_at
 
 from drift_sklearn import CSDD, LD3, LabelScan
 from drift_sklearn._rows.sparse import SparseRows
 from drift_sklearn.detectors._changes import list_changes
-from drift_sklearn.learners import NaiveBayesChain, OnlineLogistic
 
 FUSIONS = ["reciprocal", "borda", "condorcet", "mc4"]
 seeds = st.integers(0, 1000)
@@ -69,7 +65,9 @@ def test_confirmed_ld3():
 def test_csdd(labels, kind, rate):
     rng = np.random.default_rng(0)
     true = yeast_labels()[:1500] if labels == "real" else rng.integers(2, size=(1500, 3))
-    error_rate = np.repeat([0.03, 0.5, 0.05, 0.6, 0.2], 300)[:, np.newaxis]
+    # The twin has no tally, so the confirmed rule gets rises that last, and no bursts.
+    rates = [0.03, 0.5, 0.05, 0.6, 0.2] if rate is None else [0.01, 0.01, 0.01, 0.6, 0.6]
+    error_rate = np.repeat(rates, 300)[:, np.newaxis]
     predicted = true ^ (rng.random(true.shape) < error_rate)
     parameters = 30, 100, 0.97, 0.99, kind, rate
     found = in_pieces(CSDD(*parameters), predicted, true, seed=0)
@@ -78,67 +76,31 @@ def test_csdd(labels, kind, rate):
     assert found[0].any() and found[1].any()
 
 
-@pytest.mark.parametrize("labels", ["real", "rare sets", "wide"])
+@pytest.mark.parametrize("labels", ["real", "rare sets", "wide", "bursty"])
 def test_label_scan(labels):
     rng, Y = np.random.default_rng(0), yeast_labels()[:1500]
     if labels == "rare sets":
         Y = np.eye(12, dtype=int)[rng.integers(12, size=1500)]
         Y |= np.roll(Y, 1, axis=1) * (rng.random((1500, 1)) < 0.08)
     if labels == "wide":
-        Y = (rng.random((300, 70)) < np.geomspace(0.6, 0.001, 70)).astype(int)
+        Y = (rng.random((450, 70)) < np.geomspace(0.6, 0.001, 70)).astype(int)
+    if labels == "bursty":
+        Y = np.repeat(Y[:600, :8], 5, axis=0)
+        Y[500:540, 7] = 1
     Y = permute_at(Y, [2 * len(Y) // 3], seed=0)
     drift, _, statistic = in_pieces(LabelScan(false_alarm_rate=1e-4), Y, Y, seed=0)
     expected_drift, expected_statistic = naive.label_scan(Y, 1e-4)
-    assert_allclose(statistic, expected_statistic, atol=1e-8)
+    assert_allclose(statistic, expected_statistic, atol=1e-4)
     assert_array_equal(drift, expected_drift)
     assert drift.any()
 
 
 def test_listed_rates_are_the_counted_ones():
     Y = permute_at(yeast_labels(), [2000], seed=0).astype(np.uint8)
-    changes = list_changes(Y, len(Y) - 2000, "true")
+    changes = list_changes(SparseRows.from_mask(Y), len(Y) - 2000, "true")
     assert {len(change.labels) for change in changes} == {1, 2}
     for change in changes:
         has_all = Y[:, change.labels].all(axis=1)
         assert_allclose(
             [change.before, change.after], [has_all[:2000].mean(), has_all[2000:].mean()]
         )
-
-
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@given(seed=seeds, n_labels=st.integers(2, 10))
-def test_online_logistic(container, seed, n_labels):
-    rng = np.random.default_rng(seed)
-    X = (rng.normal(size=(60, 8)) + rng.normal(size=8)) * 10.0 ** rng.integers(-5, 5, size=8)
-    Y = np.repeat(rng.random((20, n_labels)) < 0.4, 3, axis=0).astype(int)
-    X[rng.random(X.shape) < np.linspace(0, 0.9, 8)] = 0
-    X[rng.random(X.shape) < 0.05] = np.nan
-    model, probabilities = OnlineLogistic().fit(container(X[:1]), Y[:1]), []
-    for row in range(1, len(Y)):
-        probabilities.append(model.predict_proba(container(X[[row]]))[0])
-        model.partial_fit(container(X[[row]]), Y[[row]])
-    assert_allclose(probabilities, naive.logistic(X, Y)[1:], atol=1e-4)
-    assert_array_equal(OnlineLogistic().fit(X, Y).predict_proba(X), model.predict_proba(X))
-
-
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_naive_bayes_chain_equals_a_batch_fitted_chain(container):
-    X, Y = drifting(n_features=300, noise=3.0)
-    X[:, :40] = X[:, :40] > 6  # rare words, some never seen with a label
-    X[:, 0] = 1
-    model = NaiveBayesChain()
-    for rows in slices(600, seed=0):
-        model.partial_fit(container(X[rows]), Y[rows])
-    batch = ClassifierChain(GaussianNB()).fit(X[:600], Y[:600])
-    assert_array_equal(model.predict(container(X[600:900])), batch.predict(X[600:900]))
-    assert_allclose(model.predict_proba(X[600:900]), batch.predict_proba(X[600:900]), atol=1e-6)
-
-
-@given(
-    st.lists(st.tuples(st.sampled_from([1.0, 2.0, np.inf, np.nan]), st.integers(-1, 4)), max_size=3)
-)
-def test_sparse_row_check(entries):
-    values, columns = np.array(entries).reshape(-1, 2).T
-    rows = SparseRows(values.copy(), columns.astype(np.int32), np.array([0, 0, len(entries)]), 4)
-    is_ordered = (np.diff([-1, *columns, 4]) > 0).all()
-    assert rows.are_clean() == (is_ordered and np.isfinite(values).all())

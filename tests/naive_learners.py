@@ -1,0 +1,96 @@
+"""Slow, obvious versions of the default learner's kernels."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import expit
+
+
+class Feature:
+    """The running estimates of one numeric feature."""
+
+    def __init__(self):
+        self.present = self.nonzeros = self.mean = self.deviation = self.weight = self.n_odd = 0
+
+    def read(self, x):
+        """Learn x. Return it in the feature's units, and how far it is centred."""
+        self.present, self.nonzeros = self.present + 1, self.nonzeros + (x != 0)
+        density = self.nonzeros / self.present
+        centring = np.clip((density - 0.5) / 0.4, 0, 1)
+        if x != 0:
+            if self.n_odd >= 32:
+                self.mean = self.deviation = self.weight = self.n_odd = 0
+            if self.weight >= 4:
+                spread = self.deviation + abs(self.mean) * max(1 - centring, 0.02)
+                distance = abs(x - self.mean)
+                is_odd = distance > 8 * spread or abs(x) < (abs(self.mean) + self.deviation) / 10
+                self.n_odd = self.n_odd + 1 if is_odd else max(self.n_odd - 2, 0)
+                if distance > 64 * spread:
+                    return 0, centring
+                x = np.clip(x, self.mean - 8 * spread, self.mean + 8 * spread)
+            self.mean += (x - self.mean) / (self.weight + 1)
+            self.deviation += (abs(x - self.mean) - self.deviation) / (self.weight + 1)
+            self.weight += 1 if self.weight < 4 else 0.4
+        sigma = 1.25 * density * (self.deviation + 2 * (1 - density) * abs(self.mean))
+        unit = centring * sigma + (1 - centring) * max(abs(self.mean), self.deviation)
+        return np.clip((x - centring * density * self.mean) / unit, -4, 4) if unit else 0, centring
+
+
+def scaled_rows(X):
+    """Yield each row's inputs, by column."""
+    features = defaultdict(Feature)
+    for x in X:
+        read = {j: features[j].read(x[j]) for j in np.flatnonzero(~np.isnan(x))}
+        norm = math.sqrt(1 + sum(c + (1 - c) * z * z for z, c in read.values() if z))
+        yield {j: 3 * z * (1 - 0.6 * c) / norm for j, (z, c) in read.items() if z}
+
+
+def worded_rows(texts):
+    """Yield each text's inputs, by word, pair and beginning."""
+    counts = Counter()
+    for n_seen, text in enumerate(texts):
+        words = re.findall(r"[^\W_]+", text.lower())
+        weights = dict.fromkeys(words, 1.0) | dict.fromkeys(pairwise(words), 0.5)
+        weights |= {word.encode()[:5]: 0.7 for word in words if len(word.encode()) > 5}
+        values = {
+            key: weight * (1 + math.log((n_seen + 2) / (counts[key] + 1)))
+            for key, weight in weights.items()
+            if counts[key] or not isinstance(key, tuple)
+        }
+        counts.update(weights.keys())
+        norm = math.hypot(*values.values())
+        yield {key: value * min(2, len(values) ** 0.5) / norm for key, value in values.items()}
+
+
+def logistic(rows, Y, is_sparse=False, row_weights=None, rate=0.5):
+    """Return each row's log-odds from before it was learned. NaN in `Y` is unknown."""
+    weights, squares, found = defaultdict(float), defaultdict(float), []
+    for t, (inputs, y) in enumerate(zip(rows, Y, strict=True)):
+        inputs, weight = inputs | {None: 1}, 1 if row_weights is None else row_weights[t]
+        sums = [
+            sum(weights.get((key, j), 0) * x for key, x in inputs.items()) for j in range(len(y))
+        ]
+        found.append(np.array(sums) - 5 * is_sparse)
+        errors = expit(found[-1]) * (found[-1] > -3 if is_sparse else 1) - y
+        for j in np.flatnonzero(~np.isnan(y)):
+            for key, x in inputs.items():
+                if not is_sparse or (key, j) in weights or abs(errors[j]) > 0.45:
+                    slope = weight * errors[j] * x
+                    squares[key, j] += slope**2
+                    weights[key, j] -= rate * slope / math.sqrt(squares[key, j] + 0.1)
+    return np.array(found)
+
+
+def with_recent_labels(log_odds, Y, rate=0.5):
+    recent, weight, squares, found = np.zeros(Y.shape[1]), 0.0, 0.0, []
+    for t, y in enumerate(Y):
+        trend = recent - Y[:t].sum(axis=0) / max(t, 1)
+        found.append(log_odds[t] + weight * trend)
+        gradient = (expit(found[-1]) - y) @ trend
+        squares += gradient**2
+        weight = max(weight - 2 * rate * gradient / math.sqrt(1 + squares), 0)
+        recent = 0.7 * recent + 0.3 * y
+    return np.array(found)

@@ -1,0 +1,100 @@
+"""The paired test, and the trial of several challengers."""
+
+import numpy as np
+import pytest
+from helpers import drifting
+
+from drift_sklearn import CSDD, DriftAwareMultiLabel, DriftEvent
+from drift_sklearn._rows.record import Rows
+from drift_sklearn._rows.scores import EVEN_ODDS
+from drift_sklearn._rows.sparse import SparseRows
+from drift_sklearn.learners._pace import Pace
+from drift_sklearn.wrapper._case import Case
+from drift_sklearn.wrapper._server import Model
+from drift_sklearn.wrapper._threshold import Cutoff
+from drift_sklearn.wrapper._trial import Challenger, Trial
+
+
+class Scripted:
+    """Predicts whatever it is given in its own slice of X."""
+
+    is_static = False
+
+    def __init__(self, place):
+        self.place = place
+
+    def test_then_learn(self, rows):
+        return np.where(rows.X[:, self.place], 1, -1).astype(np.float32)
+
+
+def winners(draw, n_challengers=1):
+    """Run a trial on `draw(n)`: true labels, the served ones, and each challenger's. List who won."""
+
+    def rows(n_rows, serving):
+        true, *predicted = draw(n_rows)
+        return Rows(
+            n_rows,
+            np.stack(predicted, axis=1),
+            SparseRows.from_mask(true),
+            tested=SparseRows.from_mask(predicted[serving]),
+        )
+
+    trial, case, won = Trial(max_retired=0), Case(DriftEvent(0, "")), [0]
+    trial.compare_with(rows(256, 0))
+    trial.open(
+        [
+            Challenger(Model(Scripted(k + 1), Cutoff(EVEN_ODDS)), case, "promoted")
+            for k in range(n_challengers)
+        ]
+    )
+    for _ in range(40):
+        trial.play(rows(32, won[-1]), Pace(False, 32))
+        if trial.challengers and (winner := trial.judge()):
+            trial.crown(winner, Model(Scripted(won[-1]), Cutoff(EVEN_ODDS)))
+            won.append(winner.model.learner.place)
+    return won[1:]
+
+
+def with_errors(rng, *rates):
+    def draw(n_rows):
+        true = rng.random((n_rows, 4)) < 0.3
+        return true, *(true ^ (rng.random(true.shape) < rate) for rate in rates)
+
+    return draw
+
+
+@pytest.mark.parametrize(("error_rate", "fewest", "most"), [(0.1, 0, 5), (0.06, 90, 100)])
+def test_the_level_holds_over_many_looks(error_rate, fewest, most):
+    draw = with_errors(np.random.default_rng(0), 0.1, error_rate)
+    assert fewest <= sum(bool(winners(draw)) for _ in range(100)) <= most
+
+
+@pytest.mark.parametrize(
+    ("share", "size", "missed"), [(0.1, 12, 0.5), (0.1, 12, 0.225), (0.02, 50, 0.3)]
+)
+def test_the_level_holds_when_rows_differ_in_size(share, size, missed):
+    """The serving model misses 30% of the small rows. The challenger misses as much or more."""
+    rng = np.random.default_rng(0)
+
+    def draw(n_rows):
+        is_large = rng.random((n_rows, 1)) < share
+        true, luck = is_large | (np.arange(size) == 0), rng.random((n_rows, 1))
+        return true, true & (is_large | (luck > 0.3)), true & (~is_large | (luck > missed))
+
+    assert sum(bool(winners(draw)) for _ in range(100)) <= 5
+
+
+def test_the_first_to_win_does_not_end_the_trial_of_a_better_one():
+    rng, n_draws = np.random.default_rng(0), []
+
+    def draw(n_rows):
+        n_draws.append(n_rows)
+        return with_errors(rng, 0.4, 0.15, 0.4 if len(n_draws) < 8 else 0.02)(n_rows)
+
+    assert winners(draw, n_challengers=2) == [1, 2]
+
+
+def test_an_event_says_what_its_challenger_gained():
+    (event,) = DriftAwareMultiLabel(None, CSDD()).fit(*drifting()).drift_events_
+    assert event.gain > 0.1 and event.n_compared == event.replaced_at - event.index
+    assert event.refit_rows == event.index - event.start + 1
