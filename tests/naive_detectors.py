@@ -104,7 +104,7 @@ def bucket(row):
     mixed = 0
     for label in np.flatnonzero(row).tolist():
         mixed = (mixed + label + 1) * 2_147_001_325 % 2**32
-    return mixed // 2**23
+    return (mixed ^ mixed >> 15) * 2_147_001_325 % 2**32 // 2**23
 
 
 def rare_set_evidence(buckets, n_recent, level):
@@ -132,7 +132,9 @@ class Tally:
             is_near = ranks[:, j] - ranks[:, i] <= 8
             pairs[:, (j * (j - 1) // 2 + i) % n_counters] |= Y[:, i] & Y[:, j] & is_near
         self.families = Y, pairs
-        self.sums = defaultdict(float)  # of steps and of chance, by part size and family
+        self.sums = defaultdict(
+            float
+        )  # of steps and of chance, by part size, and by that and family
         self.n_steps, self.pooled, self.bursts, self.strengths = Counter(), {}, Counter(), {}
 
     def evidence(self, n, origin):
@@ -163,9 +165,15 @@ class Tally:
             both = older + newer
             self.sums[size, k] *= 1 - min(size / 100_000, 1 / 60)
             self.sums[size, k] += np.array([(newer - older) ** 2, both * (1 - both / size / 2)]) / 2
-        self.n_steps[size] += 1
-        steps, chance = self.sums[size, 0].sum(axis=1)
-        self.pooled[size] = clear(steps, chance * 2 * size / (2 * size - 1), self.n_steps[size])
+        older, newer = (
+            self.families[0][n - 6 * size : n - 4 * size].reshape(2, size, -1).sum(axis=1)
+        )
+        chance = ((older + newer) * (2 * size - older - newer)).sum() / (4 * size - 2)
+        steps = min(((newer - older) ** 2).sum() / 2, 5 * max(self.pooled.get(size, 0), 1) * chance)
+        self.sums[size] = self.sums[size] * (1 - min(size / 100_000, 1 / 60)) + np.array(
+            [steps, chance, 1]
+        )
+        self.n_steps[size], self.pooled[size] = self.sums[size][2], clear(*self.sums[size])
         sizes = [
             s
             for s in {*self.bursts, *self.pooled}

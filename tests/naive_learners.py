@@ -13,7 +13,9 @@ class Feature:
     """The running estimates of one numeric feature."""
 
     def __init__(self):
-        self.present = self.nonzeros = self.mean = self.deviation = self.weight = self.n_odd = 0
+        self.present = self.nonzeros = self.mean = self.deviation = self.weight = self.n_odd = (
+            self.trend
+        ) = 0
 
     def read(self, x):
         """Learn x. Return it in the feature's units, and how far it is centred."""
@@ -22,18 +24,22 @@ class Feature:
         centring = np.clip((density - 0.5) / 0.4, 0, 1)
         if x != 0:
             if self.n_odd >= 32:
-                self.mean = self.deviation = self.weight = self.n_odd = 0
+                self.mean = self.deviation = self.weight = self.n_odd = self.trend = 0
             if self.weight >= 4:
                 spread = self.deviation + abs(self.mean) * max(1 - centring, 0.02)
                 distance = abs(x - self.mean)
-                is_odd = distance > 8 * spread or abs(x) < (abs(self.mean) + self.deviation) / 10
+                is_odd = distance > 8 * spread or abs(x) < (abs(self.mean) + self.deviation) / 5
                 self.n_odd = self.n_odd + 1 if is_odd else max(self.n_odd - 2, 0)
                 if distance > 64 * spread:
                     return 0, centring
                 x = np.clip(x, self.mean - 8 * spread, self.mean + 8 * spread)
             self.mean += (x - self.mean) / (self.weight + 1)
             self.deviation += (abs(x - self.mean) - self.deviation) / (self.weight + 1)
+            side = np.sign(x - self.mean) * (abs(x - self.mean) > 0.7 * self.deviation)
+            self.trend += (side - self.trend) / (self.weight + 1)
             self.weight += 1 if self.weight < 4 else 0.4
+        if abs(self.trend) > 0.8 and self.weight > 12:
+            return 0, centring
         sigma = 1.25 * density * (self.deviation + 2 * (1 - density) * abs(self.mean))
         unit = centring * sigma + (1 - centring) * max(abs(self.mean), self.deviation)
         return np.clip((x - centring * density * self.mean) / unit, -4, 4) if unit else 0, centring

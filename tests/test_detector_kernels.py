@@ -65,9 +65,7 @@ def test_confirmed_ld3():
 def test_csdd(labels, kind, rate):
     rng = np.random.default_rng(0)
     true = yeast_labels()[:1500] if labels == "real" else rng.integers(2, size=(1500, 3))
-    # The twin has no tally, so the confirmed rule gets rises that last, and no bursts.
-    rates = [0.03, 0.5, 0.05, 0.6, 0.2] if rate is None else [0.01, 0.01, 0.01, 0.6, 0.6]
-    error_rate = np.repeat(rates, 300)[:, np.newaxis]
+    error_rate = np.repeat([0.03, 0.5, 0.05, 0.6, 0.2], 300)[:, np.newaxis]
     predicted = true ^ (rng.random(true.shape) < error_rate)
     parameters = 30, 100, 0.97, 0.99, kind, rate
     found = in_pieces(CSDD(*parameters), predicted, true, seed=0)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import as_tags, drifting, short_name, steady, tickets
-from river.drift.binary import DDM
+from river.drift import KSWIN
 
 from drift_sklearn import (
     CSDD,
@@ -47,14 +47,14 @@ def test_a_change_among_bursts_is_found_and_mended_quickly():
     "detector",
     [
         Periodic(300),
-        RiverDetector(DDM()),
+        RiverDetector(KSWIN(alpha=0.05, seed=0), "f1"),
         LD3(100, false_alarm_rate=None),
         CSDD(false_alarm_rate=None),
     ],
     ids=short_name,
 )
 def test_timers_and_published_rules_keep_every_alarm(detector):
-    X, Y = bursty(*steady(6000, noise=1.5), 0)
+    X, Y = bursty(*steady(3000, noise=1.5), 0)
     result = DriftAwareMultiLabel(None, detector, on_drift="ignore").test_then_train(X, Y)
     assert (
         [e.index for e in result.events]

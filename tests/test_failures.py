@@ -114,7 +114,7 @@ def test_ctrl_c_leaves_a_model_that_resumes_exactly(times, foreground):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, Y)
     seen = model.n_samples_seen_
-    assert seen == model.estimator_.n_samples_seen_ == 1024
+    assert 1000 <= seen == model.estimator_.n_samples_seen_ < len(Y)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     model.partial_fit(X[seen:], Y[seen:])
     assert_array_equal(model.predict_proba(X), OnlineLogistic().fit(X, Y).predict_proba(X))

@@ -134,7 +134,7 @@ def test_equal_rows_do_not_misplace_an_event(n_labelled, delay):
         model.monitor(X[row : row + 100])
         if (late := row - delay) >= 3000:
             model.partial_fit(X[late : late + n_labelled], Y[late : late + n_labelled])
-    assert abs(model.drift_events_[-1].start - 30_000) < 500
+    assert abs(model.drift_events_[-1].start - 30_000) < 200 + 1000 / n_labelled
 
 
 @pytest.mark.parametrize("are_equal", [False, True])

@@ -22,7 +22,7 @@ WORDS = ["a", "Log", "in", "refunds", "refunded", "café", "naïveté", "x86", "
 
 def messy_numbers(rng, n_rows=120):
     X = (rng.normal(size=(n_rows, 8)) + rng.normal(size=8)) * 10.0 ** rng.integers(-5, 5, size=8)
-    X[:, 7] = 1
+    X[:, 7], X[:, 1] = 1, np.arange(n_rows)
     X[rng.random(X.shape) < np.linspace(0, 0.9, 8)] = 0
     X[rng.random(X.shape) < 0.05] = np.nan
     X[rng.random(X.shape) < 0.02] *= 1e4

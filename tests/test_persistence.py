@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from pathlib import Path
 
 import joblib
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import drifting, short_name, through_joblib, through_pickle, through_skops
 from numpy.testing import assert_array_equal
-from saved_models.make import continue_stream
+from saved_models.make import facts_of, in_its_form
 from sklearn.linear_model import SGDClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
@@ -16,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, LabelScan
+from drift_sklearn._saving import Component
 from drift_sklearn._saving import _estimator as persistence
 from drift_sklearn.learners import NaiveBayesChain, OnlineLogistic, WindowedClassifier
 
@@ -25,16 +27,56 @@ SAVED = Path(__file__).with_name("saved_models")
 @pytest.mark.parametrize(
     "path", sorted(SAVED.glob("*/*.joblib")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_released_models_load_whole_and_go_on_learning(path):
-    rest, model = np.load(path.with_name("rest.npz")), joblib.load(path)
-    facts = json.loads(path.with_name("facts.json").read_text())[path.stem]
-    X, Y = rest["X"], rest["Y"]
-    np.testing.assert_allclose(model.predict_proba(X[:50]), rest[path.stem], atol=1e-6)
-    assert model.n_samples_seen_ == facts["n_samples_seen"]
-    events = [[e.index, e.start, e.outcome] for e in getattr(model, "drift_events_", [])]
-    assert events == [event[:3] for event in facts.get("events", [])]
-    model.partial_fit(X, Y[:, 0] + 2 * Y[:, 1] if path.stem == "classes" else Y)
-    assert model.n_samples_seen_ == facts["n_samples_seen"] + len(Y)
+    rest, facts = (
+        np.load(path.with_name("rest.npz")),
+        json.loads(path.with_name("facts.json").read_text())[path.stem],
+    )
+    X, y = in_its_form(path.stem, rest["X"], rest["Y"])
+    for model in (joblib.load(path), through_pickle(joblib.load(path))):
+        np.testing.assert_allclose(model.predict_proba(X[:50]), rest[path.stem], atol=1e-6)
+        assert facts_of(model) == facts
+        n_rows = model.report().timeline[-1]["start"] if hasattr(model, "report") else 0
+        model.partial_fit(X, y)
+        assert model.n_samples_seen_ == facts["n_samples_seen"] + len(y)
+        if hasattr(model, "report"):
+            report = model.report()
+            assert report.n_pending == 0 and n_rows < 2970 < report.timeline[-1]["start"] < 3000
+            assert not {"waiting", "failed"} & {
+                event.outcome for event in model.drift_events_[: len(facts["events"])]
+            }
+            assert report.recent_score > 0.55
+
+
+def kinds_in(state):
+    if isinstance(state, dict):
+        return {state.get("__kind__")}.union(*map(kinds_in, state.values()))
+    if isinstance(state, list | tuple):
+        return set().union(*map(kinds_in, state))
+    return (
+        kinds_in(state.__getstate__()) if isinstance(state, persistence.SavedEstimator) else set()
+    )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_the_saved_models_hold_every_kind_of_state_and_name_no_private_path():
+    found = set()
+    for path in SAVED.glob("*/*.joblib"):
+        model = joblib.load(path)
+        found |= (
+            kinds_in(model) if path.parent.name != "format_1" or "waiting" in path.stem else set()
+        )
+        assert not re.search(rb"drift_sklearn[a-z.]*\._", pickle.dumps(model))
+    assert found >= Component.kinds.keys()
+
+
+def continue_stream(model, X, Y):
+    served = []
+    for start in range(0, len(Y), 50):
+        served.append(model.predict(X[start : start + 50]))
+        model.partial_fit(X[start : start + 50], Y[start : start + 50])
+    return np.vstack(served)
 
 
 def test_each_format_version_has_a_model_saved_mid_challenge():
@@ -63,6 +105,7 @@ def test_a_newer_format_is_refused(model, monkeypatch):
         make_pipeline(StandardScaler(), SGDClassifier()),
         MLPClassifier(8, learning_rate_init=0.05),
         WindowedClassifier(DecisionTreeClassifier(max_depth=4), window_size=1000),
+        DecisionTreeClassifier(max_depth=4),
     ],
     ids=short_name,
 )
@@ -71,10 +114,9 @@ def test_every_route_resumes_exactly(estimator, route, tmp_path):
     detector = AnyOf([("csdd", CSDD()), ("scan", LabelScan("true")), ("ld3", LD3(200))])
     model = DriftAwareMultiLabel(estimator, detector, random_state=0).fit(X[:1200], Y[:1200])
     row = 1200
-    while not model.drift_events_:
+    while not model._settled().adaptation.trial.challengers:
         model.partial_fit(X[row : row + 5], Y[row : row + 5])
         row += 5
-    assert model.drift_events_[-1].outcome == "challenging"
     model.monitor(X[row : row + 70])
 
     if route == "mmap":
@@ -83,7 +125,7 @@ def test_every_route_resumes_exactly(estimator, route, tmp_path):
     else:
         loaded = route(model)
     ours, expected = (continue_stream(one, X[row:], Y[row:]) for one in (loaded, model))
-    assert_array_equal(ours[0], expected[0])
+    assert_array_equal(ours, expected)
     assert loaded.drift_events_ == model.drift_events_
     assert loaded.drift_events_[0].outcome != "challenging"
     assert route != "mmap" or path.read_bytes() == on_disk

@@ -69,7 +69,7 @@ def test_every_form_keeps_users_text_as_text(tmp_path):
     frame = pd.DataFrame(X).add_prefix("<b>")
     dates = pd.date_range("2026-01-01", periods=4000, freq="h", tz="Europe/Paris")
     model = DriftAwareMultiLabel().fit(frame, as_tags(Y, HOSTILE), time=dates)
-    model.monitor(frame[:300] + 1)
+    model.monitor(frame[-300:])
     report = model.report()
     (event,) = json.loads(json.dumps(report.to_dict(), allow_nan=False))["events"]
     assert event["time"] == dates[event["index"]].isoformat() and event["features"][0][

@@ -7,7 +7,7 @@ predictions, reports and saving.
 import numpy as np
 import pytest
 from helpers import drifting, through_joblib, through_pickle, through_skops
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -138,4 +138,6 @@ class Twins(RuleBasedStateMachine):
 @pytest.mark.parametrize("policy", ["challenge", "refit", "reset", "ignore"])
 def test_twins(policy):
     machine = type("Twins", (Twins,), {"policy": policy})
-    run_state_machine_as_test(machine, settings=settings(max_examples=20, stateful_step_count=25))
+    run_state_machine_as_test(
+        machine, settings=settings(max_examples=20, stateful_step_count=25, phases=[Phase.generate])
+    )

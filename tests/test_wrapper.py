@@ -83,7 +83,7 @@ def test_one_drift_gives_one_event_that_helps(detector, seed):
     result = evaluate_prequential(DriftAwareMultiLabel(None, detector), stream.data, stream.target)
     assert [event.outcome for event in result.drift_events] == ["promoted"] * 2
     for event, point in zip(result.drift_events, stream.drift_points, strict=True):
-        assert abs(event.start - point) < 30 and point <= event.index < event.replaced_at
+        assert abs(event.start - point) < 30 and point <= event.index <= event.replaced_at
     assert result.scores["f1_micro"] > f1(OnlineLogistic(), stream.data, stream.target) + 0.02
 
 

@@ -27,7 +27,7 @@ def migrate_detector(detector: Any, state: dict[str, Any]) -> None:
     detector.n_rows_seen_ = state["n_rows_seen_"]
     if isinstance(detector, CSDD):
         detector._scores.extend(latest(state["_scores"]))
-        detector._sums[:3], detector._n_since_start = state["_sums"], state["_n_since_start"]
+        detector._sums, detector._n_since_start = state["_sums"], state["_n_since_start"]
         return
     rows = latest(state["_rows"])
     if isinstance(detector, LabelScan):

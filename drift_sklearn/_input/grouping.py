@@ -23,11 +23,14 @@ def is_grouped_by_label(labels: SparseRows) -> bool:
     """Whether nearly every row lies in one of a few long runs of a label, or of its label set."""
     if len(labels) < _FEWEST_ROWS or not len(labels.indices):
         return False
+    labelled = labels if (sizes := labels.sizes()).all() else labels[np.flatnonzero(sizes)]
     # In a grouped file most rows share a label with the next. That is quick to rule out.
-    has_labels = labels.sizes()[:-1] > 0
-    if labels[:-1].also_in(labels[1:]).sum() < has_labels.sum() * _COVERED_SHARE / 2:
+    if labelled[:-1].also_in(labelled[1:]).sum() < (len(labelled) - 1) * _COVERED_SHARE / 2:
         return False
-    return _has_runs_of_sets(labels) or _has_runs_of_labels(labels)
+    if _has_runs_of_sets(labels) or _share_in_runs(labels, _RUNS_PER_LABEL) >= _COVERED_SHARE:
+        return True
+    # Rows without labels may lie inside a group. Leaving them out lengthens runs, so ask for more.
+    return _FEWEST_ROWS <= len(labelled) < len(labels) and _share_in_runs(labelled, 1) >= 0.98
 
 
 def _has_runs_of_sets(labels: SparseRows) -> bool:
@@ -40,7 +43,7 @@ def _has_runs_of_sets(labels: SparseRows) -> bool:
     return bool(n_runs <= 1.1 * len(shares) and 3 * n_runs < n_if_shuffled)
 
 
-def _has_runs_of_labels(labels: SparseRows) -> bool:
+def _share_in_runs(labels: SparseRows, runs_per_label: int) -> float:
     by_label = labels.tocsr().tocsc()
     rows, counts = by_label.indices, np.diff(by_label.indptr)
     label = np.repeat(np.arange(len(counts)), counts)
@@ -51,5 +54,5 @@ def _has_runs_of_labels(labels: SparseRows) -> bool:
     long = np.flatnonzero((lengths >= _SHORTEST_RUN) & (surprise > _UNLIKELY))
     long = long[np.lexsort((-lengths[long], run_label[long]))]
     rank = np.arange(len(long)) - np.searchsorted(run_label[long], run_label[long])
-    n_covered = len(np.unique(rows[np.isin(run, long[rank < _RUNS_PER_LABEL])]))
-    return bool(n_covered >= _COVERED_SHARE * np.count_nonzero(labels.sizes()))
+    n_covered = len(np.unique(rows[np.isin(run, long[rank < runs_per_label])]))
+    return float(n_covered / np.count_nonzero(labels.sizes()))

@@ -72,9 +72,9 @@ class Rows(Component, kind="rows"):
 
     def detached(self) -> "Rows":
         """Copy what may be a view of the caller's arrays, or of a far larger batch."""
-        given = ("X", "labels", "is_partial", "known", "weight", "time")
+        given = ("X", "labels", "is_partial", "known", "weight", "id", "time")
         columns = {name: copy_rows(one) for name in given if (one := vars(self)[name]) is not None}
-        return self.but(id=None, **columns)
+        return self.but(**columns)
 
     def in_order(self) -> "Rows":
         is_sorted = not (self.position[1:] < self.position[:-1]).any()

@@ -5,6 +5,7 @@ import re
 from array import array
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _WORD = r"[^\s,{}%][^\s,{}]*"
 _TOKEN = re.compile(rf"{_QUOTED}|[{{}}]|%.*|{_WORD}")
 # Between commas, a value may have spaces without having quotes.
-_CELL = re.compile(rf"{_QUOTED}|[{{}}]|%.*|{_WORD}(?: +{_WORD})*")
+_CELL = re.compile(rf"""{_QUOTED}|[{{}}]|%.*|{_WORD}(?: +(?!['"]){_WORD})*""")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _DATE_FIELD = re.compile(r"'([^']*)'|([a-zA-Z])\2*|%")
@@ -107,8 +108,8 @@ def _unquote(token: str) -> str:
 def _attribute(tokens: list[str], line: str) -> Attribute:
     name, kind = _unquote(tokens[1]), tokens[2].lower()
     if kind == "{" and tokens[-1] == "}":
-        cells = _split(line, _CELL if "," in line else _TOKEN)
-        values = list(map(_unquote, cells[cells.index("{") + 1 : -1])) if "{" in cells else []
+        inside = line[next(islice(_TOKEN.finditer(line), 2, None)).end() :]
+        values = list(map(_unquote, _split(inside, _CELL if "," in inside else _TOKEN)[:-1]))
         places = {value: float(place) for place, value in enumerate(values)}
         if not values or len(places) < len(values):
             raise ValueError("declares no values, or repeats one")

@@ -11,7 +11,7 @@ from .._input.space import LabelSpace
 from .._rows.sparse import SparseRows
 from .._saving import SavedEstimator, exported_from
 from .._support.parameters import check_constraints
-from ._verdicts import Alarm, Detections, Suspicion, move_alarm
+from ._verdicts import Alarm, Detections, Passed, Suspicion, move_alarm
 
 # Bounds the scratch memory, and the work that is thrown away behind an alarm.
 _BLOCK_ROWS = 1024
@@ -210,7 +210,9 @@ class DriftDetector(SavedEstimator):
                 block = tuple(one if one is None else one[row : row + n_rows] for one in block)
             found = self._scan(*block)
             self.n_rows_seen_ += n_rows if found is None else found.index + 1
-            if found is not None:
+            if isinstance(found, Passed):
+                n_rows = found.index + 1
+            elif found is not None:
                 if not isinstance(found, Suspicion):
                     self._restart()
                 start = None if found.start is None else row + found.start

@@ -14,13 +14,14 @@ MEMORY_ROWS, MEMORY_PARTS = 100_000, 60
 CALM = 1.1  # the most that a calm stream clearly varies, as a multiple of chance
 SPIKE = 14.0  # -log of the chance of a part that counts as a burst
 LONGEST_SPIKE = 512
+LARGEST_STEP = 5.0  # that counts towards the dispersion of all labels, as a multiple of the usual
 MARGIN = 1.25  # a bursty stream's next burst may be larger than those so far
 
 # Sums over parts: of half the squared steps between neighbours, and of what chance gives for them.
 STEPS, CHANCE = range(2)
-# For each level: how many steps it has summed, their dispersion over all labels, and the rows
-# in its largest burst of late.
-N_STEPS, POOLED, BURST = range(3)
+# For each level: how many steps it has summed, those two sums over all labels, the dispersion
+# that they show, and the rows in its largest burst of late.
+N_STEPS, ALL_STEPS, ALL_CHANCE, POOLED, BURST = range(5)
 
 
 @helper
@@ -53,12 +54,23 @@ def learn_steps(
 
 
 @helper
-def pool_steps(size: int, n_labels: int, sums: np.ndarray, summary: np.ndarray) -> None:
-    steps = chance = np.float32(0)
+def pool_steps(part: int, size: int, n_labels: int, marks: np.ndarray, summary: np.ndarray) -> None:
+    """Take in the same step for all labels together. No single one can make a stream bursty."""
+    start, middle, end = (
+        marks[(part - 1) % N_MARKS],
+        marks[part % N_MARKS],
+        marks[(part + 1) % N_MARKS],
+    )
+    squares = spread = 0
     for j in range(np.uint64(n_labels)):
-        steps, chance = steps + sums[STEPS, j], chance + sums[CHANCE, j]
-    summary[N_STEPS] = min(summary[N_STEPS] + 1, max(MEMORY_ROWS / size, MEMORY_PARTS))
-    summary[POOLED] = clear_dispersion(steps, chance * 2 * size / (2 * size - 1), summary[N_STEPS])
+        step, both = end[j] - 2 * middle[j] + start[j], end[j] - start[j]
+        squares, spread = squares + step * step, spread + both * (2 * size - both)
+    chance, decay = spread / (4 * size - 2), 1 - min(size / MEMORY_ROWS, 1 / MEMORY_PARTS)
+    steps = min(squares / 2, LARGEST_STEP * max(summary[POOLED], 1) * chance)
+    summary[ALL_STEPS] = decay * summary[ALL_STEPS] + steps
+    summary[ALL_CHANCE] = decay * summary[ALL_CHANCE] + chance
+    summary[N_STEPS] = decay * summary[N_STEPS] + 1
+    summary[POOLED] = clear_dispersion(summary[ALL_STEPS], summary[ALL_CHANCE], summary[N_STEPS])
 
 
 @helper

@@ -14,11 +14,12 @@ from .._support.parameters import check_integer, check_option, check_real
 from ._base import DriftDetector
 from ._changes import steepest_drop
 from ._frequencies import OPTIONAL_RATE
-from ._tally import ARMED, TRIGGERED, Tally
-from ._verdicts import Alarm, Suspicion
+from ._tally import N_PARTS, SAFE_PART, Tally
+from ._verdicts import Alarm, Passed, Suspicion
 
 WARNING_EVIDENCE = 0.5
-_RECENT, _OLDER, _SQUARES, _UNCOUNTED = range(4)
+LASTING_SHARE = 0.5  # of a drop, which must remain for it to have lasted
+_RECENT, _OLDER, _SQUARES = range(3)
 
 
 @exported_from("drift_sklearn")
@@ -28,7 +29,7 @@ class CSDD(DriftDetector):
     A recent and an older window each give a vector (share right, share wrong), and the
     statistic is their cosine. As published [1]_, a cosine below `drift_level` is an alarm, also
     when the model improves. By default the alarm also needs a one-sided test to find the recent
-    window worse. If the stream's errors have come in bursts, that gives only a warning, and the
+    window worse. If the stream's labels have come in bursts, that gives only a warning, and the
     alarm waits until the drop has lasted. The authors give no default values; these are our own.
 
     Parameters
@@ -108,51 +109,60 @@ class CSDD(DriftDetector):
             float(self.warning_level),
             -math.log(self._rate or 1),
         )
-        self._errors = Tally(1, is_open=False)
+        self._labels = Tally(n_labels, self._space.form == "tags", pairs=False)  # for burstiness
         self._restart()
 
     def add_labels(self, n_labels: int) -> None:
         """Go on as before, since it reads only how right each row is."""
 
     def _restart(self) -> None:
-        self._scores = History(sum(self._sizes), float)
-        self._sums = np.zeros(4)
-        self._n_since_start = self._armed_until = self._quiet_until = 0
-        self._errors.restart()
+        self._scores = History(max(sum(self._sizes), N_PARTS * SAFE_PART), float)
+        self._sums, self._n_since_start = np.zeros(3), 0
+        # Of a drop among bursts: its first row, the score to stay below, and the rows in a part.
+        self._suspect: tuple[int, float, int] | None = None
 
     def _tests_for_change(self) -> bool:
         return self.false_alarm_rate is not None
 
     def _has_seen_bursts(self) -> bool:
-        return not self._errors.is_calm
+        return not self._labels.is_calm
 
     def _scan(
         self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         scores = self._scores.extend(row_correctness(predicted, true, self.correctness))
-        n_seen, n_rows, window = self._n_since_start, len(warning), self._sizes[0]
-        arming = np.empty(n_rows, np.uint8)
-        settings = n_seen, self._armed_until, self._quiet_until, *self._sizes, *self._levels
-        outputs = arming, warning, statistic
-        *errors, n_read = _scan_scores(scores, *settings, self._sums, *outputs)
-        row = n_read - 1 if arming[n_read - 1] == TRIGGERED else -1
-        evidence = np.empty(n_read)
-        if self._rate:
-            row = self._errors.read(
-                SparseRows(None, *errors, 1), arming[:n_read], self._rate, evidence
-            )
+        n_seen, n_rows = self._n_since_start, len(warning)
+        due = 0 if self._suspect is None else self._suspect[0] + N_PARTS * self._suspect[2]
+        settings = n_seen, due, *self._sizes, *self._levels
+        row = _scan_scores(scores, *settings, self._sums, warning, statistic)
+        n_read = n_rows if row < 0 else row + 1
         self._n_since_start += n_read
         self._scores.drop(n_rows - n_read)
+        if self._rate:
+            self._labels.read(true[:n_read], np.zeros(n_read, np.uint8), 0.0, np.empty(n_read))
         if row < 0:
             return None
-        both_windows = scores[: len(scores) - n_rows + row + 1][-sum(self._sizes) :]
+        return (
+            self._on_drop(row) if self._suspect is None else self._has_lasted(row, *self._suspect)
+        )
+
+    def _on_drop(self, row: int) -> Alarm:
+        both_windows = self._scores.latest(sum(self._sizes))
         n_changed, sigmas = steepest_drop(both_windows)
-        start = row + 1 - (n_changed if sigmas > 0 else window)
-        if not self._rate or self._errors.is_calm or evidence[row] > 1:
-            return Alarm(row, start)
-        self._armed_until = self._n_since_start + self._sizes[1]
-        self._quiet_until = self._n_since_start + 2 * window
-        return Suspicion(row, start)
+        n_changed = n_changed if sigmas > 0 else self._sizes[0]
+        if not self._rate or self._labels.is_calm:
+            return Alarm(row, row + 1 - n_changed)
+        before, after = both_windows[:-n_changed].mean(), both_windows[-n_changed:].mean()
+        part = max(self._labels.lasting_part, min(n_changed, SAFE_PART))
+        start = self._n_since_start - min(n_changed, part)
+        self._suspect = start, float(before - LASTING_SHARE * (before - after)), part
+        return Suspicion(row, row + 1 - n_changed)
+
+    def _has_lasted(self, row: int, start: int, limit: float, part: int) -> Alarm:
+        self._suspect, n_rows = None, N_PARTS * part
+        if (self._scores.latest(n_rows).reshape(N_PARTS, part).mean(axis=1) < limit).all():
+            return Alarm(row, row + 1 - n_rows)
+        return Passed(row)
 
 
 @helper
@@ -173,30 +183,23 @@ def _drop_surprise(recent_mean: float, n_recent: int, mean: float, variance: flo
 def _scan_scores(
     scores: np.ndarray,
     n_seen: int,
-    armed_until: int,
-    quiet_until: int,
+    due: int,
     window: int,
     reference: int,
     drift_level: float,
     warning_level: float,
     critical: float,
     sums: np.ndarray,
-    arming: np.ndarray,
     warning: np.ndarray,
     statistic: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Read new rows up to the first that triggers the rule. A `critical` of 0 tests nothing.
+) -> int:
+    """Return the first new row that shows a drop, or -1. A `critical` of 0 tests nothing.
 
-    Return the errors as sets that hold label 0 for each whole row's worth, and the rows read.
+    While an earlier drop is on probation, stop only when `due` rows have been seen.
     """
     span = window + reference
-    errors, bounds = np.zeros(len(warning), np.int32), np.zeros(len(warning) + 1, np.int64)
     for row in range(len(warning)):
         t, n_rows = len(scores) - len(warning) + row, n_seen + row + 1
-        sums[_UNCOUNTED] += 1 - scores[t]
-        bounds[row + 1] = bounds[row] + (sums[_UNCOUNTED] >= 1)
-        sums[_UNCOUNTED] -= sums[_UNCOUNTED] >= 1
-        arming[row] = ARMED * (n_rows <= armed_until)
         if n_rows % span == 0:  # sum afresh, so that rounding errors do not pile up
             sums[_RECENT] = sums[_OLDER] = sums[_SQUARES] = 0
             for back in range(span):
@@ -219,8 +222,9 @@ def _scan_scores(
             mean = (sums[_RECENT] + sums[_OLDER]) / n_both
             surprise = _drop_surprise(new, window, mean, sums[_SQUARES] / n_both - mean**2)
             is_drop = cosine < drift_level - 1e-12 and (surprise > critical or not critical)
-            if is_drop and n_rows > quiet_until:
-                arming[row] = TRIGGERED
-                return errors, bounds, row + 1
+            if is_drop and not due:
+                return row
             warning[row] = surprise > WARNING_EVIDENCE * critical or not critical
-    return errors, bounds, len(warning)
+        if n_rows == due:
+            return row
+    return -1

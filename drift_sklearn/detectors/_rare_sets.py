@@ -25,6 +25,8 @@ def bucket_of(labels: np.ndarray, start: int, stop: int) -> int:
     mixed = 0
     for k in range(start, stop):
         mixed = (mixed + int(labels[k]) + 1) * 2_147_001_325 & 0xFFFF_FFFF
+    # Without this, sets with consecutive new labels would fill the buckets in a telling order.
+    mixed = (mixed ^ mixed >> 15) * 2_147_001_325 & 0xFFFF_FFFF
     return mixed * N_BUCKETS >> 32
 
 

@@ -54,18 +54,29 @@ _MAX_ROWS = 2**31 - 2**16  # the counts are 32-bit
 class Tally(Component, kind="tally"):
     """`totals` holds the counts now and at the last restart, and `marks` those at parts' ends."""
 
-    def __init__(self, n_labels: int, is_open: bool, tests_sets: bool = False) -> None:
+    def __init__(
+        self, n_labels: int, is_open: bool, tests_sets: bool = False, pairs: bool = True
+    ) -> None:
         n_labels = MAX_COUNTERS if is_open else min(n_labels, MAX_COUNTERS)
-        n_pairs = min(n_labels * (n_labels - 1) // 2, MAX_COUNTERS)
+        n_pairs = min(n_labels * (n_labels - 1) // 2, MAX_COUNTERS) * pairs
         # Where the counters of labels, pairs and sets begin and end, and how far they are in use.
         self.starts = np.cumsum([0, n_labels, n_pairs, N_BUCKETS * tests_sets])
         self.used = np.array([0, n_labels, self.starts[-1]])
         self.totals = np.zeros((2, self.starts[-1]), np.int32)
         self.marks = np.zeros((N_LEVELS, N_MARKS, self.starts[-1]), np.int32)
         self.sums = np.zeros((N_LEVELS, 2, self.starts[2]), np.float32)
-        self.summaries, self.evidence = np.zeros((N_LEVELS, 3)), np.zeros(N_LEVELS)
+        self.summaries, self.evidence = np.zeros((N_LEVELS, 5)), np.zeros(N_LEVELS)
         self.n_rows = self.origin = 0
-        self.is_calm = True
+        self.burst = 0.0  # the rows in the largest burst of late, or 0 if the stream is calm
+
+    @property
+    def is_calm(self) -> bool:
+        return not self.burst
+
+    @property
+    def lasting_part(self) -> int:
+        """A change has lasted once it shows in `N_PARTS` parts of this many rows."""
+        return int(_shortest_part(self.burst))
 
     def restart(self) -> None:
         """Forget the rates, but not the burstiness."""
@@ -75,12 +86,13 @@ class Tally(Component, kind="tally"):
         """Count rows up to the first alarm or the first trigger, and return its row or -1.
 
         `evidence` gets the strongest test's log p over its critical value: above 1 is a change.
+        A `rate` of 0 tests nothing, and only learns the burstiness.
         """
         if self.n_rows > _MAX_ROWS:
             self.totals[:] = self.marks[:] = self.n_rows = self.origin = 0
         counts = self.starts, self.used, self.totals, self.marks
         state = self.n_rows, self.origin, *counts, self.sums, self.summaries, self.evidence
-        row, self.is_calm = _read(sets.indices, sets.bounds, arming, rate, *state, evidence)
+        row, self.burst = _read(sets.indices, sets.bounds, arming, rate, *state, evidence)
         self.n_rows += len(arming) if row < 0 else row + 1
         return int(row)
 
@@ -95,6 +107,13 @@ class Tally(Component, kind="tally"):
         steps, chance = (self.sums[:top, kind, : self.starts[1]] for kind in (STEPS, CHANCE))
         own = (steps / (chance + 1)).max(axis=0)
         return np.asarray(np.maximum(own, max(self.summaries[:top, POOLED].max(), 1)))
+
+
+def _shortest_part(burst: float) -> float:
+    return min(max(PART_PER_BURST * burst, BURSTY_PART), SAFE_PART) if burst else CALM_PART
+
+
+shortest_part = helper(_shortest_part)
 
 
 @helper
@@ -165,8 +184,8 @@ def _read(
     summaries: np.ndarray,
     evidence: np.ndarray,
     strongest: np.ndarray,
-) -> tuple[int, bool]:
-    """Return the row at which it stopped or -1, and whether the stream is calm."""
+) -> tuple[int, float]:
+    """Return the row at which it stopped or -1, and the rows in the largest burst of late."""
     n_labels, n_pairs, has_sets = starts[1], starts[2] - starts[1], starts[3] > starts[2]
     counted_at = np.zeros(starts[2], np.int32)  # so that a shared counter counts a row once
     now, burst, best = totals[_NOW], longest_burst(summaries), -1.0
@@ -203,11 +222,9 @@ def _read(
                 learn_steps(
                     n_parts - N_PARTS - 1, size, starts[family], used[family], marks, sums[level]
                 )
-            pool_steps(size, used[0], sums[level], summaries[level])
+            pool_steps(n_parts - N_PARTS - 1, size, used[0], marks, summaries[level])
             burst = longest_burst(summaries)
-            if size < (
-                min(max(PART_PER_BURST * burst, BURSTY_PART), SAFE_PART) if burst else CALM_PART
-            ):
+            if not rate or size < shortest_part(burst):
                 continue
             budget, n_since = rate * size / N_LEVELS, n_rows - origin
             if tests_sets and not burst:
@@ -237,5 +254,5 @@ def _read(
                 best = max(best, evidence[level], 0.0)
         strongest[row] = best
         if arming[row] == TRIGGERED or (arming[row] == ARMED and best > 1):
-            return row, not burst
-    return -1, not burst
+            return row, burst
+    return -1, burst

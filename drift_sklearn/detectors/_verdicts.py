@@ -38,6 +38,10 @@ class Suspicion(Alarm):
     """What would be an alarm if the stream's rows were independent. It may be only a burst."""
 
 
+class Passed(Suspicion):
+    """The end of a suspicion that turned out to be a burst. Nobody needs to hear of it."""
+
+
 def move_alarm(alarm: Alarm, index: int, names: list[str] | None = None) -> Alarm:
     """Renumber an alarm's rows so that it falls on `index`, and name its labels."""
     start = None if alarm.start is None else index - (alarm.index - alarm.start)

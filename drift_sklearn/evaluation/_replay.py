@@ -82,19 +82,16 @@ class Replay:
             yield rows.stop - start
 
     def _serve_nothing(self, n_learned: int, n_served: int) -> None:
-        """Account for the rows that came before there was a model."""
-        n_labels = len(self.model.label_names_)
-        if n_learned < n_served and n_labels and hasattr(self.model, "monitor"):
-            self._serve(
-                slice(n_learned, n_served), served=np.zeros((n_served - n_learned, n_labels))
-            )
+        """Account for the rows that came before there was a model, and so got no labels."""
+        if n_learned < n_served and hasattr(self.model, "monitor"):
+            self._serve(slice(n_learned, n_served))  # only so that they keep their positions
         self.predictions.append(n_served)
 
-    def _serve(self, rows: slice, **options: Any) -> Any:
+    def _serve(self, rows: slice) -> Any:
         X = take(self.X, rows)
         if not hasattr(self.model, "monitor"):
             return self.model.predict(X)
-        return self.model.monitor(X, time=self._times(rows), **options)
+        return self.model.monitor(X, time=self._times(rows))
 
     def _learn(self, rows: slice) -> Any:
         classes = None if self.model.__sklearn_is_fitted__() else self.classes

@@ -137,11 +137,13 @@ class WindowedLearner(Learner, kind="windowed learner"):
         self._take(rows, must_refit=True)
 
     def correct(self, rows: Rows) -> None:
-        self.window.correct(rows)
+        self.window.correct(rows.but(position=rows.id).in_order())
 
     def _take(self, rows: Rows, must_refit: bool) -> None:
         size, n_fitted = self.window.capacity, self.model.n_fitted
-        kept = Rows(len(rows), rows.X, rows.labels, weight=rows.weight, position=rows.position)
+        # The window needs no order, so it files rows under their ids, where corrections find them.
+        ids = np.zeros(len(rows), np.int64) if rows.id is None else rows.id
+        kept = Rows(len(rows), rows.X, rows.labels, weight=rows.weight, position=ids)
         kept = kept[-size:]
         has_filled = n_fitted < size <= len(self.window) + len(rows)
         is_due = has_filled or self.n_new + len(rows) >= self.template.refit_fraction * n_fitted

@@ -46,7 +46,7 @@ class Journal(Component, kind="journal"):
         ):
             explanation = self.diagnosis.examine(signal, index, start)
         elif is_lasting and signal.detector.needs_labels:
-            _merge(last.event, self._named(signal.alarm.changes), goes_on=False)
+            _merge(last.event, self._named(signal.alarm.changes))
         if explanation is None:
             self.n_dismissed += is_lasting
             logger.debug("%s's alarm at row %d shows no new drift.", signal.name, index)
@@ -55,9 +55,9 @@ class Journal(Component, kind="journal"):
             is_claim
             and is_lasting
             and last
-            and _slides_on(last, explanation, self._named(explanation.changes), index)
+            and _slides_on(last, start, self._named(explanation.changes), index)
         ):
-            _merge(last.event, self._named(explanation.changes), goes_on=True)
+            _merge(last.event, self._named(explanation.changes))
             last.event.until, last.event.until_time = index, dates(index)
             last.start, last.index, last.due, last.is_weighed = (
                 explanation.start,
@@ -137,15 +137,15 @@ def _repeats(last: Case, name: str, start: int, index: int) -> bool:
     return last.start - slack <= start <= last.index + _SAME_CHANGE_ROWS and index >= last.start
 
 
-def _slides_on(
-    last: Case, explanation: Explanation, changes: tuple[Change, ...], index: int
-) -> bool:
+def _slides_on(last: Case, start: int | None, changes: tuple[Change, ...], index: int) -> bool:
     """Whether the labels of the last event have gone on moving the same way, with no pause."""
-    if explanation.start is None or explanation.start - last.index > _SLIDE_GAP * (
-        index - explanation.start
-    ):
+    if start is None or start - last.index > _SLIDE_GAP * (index - start):
         return False
-    earlier = {change.labels: change for change in last.event.changes}
+    # Where an event has a label from two sources, the one like the new alarm's counts.
+    alike = sorted(
+        last.event.changes, key=lambda one: bool(changes) and one.source == changes[0].source
+    )
+    earlier = {change.labels: change for change in alike}
     agree = [
         _goes_on(earlier[change.labels], change) for change in changes if change.labels in earlier
     ]
@@ -160,14 +160,16 @@ def _slides_on(
 def _goes_on(old: Change, new: Change) -> bool:
     """Whether a rate moved further the same way, and had not gone back in between."""
     way = old.after - old.before
-    return (new.after - old.after) * way > 0 < (new.before - (old.before + old.after) / 2) * way
+    if old.source != new.source:  # predicted and true rates differ, and only their ways compare
+        return (new.after - new.before) * way > 0
+    return (new.after - old.after) * way > 0 < (new.before - old.before - way / 4) * way
 
 
-def _merge(event: DriftEvent, changes: tuple[Change, ...], goes_on: bool) -> None:
+def _merge(event: DriftEvent, changes: tuple[Change, ...]) -> None:
     merged = {(change.labels, change.source): change for change in event.changes}
     for change in changes:
         old = merged.setdefault((change.labels, change.source), change)
-        if goes_on and old is not change:
+        if _goes_on(old, change):
             status = "new" if old.status == "new" and change.after else change.status
             merged[change.labels, change.source] = replace(change, before=old.before, status=status)
     event.changes = tuple(merged.values())[:_MOST_CHANGES]

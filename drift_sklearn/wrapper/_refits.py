@@ -65,12 +65,14 @@ class Refitter(Component, kind="refitter"):
         return (self.since(first), first) if 0 < n_rows <= RATION * self.n_new_rows else None
 
     def _has_collapsed(self, rows: Rows, start: int) -> bool:
-        scores = []
-        for part in (rows[rows.position < start], rows[rows.position >= start]):
-            if len(part) < _ROWS_TO_COMPARE / 4:
-                return False
-            scores.append(part.micro_f1(part.tested))
-        return scores[1] < _MISLEADING * scores[0]
+        before, after = rows[rows.position < start], rows[rows.position >= start]
+        # A model that has only just arrived has no past, so it is held against its blend.
+        usual = (
+            before.micro_f1(before.tested)
+            if 4 * len(before) >= _ROWS_TO_COMPARE
+            else after.micro_f1()
+        )
+        return after.micro_f1(after.tested) < _MISLEADING * usual
 
     def outgrown(self) -> Rows | None:
         """Return the rows for a young fit-only model that could now be fitted on twice as many."""

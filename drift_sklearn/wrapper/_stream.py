@@ -28,7 +28,7 @@ from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
 from ._threshold import Cutoff
 from ._trial import Trial
-from ._watch import Signal, Watch, forget_old_model
+from ._watch import Signal, Watch, forget_old_model, show_history
 
 ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
 _ROWS_SERVED_AT_ONCE, _ROWS_SERVED_AHEAD = 4096, 128
@@ -132,7 +132,7 @@ class Stream(Component, kind="stream"):
         return signals
 
     def learn_history(self, rows: Rows, teaches_model: bool) -> None:
-        """Take in rows from the past. Nothing was served for them, and no detector sees them."""
+        """Take in rows from the past. Nothing was served for them, and they give no events."""
         learner, blend = self.server.model.learner, self.server.blend
         if teaches_model and not learner.is_frozen:
             learner.catch_up(rows[-self.store.buffer_size :] if learner.is_static else rows)
@@ -141,6 +141,7 @@ class Stream(Component, kind="stream"):
         for batch in batches(self.intake.admit(rows)[-self.store.capacity :], ROWS_KEPT // 8):
             batch, _ = self.server.serve(batch, None)
             self.store.append(batch.but(tested=batch.predicted))
+        show_history(self.detector, rows.complete()[-ROWS_KEPT:])
         self.schedule.advance(len(rows), None)
         self.schedule.plan(CLOSE)
         self.labelled_to = self.intake.ledger.n_rows - 1
@@ -320,9 +321,10 @@ class Stream(Component, kind="stream"):
     def _review(self, settings: Settings) -> None:
         adaptation = self.adaptation
         self.server.review()
-        self.is_bursty = any(member._has_seen_bursts() for _, member in self.detector._members())
+        members = (one for _, one in self.detector._members() if one.needs_labels)
+        self.is_bursty = any(one._has_seen_bursts() for one in members)
         self._serve_with(adaptation.judge(self.intake.ledger.n_rows - 1, self.date_of))
-        while self._respond(settings, 0):
+        while self._respond(settings, None):
             pass
         self._serve_with(adaptation.regrow(settings.pace, settings.pause))
         if dropped := self.store.trim(slack=ROWS_KEPT // 2):
@@ -341,24 +343,24 @@ class Stream(Component, kind="stream"):
             min(n_rows, max(age // 8, CLOSE), 2 * STEADY) if self.server.cutoff.is_tuned else n_rows
         )
 
-    def _respond(self, settings: Settings, n_ahead: int) -> bool:
-        """Answer the cases that are due. The last `n_ahead` rows are to be served again."""
+    def _respond(self, settings: Settings, n_ahead: int | None) -> bool:
+        """Answer the cases that are due. Within a step, its last `n_ahead` rows are served again."""
         if not self.adaptation.waiting:
             return False
         ledger = self.intake.ledger
         arguments = (
             *settings[:3],
             self.labelled_to,
-            lambda: ledger.n_rows - n_ahead - 1,
+            lambda: ledger.n_rows - (n_ahead or 0) - 1,
             self.date_of,
         )
         return self._serve_with(self.adaptation.respond(*arguments), n_ahead)
 
-    def _serve_with(self, model: Model | None, n_ahead: int = 0) -> bool:
+    def _serve_with(self, model: Model | None, n_ahead: int | None = None) -> bool:
         if model is not None:
-            self.server.replace(model, self.intake.ledger.n_rows - n_ahead)
+            self.server.replace(model, self.intake.ledger.n_rows - (n_ahead or 0))
             self.schedule.forget_model()
-            forget_old_model(self.detector)
+            forget_old_model(self.detector, is_mid_step=n_ahead is not None)
         return model is not None
 
     def date_of(self, position: int | None) -> datetime | None:

@@ -91,9 +91,20 @@ class Watch:
         return rows.but(statistic=statistic)
 
 
-def forget_old_model(detector: DriftDetector) -> None:
+def forget_old_model(detector: DriftDetector, is_mid_step: bool = False) -> None:
     """Restart the detectors that would take the new model's predictions for drift."""
-    for _, member in detector._members():
+    members = [member for _, member in detector._members()]
+    for member in members:
         if member.watches_model:
+            if is_mid_step and len(members) > 1:  # it may have read past another's alarm
+                member.start(member._n_labels)
             member._restart()
             member.n_rows_seen_ = 0
+
+
+def show_history(detector: DriftDetector, rows: Rows) -> None:
+    """Give the detectors that read only true labels something to compare new rows with."""
+    members = [one for _, one in detector._members() if one.needs_labels and not one.watches_model]
+    reading = Reading(members, [(rows.labels, rows.labels)] * len(members))
+    while reading.next_alarm():  # what changed before there was a model is no event
+        pass

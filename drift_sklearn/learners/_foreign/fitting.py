@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -17,6 +18,7 @@ from .traits import is_stock, layers, per_label_base
 
 # Estimators that cross-validate need several rows on each side of a label.
 _RARITIES = (1, 2, 5, 10)
+_BALANCED = 0.25  # NuSVC needs a share of them
 _ENOUGH_ROWS = 200
 
 # An estimator, the label of each of its outputs, and the outputs that are only stand-ins.
@@ -64,7 +66,7 @@ def _fit(forms: list[Any], rows: Rows, candidates: np.ndarray, classes: Any) -> 
 def _for_labels(rows: Rows, candidates: np.ndarray) -> Iterator[Any]:
     counts = rows.labels.counts(candidates.max(initial=0) + 1)[candidates]
     support, n_tried = np.minimum(counts, len(rows) - counts), 0
-    for fewest in _RARITIES:
+    for fewest in (*_RARITIES, max(_RARITIES[-1], len(rows) * _BALANCED)):
         is_fit = support >= fewest
         if is_fit.sum() in (0, n_tried):
             continue
@@ -98,7 +100,10 @@ def weight_key(estimator: Any) -> str:
 def forms_for_many_labels(estimator: Any) -> list[Any]:
     """List the ways in which it may take a label matrix, the likeliest first."""
     *outer, innermost = layers(estimator)
-    one_each = MultiOutputClassifier(estimator)
+    # An unfitted stack has no `predict` yet, which MultiOutputClassifier insists on.
+    one_each = (MultiOutputClassifier if hasattr(estimator, "predict") else OneVsRestClassifier)(
+        estimator
+    )
     if any(per_label_base(layer) is not None for layer in outer):
         return [estimator]
     if not is_stock(innermost):

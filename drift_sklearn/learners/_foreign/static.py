@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 
 from ..._input.schema import Schema
 from ..._rows.record import Rows
@@ -13,7 +14,7 @@ from ..._rows.tables import count_rows
 from .._protocol import Task, refuse
 from .base import ForeignLearner, Question, ask_scores
 from .fitting import fit_or_wait, forms_for_many_labels
-from .traits import is_frozen, layers, takes
+from .traits import is_frozen, layers, per_label_base, takes
 
 # Many estimators fail on a handful of rows, such as five nearest neighbours on four.
 MIN_ROWS = 10
@@ -77,6 +78,8 @@ class StaticLearner(ForeignLearner, kind="static learner"):
             candidates = candidates[(candidates < self.n_own_labels) | (counts >= _ROWS_TO_JOIN)]
         elif classes is None:
             forms = forms_for_many_labels(self.template)
+        elif isinstance(self.template, MultiOutputClassifier | ClassifierChain):
+            forms = [per_label_base(self.template)]  # they refuse a 1-D y
         fit = fit_or_wait(forms, rows, candidates, classes) if len(rows) >= MIN_ROWS else None
         self.estimator, self.outputs, self.is_stand_in = fit or (
             None,

@@ -87,7 +87,9 @@ def check_classifier(estimator: Any, name: str) -> None:
     *_, innermost = layers(estimator)
     can_learn = hasattr(estimator, "fit") or hasattr(estimator, "partial_fit")
     is_other_kind = is_stock(innermost) and not is_classifier(innermost)
-    if is_other_kind or not (can_learn and "predict" in dir(innermost)):
+    if is_other_kind or not (
+        can_learn and (hasattr(innermost, "predict") or hasattr(type(innermost), "predict"))
+    ):
         raise TypeError(
             f"{name} must be a classifier with partial_fit or fit, and predict, got {estimator!r}."
         )

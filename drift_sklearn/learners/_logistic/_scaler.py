@@ -23,11 +23,14 @@ MAX_VALUE = 1e300  # so that no difference overflows
 SETTLED, LATER_WEIGHT, MAX_WEIGHT = 4.0, 0.4, 4000.0
 # Measured in spreads: a far value is pulled in, and a wild one counts as missing.
 FAR, WILD, LEAST_SPREAD = 8.0, 64.0, 0.02
-TINY = 0.1  # of the usual size
+TINY = 0.2  # of the usual size
 ODD_RUN = 32  # this many far or tiny values in a row are a new scale
+# A feature that keeps running away from its own mean is a counter or a clock, and says nothing.
+# No steady feature can have this share of its values so many deviations to one side.
+RUNAWAY_SHARE, RUNAWAY_DEVIATIONS, RUNAWAY_WEIGHT = 0.8, 0.7, 12.0
 
 # The mean and deviation are of the non-zero values.
-MISSING, NONZEROS, MEAN, DEVIATION, WEIGHT, N_ODD = range(6)
+MISSING, NONZEROS, MEAN, DEVIATION, WEIGHT, N_ODD, TREND = range(7)
 
 
 class Scaler(Component, kind="scaler"):
@@ -40,7 +43,7 @@ class Scaler(Component, kind="scaler"):
 
     def __init__(self, n_features: int | None) -> None:
         self.vocabulary = Vocabulary() if n_features is None else None
-        self.moments = np.zeros((n_features or 0, 6))
+        self.moments = np.zeros((n_features or 0, 7))
         self.centred = np.zeros(((n_features or 0) + 2, 2, 2), np.int32)
 
     def encode(self, X: Any, n_seen: int, learn: bool) -> Any:
@@ -76,12 +79,12 @@ def _read(
     x: float, slot: int, n_seen: int, learn: bool, moments: np.ndarray
 ) -> tuple[float, float]:
     """Return x in its feature's units, or 0 if it says nothing, and how far it is centred."""
-    missing = nonzeros = mean = deviation = weight = n_odd = 0.0
+    missing = nonzeros = mean = deviation = weight = n_odd = trend = 0.0
     place = np.uint32(max(slot, 0))
     if slot >= 0:
         missing, nonzeros = moments[place, MISSING], moments[place, NONZEROS]
         mean, deviation = moments[place, MEAN], moments[place, DEVIATION]
-        weight, n_odd = moments[place, WEIGHT], moments[place, N_ODD]
+        weight, n_odd, trend = moments[place, WEIGHT], moments[place, N_ODD], moments[place, TREND]
     if x != x:
         if learn:
             moments[place, MISSING] += 1
@@ -98,7 +101,7 @@ def _read(
     if x != 0:
         x = min(max(x, -MAX_VALUE), MAX_VALUE)
         if n_odd >= ODD_RUN:
-            mean = deviation = weight = n_odd = 0.0
+            mean = deviation = weight = n_odd = trend = 0.0
         if weight >= SETTLED:
             spread = deviation + abs(mean) * max(1 - centring, LEAST_SPREAD)
             is_far, is_wild = abs(x - mean) > FAR * spread, abs(x - mean) > WILD * spread
@@ -111,12 +114,15 @@ def _read(
             step = 1 / (weight + 1)
             mean += (x - mean) * step
             deviation += (abs(x - mean) - deviation) * step
+            side = math.copysign(1.0, x - mean) * (abs(x - mean) > RUNAWAY_DEVIATIONS * deviation)
+            trend += (side - trend) * step
             weight = _heavier(weight)
         if learn:
             moments[place, NONZEROS], moments[place, WEIGHT] = nonzeros + 1, weight
             moments[place, MEAN], moments[place, DEVIATION] = mean, deviation
-            moments[place, N_ODD] = n_odd
-    return 0.0 if is_wild else _standardise(x, centring, density, mean, deviation), centring
+            moments[place, N_ODD], moments[place, TREND] = n_odd, trend
+    is_mute = is_wild or (abs(trend) > RUNAWAY_SHARE and weight > RUNAWAY_WEIGHT)
+    return 0.0 if is_mute else _standardise(x, centring, density, mean, deviation), centring
 
 
 @helper
