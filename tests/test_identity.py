@@ -56,13 +56,13 @@ def test_ids_may_be_given_on_one_side_only(at_serving, at_labelling):
 def test_an_id_counts_once_however_often_it_is_served_or_labelled():
     X, Y = steady()
     model, twin = started(X, Y), started(X, Y)
-    twin.monitor(X[500:503], ids="a b c".split())
-    twin.partial_fit(X[500:503], Y[500:503], ids="a b c".split())
+    twin.monitor(X[500:503], ids=["a", "b", "c"])
+    twin.partial_fit(X[500:503], Y[500:503], ids=["a", "b", "c"])
     rows = [500, 501, 500, 502]
-    assert_array_equal(model.monitor(X[rows], ids="a b a c".split()), model.predict(X[rows]))
+    assert_array_equal(model.monitor(X[rows], ids=["a", "b", "a", "c"]), model.predict(X[rows]))
     model.monitor(X[[501]], ids=["b"])
     wrong_at_first = np.vstack([1 - Y[[500]], Y[[501, 500, 502]]])
-    model.partial_fit(X[rows], wrong_at_first, ids="a b a c".split())
+    model.partial_fit(X[rows], wrong_at_first, ids=["a", "b", "a", "c"])
     model.partial_fit(X[500:502], Y[500:502], ids=["a", "b"]).monitor(X[[502]], ids=["c"])
     assert model.n_samples_seen_ == 503
     assert model.report().to_dict() == twin.report().to_dict()

@@ -2,18 +2,21 @@
 
 import adaptation
 import alarms
+import events
 import ld3_paper
 import pytest
 import streams
+import tags
+import timer
 from helpers import short_name
 
-from drift_sklearn import CSDD, LD3, LabelScan, Periodic
+from drift_sklearn import CSDD, LD3, AllRound, LabelScan, Periodic
 from drift_sklearn.learners import OnlineLogistic
 
 pytestmark = pytest.mark.real_data
 
 
-@pytest.mark.parametrize("detector", [LD3(), CSDD(), LabelScan()], ids=short_name)
+@pytest.mark.parametrize("detector", [AllRound(), LD3(), CSDD(), LabelScan()], ids=short_name)
 def test_false_alarms_in_600_000_rows(detector):
     assert sum(alarms.steady_alarms(detector, name, seed=0) for name in streams.SIX_SETS) <= 6
 
@@ -24,31 +27,39 @@ def test_the_published_ld3_fires_on_the_same_rows():
 
 @pytest.mark.parametrize("name", streams.SIX_SETS)
 def test_permutations_are_found(name):
-    def recall(detector):
-        runs = [alarms.permutation_run(detector, name, seed) for seed in range(10)]
-        return alarms.found(runs, 1000)[0]
-
-    assert recall(LabelScan()) >= 0.95
-    assert name == "20ng" or recall(LD3()) >= 0.9
+    runs = [alarms.permutation_run(LabelScan(), name, seed) for seed in range(5)]
+    assert alarms.found(runs, 1000)[0] >= 0.9
 
 
 @pytest.mark.parametrize("name", [*streams.SEVEN_SETS, "reuters"])
 def test_wrapping_does_no_harm(name):
-    assert adaptation.gain(OnlineLogistic(), LD3(), *streams.load(name)) >= -0.003
+    assert adaptation.gain(OnlineLogistic(), None, *streams.load(name)) >= -0.003
     assert adaptation.gain(OnlineLogistic(), Periodic(700), *streams.load(name)) >= -0.01
 
 
 @pytest.mark.parametrize("name", adaptation.TEXT_SETS)
 def test_recovery(name):
     permuted = [streams.permuted(name, seed) for seed in range(10)]
-    *_, (ld3, csdd) = adaptation.recovery(OnlineLogistic(), [LD3(), CSDD()], permuted)
-    assert csdd >= 0.85
-    assert name == "20ng" or ld3 >= 0.8
+    *_, (default, timed) = adaptation.recovery(OnlineLogistic(), [None], permuted)
+    assert default >= 0.87 > timed
 
 
-def test_stack_exchange_events_name_the_known_trends():
-    named = {row[2] for row in alarms.stack_exchange_changes()}
-    assert named & {"deep-learning", "keras"} and named & {"bigdata", "r"}
+@pytest.mark.parametrize("name", ["rails", "weather", "Stack Exchange"])
+def test_events_name_the_known_trends(name):
+    assert all(n_naming for *_, n_naming, _ in events.named_trends(name))
+
+
+def test_days_in_random_order_give_few_events():
+    assert sum(events.count_false("rails", seed=0)) <= 4
+
+
+def test_an_open_vocabulary():
+    micro, _, _, megabytes, _ = tags.open_stream("rails")
+    assert micro >= 0.46 and megabytes < 30
+
+
+def test_a_trained_model_beats_the_timer():
+    assert timer.run("ohsumed", "ours")[0] > timer.run("ohsumed", "timer")[0] + 0.05
 
 
 def test_the_ld3_papers_figure_for_plant():

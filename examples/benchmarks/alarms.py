@@ -1,19 +1,20 @@
 """What an alarm means: false alarms, drifts found, and blind spots, each beside a timer."""
 
-import warnings
 from functools import cache
+from itertools import product
 
 import numpy as np
-from tables import table, verdict
+from scipy import sparse
 from streams import SIX_SETS, load, permute_at, resample, stack_exchange
+from tables import print_sections, table
 
-from drift_sklearn import CSDD, LD3, DriftAwareMultiLabel, LabelScan, Periodic
+from drift_sklearn import CSDD, LD3, AllRound, DriftAwareMultiLabel, LabelScan
 from drift_sklearn.datasets import make_drifting_stream
 from drift_sklearn.evaluation import evaluate_prequential, score_detections
 from drift_sklearn.learners import OnlineLogistic
 
-N_ROWS, SEEDS = 100_000, range(10)
-DETECTORS = {"LD3": LD3, "CSDD": CSDD, "LabelScan": LabelScan}
+N_ROWS, SEEDS = 100_000, range(5)
+DETECTORS = {"Default": AllRound, "LD3": LD3, "CSDD": CSDD, "LabelScan": LabelScan}
 
 
 def predictions(X, Y):
@@ -28,52 +29,61 @@ def predicted_and_true(name):
 def steady_alarms(detector, name, seed, n_rows=N_ROWS):
     """Count alarms on independent rows. CSDD needs errors, so it gets a model's predictions."""
     predicted, true = resample(n_rows, seed, *predicted_and_true(name))
-    return int(
-        detector.reset().update(predicted if detector.needs_labels else true, true).drift.sum()
-    )
+    reads_errors = isinstance(detector, CSDD | AllRound)
+    return int(detector.reset().update(predicted if reads_errors else true, true).drift.sum())
 
 
 def false_alarms():
     published = {
         f"{key}, published rule": DETECTORS[key](false_alarm_rate=None) for key in ("LD3", "CSDD")
     }
-    for key, detector in ({key: kind() for key, kind in DETECTORS.items()} | published).items():
-        counts = [sum(steady_alarms(detector, name, seed) for name in SIX_SETS) for seed in SEEDS]
-        yield (
+    rows = (
+        [
             key,
-            ", ".join(map(str, counts)),
-            "" if key in published else verdict(max(counts) <= 6),
-        )
+            ", ".join(
+                str(sum(steady_alarms(one, name, seed) for name in SIX_SETS)) for seed in SEEDS
+            ),
+        ]
+        for key, one in ({key: kind() for key, kind in DETECTORS.items()} | published).items()
+    )
+    table("False alarms in 600,000 independent rows", ["", "For each of five seeds"], rows)
 
 
-def false_alarms_by_rate(n_rows=2_000_000):
-    rng = np.random.default_rng(0)
+def by_rate(n_rows=1_000_000):
+    rng, rates, rows = np.random.default_rng(0), (1e-3, 1e-4, 1e-5), []
     streams = {
         "2 labels": rng.random((n_rows, 2)) < [0.5, 0.2],
         "20 rare labels (0.1% to 1%)": rng.random((n_rows, 20)) < np.geomspace(1e-3, 1e-2, 20),
-        "14 labels (Yeast)": resample(n_rows, 0, load("yeast")[1].astype(bool))[0],
-        "661 labels (Stack Exchange)": resample(n_rows, 0, stack_exchange()[0].astype(bool))[0],
+        "661 labels (Stack Exchange)": resample(n_rows, 0, sparse.csr_matrix(stack_exchange()[0]))[
+            0
+        ],
     }
     for name, Y in streams.items():
-        guesses = np.where(rng.random((n_rows, 1)) < 0.5, Y, Y[::-1])
-        for rate in (1e-3, 1e-4, 1e-5, 1e-6):
-            detectors = (kind(false_alarm_rate=rate) for kind in DETECTORS.values())
-            counts = [d.update(guesses if d.needs_labels else Y, Y).drift.sum() for d in detectors]
-            yield name, f"{rate:g}", round(rate * n_rows), *counts
+        guesses = Y[
+            np.where(rng.random(n_rows) < 0.5, np.arange(n_rows), rng.integers(n_rows, size=n_rows))
+        ]
+        rows.append(
+            [
+                name,
+                *(len(AllRound(false_alarm_rate=rate).update(guesses, Y).alarms) for rate in rates),
+            ]
+        )
+    header = ["", *(f"{rate:g} (at most {rate * n_rows:,.0f})" for rate in rates)]
+    table("The default's false alarms in a million independent rows", header, rows)
 
 
-def false_alarms_while_learning():
+def while_learning():
     """The model starts empty, and sees each set once, shuffled."""
     counts, n_rows = np.zeros((len(DETECTORS), 2), int), 0
-    for name in SIX_SETS:
-        for seed in SEEDS:
-            order = np.random.default_rng(seed).permutation(len(load(name)[1]))
-            X, Y = (part[order] for part in load(name))
-            predicted, n_rows = predictions(X, Y), n_rows + len(Y)
-            for row, kind in zip(counts, DETECTORS.values(), strict=True):
-                events = DriftAwareMultiLabel(detector=kind()).fit(X, Y).drift_events_
-                row += kind().update(predicted, Y).drift.sum(), len(events)
-    return [[key, f"{n_rows:,}", *row] for key, row in zip(DETECTORS, counts, strict=True)]
+    for name, seed in product(SIX_SETS, range(10)):
+        order = np.random.default_rng(seed).permutation(len(load(name)[1]))
+        X, Y = (part[order] for part in load(name))
+        n_rows += len(Y)
+        for row, kind in zip(counts, DETECTORS.values(), strict=True):
+            model = DriftAwareMultiLabel(detector=kind()).fit(X, Y)
+            row += len(model.drift_events_), model.n_alarms_dismissed_
+    rows = ([key, *row] for key, row in zip(DETECTORS, counts, strict=True))
+    table(f"A model that is learning, on {n_rows:,} rows", ["", "Events", "Alarms dismissed"], rows)
 
 
 def found(runs, tolerance):
@@ -83,15 +93,9 @@ def found(runs, tolerance):
         alarms += [n_rows + row for row in own]
         points += [n_rows + row for row in own_points]
         n_rows += length
-    ours = score_detections(alarms, points, tolerance=tolerance)
-    ticks = Periodic(n_rows // max(len(alarms), 1)).update(np.zeros((n_rows, 1), bool)).drift
-    # Averaged over its phase, or a timer's luck with regular drifts would decide.
-    shifts = range(0, n_rows, n_rows // 53)
-    timer = [
-        score_detections(np.roll(ticks, k), points, tolerance=tolerance).recall for k in shifts
-    ]
-    delay = f"{ours.delay:.0f}" if ours.detected else "-"
-    return ours.recall, f"{ours.recall:.0%}, {delay} rows ({np.mean(timer) if alarms else 0:.0%})"
+    ours = score_detections(alarms, points, tolerance=tolerance, n_samples=n_rows)
+    delay = f", {ours.delay:,.0f} rows" if ours.detected else ""
+    return ours.recall, f"{ours.recall:.0%}{delay} ({ours.chance_recall:.0%})"
 
 
 def permutation_run(detector, name, seed, n_rows=N_ROWS):
@@ -102,13 +106,22 @@ def permutation_run(detector, name, seed, n_rows=N_ROWS):
 
 
 def permutations():
-    for name in SIX_SETS:
-        (ld3, ld3_text), (scan, scan_text), (_, published) = (
-            found([permutation_run(detector, name, seed) for seed in SEEDS], 1000)
-            for detector in (LD3(), LabelScan(), LD3(false_alarm_rate=None))
-        )
-        is_met = scan >= 0.95 and (ld3 >= 0.9 or name == "20ng")
-        yield name, ld3_text, scan_text, published, verdict(is_met)
+    detectors = {
+        "LD3": LD3(),
+        "LabelScan": LabelScan(),
+        "LD3, published rule": LD3(false_alarm_rate=None),
+    }
+    rows = (
+        [
+            name,
+            *(
+                found([permutation_run(one, name, seed) for seed in SEEDS], 1000)[1]
+                for one in detectors.values()
+            ),
+        ]
+        for name in SIX_SETS
+    )
+    table("Label permutations found within 1,000 rows", ["", *detectors], rows)
 
 
 def three_swapped(seed):
@@ -140,45 +153,21 @@ def kinds_of_drift():
         "Co-occurrence alone": (generated(change="dependencies"), 1000),
         "Three of 22 labels swapped (tmc)": (three_swapped, 1000),
     }
+    detectors = {key: kind() for key, kind in DETECTORS.items()} | {
+        "LabelScan, true labels": LabelScan("true")
+    }
+    rows = []
     for name, (make, tolerance) in kinds.items():
-        streams, cells = [make(seed) for seed in SEEDS], []
-        for detector in (LD3(), CSDD(), LabelScan(), LabelScan("true")):
+        streams = [make(seed) for seed in range(10)]
+        rows.append([name, f"{tolerance:,}"])
+        for detector in detectors.values():
             runs = []
             for X, Y, points in streams:
                 events = DriftAwareMultiLabel(detector=detector).fit(X, Y).drift_events_
                 runs.append(([event.index for event in events], points, len(Y)))
-            cells.append(found(runs, tolerance)[1])
-        yield name, f"{tolerance:,}", *cells
-
-
-def stack_exchange_changes():
-    """Yield the alarms' mentions of a rise in deep learning, or a fall in R and big data."""
-    Y, tags, dates = stack_exchange()
-    rises = {"deep-learning": True, "keras": True, "bigdata": False, "r": False}
-    alarms = LabelScan(source="true").update(Y, Y).alarms
-    for alarm in alarms:
-        for change in alarm.changes:
-            tag = tags[change.labels[0]]
-            if len(change.labels) == 1 and rises.get(tag) == (change.after > change.before):
-                rates = f"{change.before:.1%}", f"{change.after:.1%}"
-                yield dates[alarm.index], dates[alarm.start], tag, *rates, len(alarms)
-
-
-def main():
-    warnings.filterwarnings("ignore", "The stream ended")
-    header = ["", "Alarms, for each of ten seeds", "At most 6"]
-    table("False alarms in 600,000 independent rows", header, false_alarms())
-    header = ["Stream", "Rate", "Bound", *DETECTORS]
-    table("False alarms in 2,000,000 independent rows", header, false_alarms_by_rate())
-    header = ["", "Rows", "Alarms of the detector alone", "Events of the wrapper"]
-    table("False alarms on a model that is learning", header, false_alarms_while_learning())
-    header = ["", "LD3", "LabelScan", "LD3, published rule", "90% and 95%"]
-    table("Label permutations found within 1,000 rows", header, permutations())
-    header = ["", "Within, rows", "LD3", "CSDD", "LabelScan", "LabelScan, true labels"]
-    table("Kinds of drift found under the wrapper", header, kinds_of_drift())
-    header = ["Alarm", "Change began", "Tag", "Before", "After", "Alarms in all"]
-    table("Stack Exchange tags", header, stack_exchange_changes())
+            rows[-1].append(found(runs, tolerance)[1])
+    table("Kinds of drift found under the wrapper", ["", "Within, rows", *detectors], rows)
 
 
 if __name__ == "__main__":
-    main()
+    print_sections(__doc__, false_alarms, by_rate, while_learning, permutations, kinds_of_drift)

@@ -9,13 +9,13 @@ from itertools import product, zip_longest
 
 import numpy as np
 from joblib import Parallel, delayed
-from tables import beside, table
 from river.datasets import synth
 from river.drift import binary
 from river.naive_bayes import BernoulliNB, GaussianNB
 from river.tree import HoeffdingTreeClassifier
 from scipy.special import expit
 from sklearn.base import clone
+from tables import beside, table
 
 from drift_sklearn import CSDD, RiverDetector
 from drift_sklearn.evaluation import score_detections

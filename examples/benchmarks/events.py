@@ -8,7 +8,7 @@ from tables import in_parallel, print_sections, table
 from drift_sklearn import DriftAwareMultiLabel, LabelScan
 from drift_sklearn.evaluation import score_detections
 
-SEEDS = range(5)
+SEEDS = range(3)
 TRENDS = {
     "arxiv": {"cs.LG": True},
     "rails": {"guides/source": True},
@@ -33,7 +33,7 @@ def false_events():
         [title, *(", ".join(map(str, row)) for row in (*found, found.sum(axis=0)))]
         for title, found in zip(("Default", "LabelScan on true labels"), counts, strict=True)
     )
-    table("Events with whole days shuffled, for each of five seeds", ["", *DATED, "All"], rows)
+    table("Events with whole days shuffled, for each of three seeds", ["", *DATED, "All"], rows)
 
 
 def count_repeated(name, seed):
@@ -71,7 +71,7 @@ def find_permutations(name, seed):
 
 def permutations():
     found = np.reshape(
-        in_parallel(find_permutations, [(name, seed) for name in DATED for seed in SEEDS[:3]]),
+        in_parallel(find_permutations, [(name, seed) for name in DATED for seed in SEEDS[:2]]),
         (len(DATED), -1, 4),
     ).sum(axis=1)
     cells = (

@@ -1,6 +1,6 @@
 """Rerun the study in Gulcan and Can, "Implicit Concept Drift Detection for Multi-label Data
 Streams". Figures marked "paper" are quoted from its Tables 4 (ld3_published.csv), 6 and 7.
-Its average ranks are among 16 detectors on 12 streams; ours, among 15 on 10.
+Its average ranks are among 16 detectors on 12 streams; ours, among 15 on 11.
 """
 
 import csv
@@ -9,23 +9,23 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
-from tables import beside, table
 from river import drift
 from scipy import sparse
 from scipy.special import expit
 from scipy.stats import friedmanchisquare, rankdata
+from sklearn import config_context
 from sklearn.datasets import make_multilabel_classification
 from sklearn.metrics import jaccard_score, precision_recall_fscore_support
 from sklearn.naive_bayes import GaussianNB
-from streams import DATA, SEVEN_SETS, load
+from streams import DATA, EIGHT_SETS, SEVEN_SETS, load
+from tables import beside, in_parallel, table
 
 from drift_sklearn import CSDD, LD3, DriftAwareMultiLabel, LabelScan, Periodic, RiverDetector
 from drift_sklearn.datasets import load_arff
 from drift_sklearn.evaluation import evaluate_prequential
-from drift_sklearn.learners import IncrementalChain, NaiveBayesChain
+from drift_sklearn.learners import NaiveBayesChain
 
-STREAMS = (*SEVEN_SETS, "sudden", "incremental", "recurring")
+STREAMS = (*EIGHT_SETS, "sudden", "incremental", "recurring")
 METRICS = {
     "jaccard": 'Micro Jaccard (the paper\'s "example-based accuracy")',
     "hamming": "Hamming score",
@@ -78,13 +78,22 @@ def exact_protocol(name):
         names = load_arff(DATA / "birds.arff.gz").feature_names
         codes = {j: float(text.partition("=")[2]) for j, text in enumerate(names) if "=" in text}
         X = np.column_stack([np.delete(X, [*codes], axis=1), X[:, [*codes]] @ [*codes.values()]])
-    chain, predicted = IncrementalChain(GaussianNB()), np.empty_like(Y)
-    with warnings.catch_warnings():
+    links, predicted = [GaussianNB() for _ in Y.T], np.zeros_like(Y)
+    with (
+        warnings.catch_warnings(),
+        config_context(assume_finite=True, skip_parameter_validation=True),
+    ):
         warnings.simplefilter("ignore", RuntimeWarning)  # zero variances are part of the protocol
-        chain.partial_fit(np.zeros((2, X.shape[1])), np.repeat([[1], [0]], Y.shape[1], axis=1))
-        for row in range(len(Y)):
-            predicted[row] = chain.predict(X[[row]])
-            chain.partial_fit(X[[row]], Y[[row]])
+        for j, link in enumerate(links):
+            link.partial_fit(
+                np.c_[np.zeros((2, X.shape[1])), np.outer([1, 0], np.ones(j))],
+                [1, 0],
+                classes=[0, 1],
+            )
+        for x, y, guess in zip(X, Y, predicted, strict=True):
+            for j, link in enumerate(links):
+                (guess[j],) = link.predict([np.r_[x, guess[:j]]])
+                link.partial_fit([np.r_[x, y[:j]]], y[[j]])
     return jaccard_score(Y, predicted, average="micro")
 
 
@@ -106,7 +115,7 @@ def synthetic(width, recurs=False, n_rows=20_000):
 
 
 def stream(name):
-    if name in SEVEN_SETS:
+    if name in EIGHT_SETS:
         return load(name)
     return synthetic(1 if name == "sudden" else 500, recurs=name == "recurring")
 
@@ -173,7 +182,7 @@ def print_main_study(results, paper):
             ranks = f"{rank:.1f}" + (f" ({quoted['rank']})" if quoted else "")
             rows.append([key, *map(beside, row, map(quoted.get, STREAMS)), ranks])
         for key in QUOTED_ONLY:
-            cells = (f"({paper[metric, key][column]})" for column in (*STREAMS, "rank"))
+            cells = (f"({paper[metric, key].get(column, '')})" for column in (*STREAMS, "rank"))
             rows.append([f"{key}, quoted", *cells])
         table(f"{title}: ours (paper)", ["", *STREAMS, "Average rank"], rows)
         test = friedmanchisquare(*scores)
@@ -186,17 +195,16 @@ def main():
     with Path(__file__).with_name("ld3_published.csv").open(encoding="utf-8") as file:
         paper = {(row["metric"], row["detector"]): row for row in csv.DictReader(file)}
 
-    def each(study, names):
-        return Parallel(n_jobs=-1)(map(delayed(study), names))
-
-    small = SEVEN_SETS[:4]
-    scores = map(beside, each(exact_protocol, small), map(paper["jaccard", "ND"].get, small))
+    small = "birds", "plant", "yeast"
+    scores = map(beside, in_parallel(exact_protocol, small), map(paper["jaccard", "ND"].get, small))
     table("No detector, exact protocol: ours (paper)", ["", *small], [["Micro Jaccard", *scores]])
-    print_main_study(each(main_study, STREAMS), paper)
-    by_fusion = zip(TABLE_6.items(), np.transpose(each(fusion_study, SEVEN_SETS)), strict=True)
+    print_main_study(in_parallel(main_study, STREAMS[::-1])[::-1], paper)
+    by_fusion = zip(
+        TABLE_6.items(), np.transpose(in_parallel(fusion_study, SEVEN_SETS)), strict=True
+    )
     rows = [[fusion, *map(beside, ours, quoted)] for (fusion, quoted), ours in by_fusion]
     table("Fusion methods, micro Jaccard: ours (paper's Table 6)", ["", *SEVEN_SETS], rows)
-    by_width = zip(TABLE_7.items(), each(speed_study, TABLE_7), strict=True)
+    by_width = zip(TABLE_7.items(), in_parallel(speed_study, TABLE_7), strict=True)
     rows = [
         [w, *map(beside, ours, quoted), f"({quoted[-1]:.4f})"] for (w, quoted), ours in by_width
     ]
