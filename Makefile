@@ -4,9 +4,11 @@ BIN = $(VENV)/bin
 
 .PHONY: demo test lint docs
 
-demo: $(VENV)/.plot
-	$(BIN)/python examples/quickstart.py $(if $(ARFF),"$(ARFF)") \
-		$(if $(LABELS),--labels="$(LABELS)") --plot drift.png
+demo: $(VENV)/.demo
+	$(BIN)/python examples/quickstart.py $(if $(CSV)$(ARFF),"$(CSV)$(ARFF)") \
+		$(if $(DATE),--date="$(DATE)") $(if $(TEXT),--text="$(TEXT)") \
+		$(if $(TAGS),--tags="$(TAGS)") $(if $(SEPARATOR),--separator="$(SEPARATOR)") \
+		$(if $(LABELS),--labels="$(LABELS)") --plot drift.png --report report.html
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto
@@ -23,6 +25,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # Each marks an extra as installed.
-$(VENV)/.plot $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -1,7 +1,9 @@
-"""Run a stream with and without the wrapper, and print what drifted and what was done."""
+"""Replay a stream with and without the wrapper, and say what drifted and what was done."""
 
 import argparse
 import warnings
+
+from sklearn.utils import Bunch
 
 from drift_sklearn import DriftAwareMultiLabel
 from drift_sklearn.datasets import load_arff, make_drifting_stream
@@ -14,43 +16,88 @@ def count_or_path(text):
     return int(text) if text.lstrip("+-").isdigit() else text
 
 
-def main():
+def read_csv(path, date, text, tags, separator):
+    """Return the rows of a CSV file in time order."""
+    import pandas as pd
+
+    # Every cell stays text, so that a tag such as "null" or "007" is kept as it is.
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, index_col=False)
+    table = table.rename(columns=str.strip).fillna("")
+    table = table[table.ne("").any(axis=1)]
+    if missing := [name for name in (date, text, tags) if name not in table]:
+        raise ValueError(
+            f"It has no column {missing[0]!r}, only {list(table)}. "
+            "Name the columns with --date, --text and --tags."
+        )
+    time = pd.to_datetime(table[date].str.strip(), format="ISO8601", utc=True, errors="coerce")
+    if time.isna().any():
+        row = time.isna().idxmax()
+        raise ValueError(f"Row {row + 1} has {table[date][row]!r}, not a date such as 2026-01-31.")
+    time = time.sort_values(kind="stable")
+    table = table.loc[time.index]
+    lists = [[tag for tag in map(str.strip, cell.split(separator)) if tag] for cell in table[tags]]
+    if not any(lists):
+        raise ValueError("No row has a tag.")
+    return Bunch(data=table[text], target=lists, time=time)
+
+
+def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("arff", nargs="?", help="an ARFF file; by default a stream is generated")
+    parser.add_argument("file", nargs="?", help="CSV or ARFF; by default a stream is generated")
+    parser.add_argument("--date", default="date", help="the CSV's column of dates")
+    parser.add_argument("--text", default="text", help="the CSV's column of texts")
+    parser.add_argument("--tags", default="tags", help="the CSV's column of tags")
+    parser.add_argument("--separator", default="|", help="what stands between two tags")
     parser.add_argument(
-        "--labels", type=count_or_path, help="n for the first n columns, -n for the last, or XML"
+        "--labels", type=count_or_path, help="ARFF: n for the first n columns, -n, or an XML file"
     )
     parser.add_argument("--plot", metavar="PNG", help="save a picture (needs the plot extra)")
-    options = parser.parse_args()
-    warnings.showwarning = lambda message, *_: print(f"Note: {message}")
+    parser.add_argument("--report", metavar="HTML", help="save a report (needs the plot extra)")
+    return parser.parse_args()
 
-    if options.arff is None:
+
+def read_stream(options):
+    if options.file is None:
         stream = make_drifting_stream(random_state=0)
         print(f"A generated stream, which drifts at rows {stream.drift_points.tolist()}.")
-    else:
-        try:
-            stream = load_arff(options.arff, labels=options.labels)
-        except (OSError, ValueError) as error:
-            parser.exit(1, f"{error}\n")
-    X, Y = stream.data, stream.target
-    print(
-        f"{len(Y):,} rows, {X.shape[1]:,} features, {Y.shape[1]} labels, "
-        f"{Y.sum(axis=1).mean():.3f} labels per row."
-    )
+        return stream
+    if ".arff" in options.file.lower() or options.labels is not None:
+        return load_arff(options.file, labels=options.labels)
+    return read_csv(options.file, options.date, options.text, options.tags, options.separator)
 
-    wrapped = evaluate_prequential(DriftAwareMultiLabel(), X, Y)
-    bare = evaluate_prequential(OnlineLogistic(), X, Y)
-    print(f"\nAlarms: {len(wrapped.drift_events)}")
-    for event in wrapped.drift_events:
+
+def main():
+    options = parse_options()
+    warnings.showwarning = lambda message, *_: print(f"Note: {message}")
+    warnings.filterwarnings("error", "Length of header")  # pandas would drop the extra cells
+    models = {
+        "with the wrapper": DriftAwareMultiLabel(threshold="f1_micro"),
+        "without the wrapper": OnlineLogistic(),
+    }
+    try:
+        stream = read_stream(options)
+    except (OSError, ValueError, EOFError, Warning) as error:
+        raise SystemExit(f"Cannot read {options.file}: {error}") from None
+    runs = {
+        name: evaluate_prequential(model, stream.data, stream.target, time=stream.get("time"))
+        for name, model in models.items()
+    }
+    model = runs["with the wrapper"].estimator
+    print(f"{model.n_samples_seen_:,} rows and {len(model.label_names_):,} labels.")
+    print(f"\nEvents: {len(model.drift_events_)}")
+    for event in model.drift_events_:
         print(f"- {event}")
-    print(f"\nMicro-F1 with the wrapper:    {wrapped.scores['f1_micro']:.3f}")
-    print(f"Micro-F1 without the wrapper: {bare.scores['f1_micro']:.3f}")
+    print("\nThe wrapper both adapts to drift and tunes the threshold.")
+    for name, run in runs.items():
+        print(f"Micro-F1 {name}: {run.scores['f1_micro']:.3f}")
 
     if options.plot:
-        runs = {"with the wrapper": wrapped, "without": bare}
         display = DriftDisplay.from_results(runs, drift_points=stream.get("drift_points"))
         display.figure_.savefig(options.plot)
-        print(f"\nSaved {options.plot}")
+        print(f"Saved {options.plot}")
+    if options.report:
+        model.report().to_html(options.report)
+        print(f"Saved {options.report}")
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def steady(n_rows=4000, **options):
 
 
 def serve(model, X, Y, first, size=100, delay=0):
-    """Monitor batches from row `first` on, with labels `delay` rows late. Return what was served."""
+    """Monitor batches from row `first` on, with labels `delay` rows late. Return their tags."""
     served = []
     for row in range(first, len(Y), size):
         served.append(model.monitor(X[row : row + size]))

@@ -28,7 +28,7 @@ class Scripted:
 
 
 def winners(draw, n_challengers=1):
-    """Run a trial on `draw(n)`: true labels, the served ones, and each challenger's. List who won."""
+    """Run a trial on `draw(n)`: true labels, served ones, and each challenger's. List who won."""
 
     def rows(n_rows, serving):
         true, *predicted = draw(n_rows)

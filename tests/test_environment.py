@@ -47,7 +47,7 @@ def test_two_processes_share_a_cold_cache_and_damage_to_it_heals(tmp_path):
 
     assert [printed(process) for process in [fit(), fit()]] == ["[[1 0]]"] * 2
     for pattern in ("*.nbc", "*.nbi"):
-        (damaged,) = tmp_path.rglob(pattern)
+        damaged = max(tmp_path.rglob(pattern), key=lambda path: path.stat().st_size)
         damaged.write_bytes(damaged.read_bytes()[:40])
         assert printed(fit()) == "[[1 0]]"
     assert damaged.stat().st_size > 40

@@ -37,10 +37,51 @@ def scores(printed):
 
 
 def test_quickstart(run):
-    printed = run("quickstart.py", "--plot", "drift.png")
+    printed = run("quickstart.py", "--plot", "drift.png", "--report", "report.html")
     wrapped, bare = scores(printed)
     assert wrapped > bare and printed.count("took over") == 2
     assert plt.imread("drift.png").std() > 0
+    assert "took over" in Path("report.html").read_text(encoding="utf-8")
+
+
+TICKETS = [
+    f"2026-01-{day:02},{text}"
+    for day in range(1, 29)
+    for text in ("refund my order,billing; null", "cannot log in,007", "hello,")
+]
+COLUMNS = "--date", "opened", "--text", "body", "--tags", "topics", "--separator", ";"
+
+
+@pytest.mark.filterwarnings("ignore:The stream ended")
+def test_quickstart_reads_a_csv_as_spreadsheets_write_it(run, tmp_path):
+    (tmp_path / "clean.csv").write_text("\n".join(["opened,body,topics", *TICKETS]))
+    late_first = [*TICKETS[42:], ",,", *TICKETS[:42], ""]
+    messy = "\r\n".join(["opened, body, topics", *late_first])
+    (tmp_path / "messy.csv").write_bytes(messy.encode("utf-8-sig"))
+    printed = run("quickstart.py", "clean.csv", *COLUMNS)
+    assert "84 rows and 3 labels" in printed and scores(printed)[0] > 0.8
+    assert run("quickstart.py", "messy.csv", *COLUMNS) == printed
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["opened,text,topics", *TICKETS], "no column 'body'"),
+        (["opened,body,topics", *TICKETS, "03/04/2026,hi,a"], "Row 85 has '03/04/2026'"),
+        (["opened,body,topics", "2026-01-01,hi,a,b"], "Length of header"),
+        (["opened,body,topics"], "No row has a tag"),
+    ],
+)
+def test_quickstart_names_what_is_wrong_with_a_csv(run, tmp_path, lines, cause):
+    (tmp_path / "bad.csv").write_text("\n".join(lines))
+    with pytest.raises(SystemExit, match=cause):
+        run("quickstart.py", "bad.csv", *COLUMNS)
+
+
+def test_serving_with_mlflow(run, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    untouched, served = scores(run("serve_with_mlflow.py", "tagger"))
+    assert served > untouched + 0.2
 
 
 @pytest.mark.real_data

@@ -259,7 +259,7 @@ def test_missing_text_and_any_script_are_read():
         [["zh"], ["login"], ["ru"], [], []],
     )
     model = OnlineLogistic().fit(pd.Series(texts * 40), tags * 40)
-    assert model.predict(["请求退款", "ВОЗВРАТ денег!", ""]) == [["zh"], ["ru"], []]
+    assert model.predict(["请求退款", "возврат денег!".upper(), ""]) == [["zh"], ["ru"], []]
 
 
 def test_saved_size_follows_what_was_seen():

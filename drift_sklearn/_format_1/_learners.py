@@ -116,7 +116,7 @@ def _fill_windowed(learner: Any, state: dict[str, Any]) -> None:
 def learner_of(old: Any) -> Learner:
     """Return the learner of one of the wrapper's models, which may have been an adapter."""
     if hasattr(old, "_learner"):
-        return old._learner  # type: ignore[no-any-return]
+        return old._learner
     task, template, fitted = Task.of(schema_of(vars(old))), old.estimator, old.estimator_
     learner: Any
     if not old.n_samples_seen_:
@@ -138,4 +138,4 @@ def learner_of(old: Any) -> Learner:
         learner.go_on_from(fitted, task.n_labels, "matrix")
         learner.parts[0]["options"] = old._options
     learner.n_seen = old.n_samples_seen_
-    return learner  # type: ignore[no-any-return]
+    return learner

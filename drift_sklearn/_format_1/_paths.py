@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 
 def restore_paths() -> None:
-    """Put a stand-in at each path. A class of today's that has the path holds attributes as well."""
+    """Put a stand-in at each path. A present class with that path holds attributes too."""
     for path, names in _CLASSES.items():
         module = sys.modules.setdefault(
             f"drift_sklearn.{path}", ModuleType(f"drift_sklearn.{path}")

@@ -23,7 +23,7 @@ _SCORE_IF_PREDICTED = 2.0  # format 1 kept no scores
 
 
 def migrate_wrapper(wrapper: DriftAwareMultiLabel, state: dict[str, Any]) -> None:
-    vars(wrapper).update(DriftAwareMultiLabel().get_params(deep=False))
+    wrapper.__dict__.update(DriftAwareMultiLabel().get_params(deep=False))
     keep_the_rest(wrapper, state)
     if "n_samples_seen_" not in state:
         return
@@ -47,13 +47,14 @@ def migrate_wrapper(wrapper: DriftAwareMultiLabel, state: dict[str, Any]) -> Non
     stream.intake.ledger.n_rows = old._ledger.n_rows
     stream.intake.inherited = WaitingRows(old._ledger._waiting)
 
-    journal, trial, cases = stream.journal, stream.adaptation.trial, {}
+    journal, trial = stream.journal, stream.adaptation.trial
+    cases: dict[int, Case] = {}
 
     def case_of(event: Any) -> Case:
         vars(event).update({field.name: getattr(event, field.name) for field in fields(event)})
         for change in event.changes:
             vars(change).update(asdict(change))
-        return cases.setdefault(id(event), Case(event))  # type: ignore[no-any-return]
+        return cases.setdefault(id(event), Case(event))
 
     journal.cases, journal.events = list(map(case_of, old.events)), old.events
     journal.n_listed, journal.n_dismissed = len(old.events), old.n_dismissed

@@ -187,7 +187,7 @@ class FeatureSchema(Component, kind="feature schema"):
 
 def _cast(X: Any, dtype: str) -> Any:
     # scipy's own astype would trust the matrix's flags, and read its indices unchecked.
-    cast = type(X).__new__(type(X))
+    cast = object.__new__(type(X))
     vars(cast).update(vars(X), data=X.data.astype(dtype))
     return cast
 

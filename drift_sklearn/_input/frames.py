@@ -64,7 +64,7 @@ def _column(series: Any) -> np.ndarray:
 def _typed(cells: np.ndarray, may_be_numbers: bool = True) -> np.ndarray:
     if all(type(cell) is str for cell in cells):
         return cells
-    cells = np.where([is_gap(cell) for cell in cells], None, cells)
+    cells = np.where([is_gap(cell) for cell in cells], np.array(None), cells)
     are_numbers = all(isinstance(cell, Number | np.bool_ | None) for cell in cells)
     return cells.astype(float) if may_be_numbers and are_numbers else cells
 
@@ -86,7 +86,7 @@ def frame_library(frame: Any) -> str:
     return str(nw.from_native(frame, eager_only=True).implementation.value)
 
 
-def to_library(table: Any, keys: list[Any], library: str) -> Any:
+def to_library(table: Any, keys: list[Any], library: Any) -> Any:
     """Turn a 2-D array, or a frame of another library, into a frame of `library`."""
     if is_frame(table):
         columns = [one.to_numpy() for one in nw.from_native(table, eager_only=True).iter_columns()]

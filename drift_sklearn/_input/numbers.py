@@ -33,7 +33,7 @@ def as_numbers(X: Any) -> Any:
     if is_usual and len(shape := X.shape) == 2 and X.dtype.kind in "fiub" and 0 not in shape:
         return X
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     elif isinstance(X, np.matrix):
         X = np.asarray(X)
     elif sparse.issparse(X):

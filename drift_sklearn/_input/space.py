@@ -179,7 +179,7 @@ class LabelSpace(Component, kind="label space"):
             raise ValueError(f"classes={classes!r} differs from the first call's {self.classes!r}.")
 
     def answer(self, scores: Scores, cuts: np.ndarray | None) -> Any:
-        """Return ``decode(decide(scores, cuts))``, without a detour through sets if all is dense."""
+        """Return ``decode(decide(scores, cuts))``, with no detour through sets if all is dense."""
         is_dense = self.form == "matrix" and type(scores) is np.ndarray
         if is_dense and scores.shape[1] == self.n_labels and cuts is not None and len(cuts) == 1:
             return (scores > cuts[0]).astype(self.dtype)

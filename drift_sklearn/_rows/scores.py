@@ -83,7 +83,7 @@ def top_scores(scores: Scores, k: int, width: int, form: str) -> tuple[np.ndarra
 
 def above(scores: Scores, cuts: np.ndarray) -> SparseRows:
     """Keep the scores above their label's cut. The last cut serves all further labels."""
-    return SparseRows(*_above(*entries(scores), cuts), scores.shape[1])
+    return SparseRows(*_above(*entries(scores), cuts), scores.shape[1])  # type: ignore[call-arg]
 
 
 def decide(scores: Scores, cuts: np.ndarray | None) -> SparseRows:

@@ -72,4 +72,4 @@ class SavedEstimator(BaseEstimator):
         }
 
     def _set_attributes(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)

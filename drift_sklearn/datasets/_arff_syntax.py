@@ -119,7 +119,8 @@ def _attribute(tokens: list[str], line: str) -> Attribute:
     if kind == "date":
         return Attribute(name, "date", [], _date_reader(" ".join(map(_unquote, tokens[3:]))))
     raise ValueError(
-        "declares an attribute that holds text or is unsupported; only numbers, nominals and dates load"
+        "declares an attribute that holds text or is unsupported; "
+        "only numbers, nominals and dates load"
     )
 
 

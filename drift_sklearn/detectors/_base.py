@@ -205,7 +205,7 @@ class DriftDetector(SavedEstimator):
         """Read from `row` on, and stop at the first alarm or suspicion."""
         while row < len(warning):
             n_rows = min(_BLOCK_ROWS, len(warning) - row)
-            block = predicted, true, warning, statistic
+            block: Any = predicted, true, warning, statistic
             if n_rows < len(warning):
                 block = tuple(one if one is None else one[row : row + n_rows] for one in block)
             found = self._scan(*block)

@@ -89,7 +89,7 @@ class Frequencies(Component, kind="frequencies"):
         counts, named = newer.counts(width + 1), [c.labels[0] for c in listed if len(c.labels) == 1]
         labels = np.setdiff1d(np.flatnonzero(counts + self.baseline[0]), named)
         dispersions = self.tally.dispersions(len(newer))
-        ranked = rank_changes(
+        ranked = rank_changes(  # type: ignore[call-arg]
             labels[:, np.newaxis],
             *self.baseline[:, labels],
             counts[labels],

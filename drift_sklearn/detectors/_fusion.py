@@ -1,8 +1,8 @@
 """LD3's ranking of labels by co-occurrence, kept up to date as a window slides.
 
-Each kernel takes the new rows behind up to `window` earlier ones, as sets of labels, and writes every label's
-position in the fused ranking after each new row. Scores are integers, so sliding them for
-ever gathers no rounding error.
+Each kernel takes the new rows behind up to `window` earlier ones, as sets of labels, and writes
+every label's position in the fused ranking after each new row. Scores are integers, so sliding
+them for ever gathers no rounding error.
 """
 
 from collections.abc import Callable

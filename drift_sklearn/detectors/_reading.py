@@ -27,7 +27,7 @@ class Reading:
 
     def _read(self, place: int, row: int) -> Alarm | None:
         verdicts = self.warnings[place], self.statistics[place]
-        return self._detectors[place]._read(*self._inputs[place], row, *verdicts)
+        return self._detectors[place]._read(*self._inputs[place], row, *verdicts)  # type: ignore[call-arg]
 
     def next_alarm(self) -> tuple[int, Alarm] | None:
         """Return the place of the detector with the earliest alarm, and that alarm."""

@@ -147,8 +147,8 @@ def _test(
     for j in range(np.uint64(first), np.uint64(last)):
         total = np.float32(now[j] - origin[j])
         gap = np.float32(now[j] - earlier[j]) - total * share
-        n_tests += total >= MIN_COUNT
-        n_far += gap * gap > gate * total * (np.float32(1) - total * per_row) + np.float32(4)
+        n_tests += total >= MIN_COUNT  # type: ignore[assignment]
+        n_far += gap * gap > gate * total * (np.float32(1) - total * per_row) + np.float32(4)  # type: ignore[assignment]
     strongest = 0.0
     for k in range(first, last if n_far else first):
         total, recent = np.float32(now[k] - origin[k]), now[k] - earlier[k]

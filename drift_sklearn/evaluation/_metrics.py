@@ -57,10 +57,9 @@ def compute_scores(
     if n_labels < 2:  # it would be taken for a binary y; a copy of it changes no score
         both = [one[:, [0, 0]] for one in both]
     scores = {name: float(METRICS[name](*both)) for name in names}
-    for name in (
-        {"hamming_loss", "neg_hamming_loss"} & scores.keys() if true.known is not None else ()
-    ):
-        scores[name] *= len(predicted) * n_labels / max(len(true.known.indices), 1)
+    if true.known is not None:
+        for name in {"hamming_loss", "neg_hamming_loss"} & scores.keys():
+            scores[name] *= len(predicted) * n_labels / max(len(true.known.indices), 1)
     return scores
 
 

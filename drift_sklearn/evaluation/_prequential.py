@@ -134,8 +134,8 @@ def evaluate_prequential(
 
     if isinstance(model, DriftAwareMultiLabel) and replay.n_rows < model.detector_.warm_up:
         warnings.warn(
-            f"The stream ended after {replay.n_rows:,} rows, before {model.detector_!r} could first "
-            f"fire: it needs {model.detector_.warm_up:,}. Use a shorter window, or LabelScan.",
+            f"The stream ended after {replay.n_rows:,} rows, before {model.detector_!r} could "
+            f"first fire: it needs {model.detector_.warm_up:,}. Try a shorter window.",
             UserWarning,
             stacklevel=2,
         )

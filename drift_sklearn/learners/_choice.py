@@ -90,7 +90,7 @@ def continued_learner(template: Any, trained: Any, task: Task) -> Learner:
         trained = own_arrays(deepcopy(trained))
     if is_native(trained):
         learner: Any = trained._learner
-        return learner  # type: ignore[no-any-return]
+        return learner
     learner = new_learner(template, task)
     if isinstance(learner, StaticLearner):
         learner.go_on_from(trained, task.n_labels)
@@ -108,4 +108,4 @@ def continued_learner(template: Any, trained: Any, task: Task) -> Learner:
         for place, part in enumerate(parts):
             if hasattr(part, "partial_fit"):  # else it stood in for a label that was constant
                 learner.estimators[place], learner.is_started[place] = part, True
-    return learner  # type: ignore[no-any-return]
+    return learner

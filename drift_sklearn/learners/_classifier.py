@@ -268,7 +268,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             schema, n_labels = self._schema, self._schema.labels.n_labels
             if classes is not None:
                 schema.labels.check_classes(classes)
-            rows = schema.read_labelled(X, y, *rest, self._accept)
+            rows = schema.read_labelled(X, y, *rest, self._accept)  # type: ignore[call-arg]
             if schema.labels.n_labels != n_labels:
                 self._learner.grow(schema.labels.n_labels)
             return learn(rows)

@@ -64,7 +64,7 @@ _PRIOR_RATES = np.append(
 
 
 def _histograms(
-    rows: Rows, groups: np.ndarray, n_groups: int, weights: object = None
+    rows: Rows, groups: np.ndarray, n_groups: int, weights: np.ndarray | None = None
 ) -> np.ndarray:
     """Count each group's scores by bin: those not predicted, those predicted, and last its rows."""
     scores, width = rows.scores, 2 * _N_BINS + 1
@@ -72,9 +72,9 @@ def _histograms(
     places = (
         np.repeat(groups * width, scores.sizes()) + bins + _N_BINS * scores.also_in(rows.predicted)
     )
-    counts = np.bincount(places, weights, n_groups * width).reshape(n_groups, width).astype(float)  # type: ignore[call-overload]
+    counts = np.bincount(places, weights, n_groups * width).reshape(n_groups, width).astype(float)
     counts[:, -1] = np.bincount(groups, minlength=n_groups)
-    return counts  # type: ignore[no-any-return]
+    return counts
 
 
 def _f1(counts: np.ndarray, true: np.ndarray) -> float:

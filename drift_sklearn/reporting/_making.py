@@ -59,7 +59,7 @@ def _dense(keys: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
 
 
 def _timeline(archive: Archive, totals: Any, schema: Schema) -> list[dict[str, Any]]:
-    scores, (sums, n_statistics) = _score(_dense(*totals, MAX_PERIODS)), archive.statistics
+    scores, (sums, n_statistics) = _score(_dense(*totals, MAX_PERIODS)), archive.statistics  # type: ignore[call-arg]
     return [
         {
             "start": period * archive.period,
@@ -78,7 +78,7 @@ def _timeline(archive: Archive, totals: Any, schema: Schema) -> list[dict[str, A
 def _labels(names: list[Any], totals: Any, earlier: Rows, recent: Rows) -> dict[str, Any]:
     """Return the columns of the table of labels, of which those that lost most come first."""
     whole, before, now = (
-        _dense(*counts, len(names))
+        _dense(*counts, len(names))  # type: ignore[call-arg]
         for counts in (
             totals,
             *(label_counts(rows, np.zeros(len(rows), int)) for rows in (earlier, recent)),

@@ -160,9 +160,8 @@ class Report:
         lines.append(f"Rows waiting for labels: {self.n_pending:,}.")
         if self.estimated_interval is not None:
             low, high = self.estimated_interval
-            lines[-1] += (
-                f" Their estimated micro-F1 is {self.estimated_score:.3f} ({low:.3f} to {high:.3f})."
-            )
+            estimate = f"{self.estimated_score:.3f} ({low:.3f} to {high:.3f})"
+            lines[-1] += f" Their estimated micro-F1 is {estimate}."
         losers = [row for row in self._first_labels(_LABELS_PRINTED) if (row["change"] or 0) < 0]
         if losers:
             drops = (

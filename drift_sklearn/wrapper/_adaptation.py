@@ -42,7 +42,7 @@ class Adaptation(Component, kind="adaptation"):
         now: Callable[[], int],
         dates: Dates,
     ) -> Model | None:
-        """Answer the first case whose labels are in and that replaces the model, and any before it."""
+        """Answer the cases whose labels are in, up to the first that replaces the model."""
         is_static = self.refitter.server.model.learner.is_static
         due = [case for case in self.waiting if case.due <= labelled_to]
         for case in due:

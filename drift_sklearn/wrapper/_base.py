@@ -48,6 +48,8 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
     _live: tuple[Any, ...] | None = None  # the parameters that `_settings` were made from
     _settings: Settings
 
+    _label_names: list[Any] | None
+
     @classmethod
     def from_fitted(
         cls,
@@ -91,10 +93,8 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
                 f"{estimator!r} has not been trained. Fit it, or pass it to {cls.__name__}()."
             )
         model.estimator = estimator if is_frozen(estimator) else deepcopy(estimator)
-        model.from_fitted_, model._label_names = (
-            True,
-            None if label_names is None else list(label_names),
-        )
+        model.from_fitted_ = True
+        model._label_names = None if label_names is None else list(label_names)
         if X is None:
             model._stand_by()
         else:
@@ -185,9 +185,9 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
             cuts, labels = self._settled().server.cutoff.cuts, self._schema.labels
             if isinstance(self.threshold, float):
                 return self.threshold
-            if len(cuts) == 1 and not (
-                isinstance(self.threshold, str) and self.threshold == "f1_macro"
-            ):
+            assert cuts is not None
+            is_per_label = isinstance(self.threshold, str) and self.threshold == "f1_macro"
+            if len(cuts) == 1 and not is_per_label:
                 return float(expit(float(cuts[0])))
             return expit(cuts[np.minimum(np.arange(labels.n_labels), len(cuts) - 1)].astype(float))
 

@@ -13,7 +13,7 @@ from ._events import DriftEvent
 
 
 class Case(Component, kind="case"):
-    """A case that is not listed rests on a mere suspicion, and nobody hears of it unless it swaps."""
+    """A case that is not listed rests on a suspicion. Nobody hears of it unless it swaps."""
 
     def __init__(self, event: DriftEvent, due: int = 0, is_listed: bool = True) -> None:
         self.event, self.is_listed = event, is_listed

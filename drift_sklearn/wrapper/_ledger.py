@@ -23,6 +23,10 @@ class Ledger(Component, kind="ledger"):
     and of ids, and each row links to the one before it. Links are positions plus 1.
     """
 
+    table: np.ndarray
+    oldest: int
+    n_waiting: int
+
     def __init__(self) -> None:
         self.restore({"rows": np.zeros((0, 4), np.int64), "n_rows": 0, "cursor": -1})
 

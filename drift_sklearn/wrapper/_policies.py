@@ -82,7 +82,7 @@ class Challenge(Policy):
 
         challengers = [challenger(*refitter.fit(rows, first, case, pace, pause), "promoted", None)]
         if veteran := refitter.revive(trial.retired, rows, case, pace, pause):
-            challengers.append(challenger(*veteran[1:], "restored", veteran[0]))
+            challengers.append(challenger(*veteran[1:], "restored", veteran[0]))  # type: ignore[call-arg]
         trial.open(challengers)
         case.conclude("challenging")
 

@@ -89,7 +89,8 @@ class Server(Component, kind="server"):
             if rows.blend_inputs is not None:
                 self.blend.learn(rows, rows.position >= self.since)
         if self.model.cutoff.is_tuned and len(rows := rows[rows.position >= self.since]):
-            if (own := self.own_scores(rows.but(is_unscored=None))) is not None:
+            own = self.own_scores(rows.but(is_unscored=None))
+            if own is not None:
                 self.model.cutoff.observe(rows, own)
 
     def review(self) -> None:

@@ -344,7 +344,7 @@ class Stream(Component, kind="stream"):
         )
 
     def _respond(self, settings: Settings, n_ahead: int | None) -> bool:
-        """Answer the cases that are due. Within a step, its last `n_ahead` rows are served again."""
+        """Answer the cases that are due. The step's last `n_ahead` rows are served again."""
         if not self.adaptation.waiting:
             return False
         ledger = self.intake.ledger

@@ -71,7 +71,7 @@ class Cutoff(Component, kind="cutoff"):
 
     def watched(self, rows: Rows) -> SparseRows:
         """Return the served labels as detectors see them: at a threshold that stays put."""
-        return rows.predicted  # type: ignore[no-any-return]
+        return rows.predicted
 
     def observe(self, rows: Rows, scores: Scores) -> None:
         """Note scores that were given before the rows' labels were known."""
@@ -164,7 +164,7 @@ class MacroTuner(MicroTuner, kind="macro tuner"):
     def for_new_model(self) -> "Cutoff":
         tuner: Any = super().for_new_model()
         tuner.label_counts *= 0.25
-        return tuner  # type: ignore[no-any-return]
+        return tuner
 
 
 def _n_bins(width: float) -> int:

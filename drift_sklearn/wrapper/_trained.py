@@ -57,8 +57,8 @@ def _named(width: int, dtype: Any, y: Any, names: Any) -> LabelSpace:
         names = sorted(given.encode(y).new_names)  # the order of scikit-learn's MultiLabelBinarizer
         if len(names) != width:
             raise ValueError(
-                f"The model predicts {width} labels, but y holds {len(names)} tags. Give from_fitted "
-                "the label_names of the model's columns."
+                f"The model predicts {width} labels, but y holds {len(names)} tags. Give "
+                "from_fitted the label_names of the model's columns."
             )
     elif given is not None:
         if given.n_labels < width:

@@ -242,7 +242,7 @@ def own_paths():
 def first_fit():
     setups = {
         "Numbers": "s = make_drifting_stream(random_state=0); X, y = s.data, s.target",
-        "Text": "X, y = [f'w{k % 7} w{k % 11}' for k in range(12_000)], [[f't{k % 7}'] for k in range(12_000)]",
+        "Text": "X, y = zip(*[(f'w{k % 7} w{k % 11}', [f't{k % 7}']) for k in range(12_000)])",
     }
     rows = []
     for name, setup in setups.items():

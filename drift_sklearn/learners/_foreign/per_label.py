@@ -77,7 +77,7 @@ class PerLabelLearner(ForeignLearner, kind="per-label learner"):
         labels = np.zeros(answers.shape, np.uint8)
         for place in np.flatnonzero(self.is_started):
             label, estimator = self.order[place], self.estimators[place]
-            inputs = self._inputs(X, labels, place)
+            inputs = self._inputs(X, labels, int(place))
             answers[:, [label]] = answer = question(estimator, inputs, 1)
             if self.is_chained:
                 scores = answer if question is ask_scores else ask_scores(estimator, inputs, 1)

@@ -37,7 +37,7 @@ class Encoder(Component, kind="encoder"):
         if self.scaler is not None:
             numbers = np.ascontiguousarray(X[:, self.numeric_columns], np.float64)
             parts.append(self.scaler.encode(numbers, n_seen, learn))
-        joined = SparseRows.side_by_side([SparseRows(*part, 0) for part in parts])
+        joined = SparseRows.side_by_side([SparseRows(*part, 0) for part in parts])  # type: ignore[call-arg]
         return joined.values, joined.indices, joined.bounds
 
     def make_room(self) -> np.ndarray | None:

@@ -99,7 +99,8 @@ class OnlineLogistic(StreamClassifier):
             if label not in names:
                 raise ValueError(f"{label!r} is not among the model's label_names_.")
             slots, weights = self._learner.weights.of_label(names.index(label))
-            features, columns = [], self._schema.features.names
+            features: list[tuple[Any, float]] = []
+            columns = self._schema.features.names
             for place in np.argsort(-weights, kind="stable"):
                 if len(features) == k or weights[place] <= 0:
                     break
@@ -134,7 +135,7 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
 
     @property
     def loss(self) -> float:  # type: ignore[override]
-        return self.weights.loss  # type: ignore[no-any-return]
+        return self.weights.loss
 
     def _fits_dense(self, n_labels: int) -> bool:
         return (self.task.n_features or 0) * DenseWeights.padded(n_labels) <= MAX_DENSE_WEIGHTS
@@ -154,6 +155,7 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
             float(template.learning_rate),
         )
         if type(weights) is DenseWeights:
+            assert self.encoder.scaler is not None
             scores: Scores = weights.run(X, self.encoder.scaler, lessons, rate, task, self.n_seen)
         else:
             if rows is not None and (kept := self.encoder.make_room()) is not None:

@@ -14,7 +14,7 @@ _MAX_WEIGHT = 1e6  # of a row, so that no square overflows
 @helper
 def probability(margin: float) -> float:
     # Clipped, so that tiny errors do not become slow subnormal numbers.
-    return 1 / (1 + math.exp(-min(max(margin, np.float32(-30)), np.float32(30))))
+    return 1 / (1 + math.exp(-min(max(margin, np.float32(-30)), np.float32(30))))  # type: ignore[operator]
 
 
 @helper

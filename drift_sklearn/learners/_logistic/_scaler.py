@@ -179,7 +179,7 @@ def scale_rows(
             inputs[np.uint64(k)] *= scale
         active_bounds[row + 1] = n_active
         if learn:
-            n_seen, n_centred, side = n_seen + 1, n_kept, 1 - side
+            n_seen, n_centred, side = n_seen + 1, n_kept, 1 - side  # type: ignore[assignment]
     centred[0, 0, 0], centred[0, 0, 1] = n_centred, side
     return inputs[:n_active], active[:n_active], active_bounds
 

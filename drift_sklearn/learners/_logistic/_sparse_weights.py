@@ -33,6 +33,11 @@ class SparseWeights(Component, kind="sparse weights"):
     the number of labels, each lies in its own place, and scoring is a plain vector sum.
     """
 
+    tables: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    n_used: int
+
     def __init__(self) -> None:
         self.loss = 0.0
         self._repack(
@@ -72,7 +77,7 @@ class SparseWeights(Component, kind="sparse weights"):
             *scores, self.n_used, self.loss, room = _run(
                 values, slots, bounds, *lessons, *settings, *state
             )
-            parts.append(SparseRows(*scores, max(task.n_labels, 1)))
+            parts.append(SparseRows(*scores, max(task.n_labels, 1)))  # type: ignore[call-arg]
             row += len(parts[-1])
             if room:
                 self._repack(self.tables, self.labels, self.weights, room)
@@ -143,7 +148,7 @@ def _place_of(label: int, start: int, size: int, labels: np.ndarray) -> int:
     for probe in range(min(size, N_PROBES)):
         place = np.uint64(start + ((label + probe) & (size - 1)))
         if labels[place] == label + 1 or not labels[place]:
-            return np.int64(place)
+            return np.int64(place)  # type: ignore[return-value]
     return -1
 
 
@@ -296,7 +301,7 @@ def _run(
                             )
                         labels[place] = label + 1
                         n_entrants += 1
-                    entry, slope = np.uint64(place), errors[label] * value
+                    entry, slope = np.uint64(place), errors[label] * value  # type: ignore[assignment]
                     weights[1, entry] += slope * slope
                     sums[entry] -= rate * slope / math.sqrt(weights[1, entry] + ADAGRAD_FLOOR)
         n_done += 1

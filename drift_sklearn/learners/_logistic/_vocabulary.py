@@ -22,6 +22,10 @@ def with_room(array: np.ndarray, size: int) -> np.ndarray:
 class Vocabulary(Component, kind="vocabulary"):
     """A hash table from 64-bit keys to slots, which counts how often it has learned each."""
 
+    keys: np.ndarray
+    counts: np.ndarray
+    size: int
+
     def __init__(self) -> None:
         self.restore({"keys": np.zeros(0, np.int64), "counts": np.zeros(0, np.int32)})
 
