@@ -9,7 +9,9 @@ autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator",
     # scikit-learn generates these, with links into its own manual.
-    "exclude-members": "get_metadata_routing, set_partial_fit_request, set_score_request",
+    "exclude-members": (
+        "get_metadata_routing, set_fit_request, set_partial_fit_request, set_score_request"
+    ),
 }
 numpydoc_show_class_members = False
 templates_path = ["templates"]

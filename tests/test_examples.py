@@ -4,6 +4,7 @@ import re
 import runpy
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import joblib
 import matplotlib.pyplot as plt
@@ -119,7 +120,8 @@ def test_a_cluster_gives_the_results_of_one_process():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manual_runs_and_prints_what_it_says(page, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
-    namespace, printed = {"__name__": "__main__"}, ""
+    monkeypatch.setitem(sys.modules, "manual", ModuleType("manual"))  # so that its classes pickle
+    namespace, printed = vars(sys.modules["manual"]), ""
     for kind, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if kind == "python":
             exec(text, namespace)
