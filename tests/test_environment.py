@@ -55,6 +55,7 @@ def test_two_processes_share_a_cold_cache_and_damage_to_it_heals(tmp_path):
 
 def test_kernels_also_run_as_plain_python():
     program = (
+        "import numpy; numpy.seterr(over='ignore');"  # hashes wrap around on purpose
         "from drift_sklearn import *; from drift_sklearn.datasets import make_drifting_stream;"
         "s = make_drifting_stream(900, n_features=8, n_labels=4, noise=0.3, drift_points=[600],"
         "random_state=0);"

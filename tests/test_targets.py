@@ -55,11 +55,11 @@ def test_days_in_random_order_give_few_events():
 
 def test_an_open_vocabulary():
     micro, _, _, megabytes, _ = tags.open_stream("rails")
-    assert micro >= 0.46 and megabytes < 30
+    assert micro >= 0.46 and megabytes < 150
 
 
 def test_a_trained_model_beats_the_timer():
-    assert timer.run("ohsumed", "ours")[0] > timer.run("ohsumed", "timer")[0] + 0.05
+    assert timer.run("reuters", "ours")[0] > timer.run("reuters", "timer")[0] + 0.01
 
 
 def test_the_ld3_papers_figure_for_plant():

@@ -35,7 +35,8 @@ class Change(Component, kind="change"):
     source : {"predicted", "true", "mispredicted"}
         What was counted: predicted labels, true labels, or mistakes on the label.
     status : {"moved", "new", "vanished"}
-        A label is new or has vanished if hundreds of rows on one side lack it altogether.
+        "new" if the hundreds of rows before the change all lack the label, though older ones may
+        have it, and "vanished" if the hundreds after it do.
 
     Examples
     --------
@@ -43,7 +44,7 @@ class Change(Component, kind="change"):
     >>> print(Change(("billing", "refund"), 0.02, 0.15, "true"))
     true 'billing' with 'refund' rose from 2.0% to 15.0%
     >>> print(Change(("outage",), 0.0, 0.08, "true", "new"))
-    true 'outage' is new, on 8.0% of rows
+    true 'outage' is new or back, on 8.0% of rows
     """
 
     labels: tuple[Any, ...]
@@ -57,7 +58,7 @@ class Change(Component, kind="change"):
         moved = "rose" if self.after > self.before else "fell"
         story = {
             "moved": f"{moved} from {self.before:.1%} to {self.after:.1%}",
-            "new": f"is new, on {self.after:.1%} of rows",
+            "new": f"is new or back, on {self.after:.1%} of rows",
             "vanished": f"vanished, from {self.before:.1%} of rows",
         }
         return f"{self.source} {' with '.join(names)} {story[self.status]}"

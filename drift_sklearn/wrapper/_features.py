@@ -14,6 +14,7 @@ from .._rows.tables import is_frame
 from ._events import FeatureChange
 
 _ROWS_EACH_SIDE, _FEWEST_ROWS = 500, 10
+_TEXTS_EACH_SIDE = 2000  # most words are rare, so they need more rows
 _MOST_LISTED = 8
 _FEWEST_SIGMAS = 4.0
 _WORD = re.compile(r"\w+")
@@ -26,17 +27,17 @@ def moved_features(rows: Rows, start: int, names: list[str] | None) -> tuple[Fea
     n_before = int(np.searchsorted(rows.position, start))
     if min(n_before, len(rows) - n_before) < _FEWEST_ROWS:
         return ()
+    is_text = getattr(rows.X, "ndim", 2) == 1
+    size = _TEXTS_EACH_SIDE if is_text else _ROWS_EACH_SIDE
     before, after = (
-        Rows(len(rows), rows.X)[
-            np.unique(np.linspace(first, stop - 1, _ROWS_EACH_SIDE).astype(int))
-        ].X
+        Rows(len(rows), rows.X)[np.unique(np.linspace(first, stop - 1, size).astype(int))].X
         for first, stop in ((0, n_before), (n_before, len(rows)))
     )
     if isinstance(before, SparseRows) or sparse.issparse(before):
         ranked = _sparse_numbers(before.tocsr(), after.tocsr(), names)
     elif not is_frame(before) and before.dtype != object:
         ranked = _numbers(before, after, names or range(before.shape[1]))
-    elif not is_frame(before) and before.ndim == 1:
+    elif is_text:
         ranked = _words(before, after, "")
     else:
         ranked = []
