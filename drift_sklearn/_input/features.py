@@ -10,6 +10,7 @@ from .._rows.sparse import writable
 from .._rows.tables import is_frame
 from .._saving import Component
 from .frames import (
+    all_numbers,
     as_sequence,
     check_same_columns,
     column_keys,
@@ -107,8 +108,7 @@ class FeatureSchema(Component, kind="feature schema"):
         return rows if self.rules.compiled else rows.tocsr().astype(self.dtype, copy=False)
 
     def _frame_as_numbers(self, X: Any) -> np.ndarray:
-        array = np.asarray(X)
-        if array.dtype.kind in "fiub":
+        if (array := all_numbers(X)) is not None:
             return array
         columns = columns_of(X)
         self._require_numbers(columns, column_names(X))

@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 
 from .._rows.tables import is_frame, is_series
 
@@ -21,7 +22,10 @@ def column_names(table: Any) -> list[str] | None:
 
 def check_same_columns(table: Any, expected: list[str] | None) -> None:
     """Refuse a frame whose columns are not the stream's. An array goes by position."""
-    if expected is None or column_keys(table) in (None, expected):
+    if expected is None or not is_frame(table):
+        return
+    # Wrapping a pandas frame takes narwhals longer than predicting ten rows.
+    if is_pandas_dataframe(table) and table.columns.tolist() == expected:
         return
     found = column_names(table)
     if found == expected:
@@ -37,6 +41,17 @@ def check_same_columns(table: Any, expected: list[str] | None) -> None:
         "The column names of X should match those of the first batch; "
         f"{'; '.join(causes) or 'they are in another order'}."
     )
+
+
+def all_numbers(frame: Any) -> np.ndarray | None:
+    """Return a frame of numbers as one array, or None if it must be read column by column."""
+    is_pandas = is_pandas_dataframe(frame)
+    array = frame.to_numpy() if is_pandas else np.asarray(frame)
+    if array.dtype.kind in "fiub":
+        return array
+    if is_pandas and all(dtype.kind in "fiub" for dtype in frame.dtypes):
+        return frame.to_numpy(float, na_value=np.nan)
+    return None
 
 
 def columns_of(table: Any) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ from drift_sklearn import LD3, DriftAwareMultiLabel
 from drift_sklearn.learners import OnlineLogistic
 
 N_FITTED = 10_000
-N_CALLS = {1: 500, 100: 30, 10_000: 1}
+N_CALLS = {1: 200, 100: 20, 10_000: 1}
 CALLS = {
     "predict": lambda model, X, y: model.predict(X),
     "predict_proba": lambda model, X, y: model.predict_proba(X),
