@@ -8,7 +8,8 @@ demo: $(VENV)/.demo
 	$(BIN)/python examples/quickstart.py $(if $(CSV)$(ARFF),"$(CSV)$(ARFF)") \
 		$(if $(DATE),--date="$(DATE)") $(if $(TEXT),--text="$(TEXT)") \
 		$(if $(TAGS),--tags="$(TAGS)") $(if $(SEPARATOR),--separator="$(SEPARATOR)") \
-		$(if $(LABELS),--labels="$(LABELS)") --plot drift.png --report report.html
+		$(if $(DELIMITER),--delimiter="$(DELIMITER)") $(if $(LABELS),--labels="$(LABELS)") \
+		--plot drift.png --report report.html
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto

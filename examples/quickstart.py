@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from functools import partial
 
 from sklearn.utils import Bunch
 
@@ -16,19 +17,23 @@ def count_or_path(text):
     return int(text) if text.lstrip("+-").isdigit() else text
 
 
-def read_csv(path, date, text, tags, separator):
+def read_csv(path, date, text, tags, separator, delimiter):
     """Return the rows of a CSV file in time order."""
     import pandas as pd
 
+    read = partial(pd.read_csv, path, sep=delimiter, skipinitialspace=True)
+    header = list(read(nrows=0))
+    columns = {name.strip().casefold(): name for name in header} | {name: name for name in header}
+    for name in (date, text, tags):
+        if name not in columns and name.casefold() not in columns:
+            raise ValueError(
+                f"It has no column {name!r}, only {header}. Name the columns with --date, --text "
+                "and --tags, and what stands between them with --delimiter."
+            )
+    date, text, tags = (columns.get(one) or columns[one.casefold()] for one in (date, text, tags))
     # Every cell stays text, so that a tag such as "null" or "007" is kept as it is.
-    table = pd.read_csv(path, dtype=str, keep_default_na=False, index_col=False)
-    table = table.rename(columns=str.strip).fillna("")
+    table = read(dtype=str, keep_default_na=False, index_col=False).fillna("")
     table = table[table.ne("").any(axis=1)]
-    if missing := [name for name in (date, text, tags) if name not in table]:
-        raise ValueError(
-            f"It has no column {missing[0]!r}, only {list(table)}. "
-            "Name the columns with --date, --text and --tags."
-        )
     time = pd.to_datetime(table[date].str.strip(), format="ISO8601", utc=True, errors="coerce")
     if time.isna().any():
         row = time.isna().idxmax()
@@ -48,6 +53,7 @@ def parse_options():
     parser.add_argument("--text", default="text", help="the CSV's column of texts")
     parser.add_argument("--tags", default="tags", help="the CSV's column of tags")
     parser.add_argument("--separator", default="|", help="what stands between two tags")
+    parser.add_argument("--delimiter", default=",", help="what stands between two columns")
     parser.add_argument(
         "--labels", type=count_or_path, help="ARFF: n for the first n columns, -n, or an XML file"
     )
@@ -63,7 +69,8 @@ def read_stream(options):
         return stream
     if ".arff" in options.file.lower() or options.labels is not None:
         return load_arff(options.file, labels=options.labels)
-    return read_csv(options.file, options.date, options.text, options.tags, options.separator)
+    columns = options.date, options.text, options.tags
+    return read_csv(options.file, *columns, options.separator, options.delimiter)
 
 
 def main():

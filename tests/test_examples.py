@@ -57,7 +57,7 @@ COLUMNS = "--date", "opened", "--text", "body", "--tags", "topics", "--separator
 def test_quickstart_reads_a_csv_as_spreadsheets_write_it(run, tmp_path):
     (tmp_path / "clean.csv").write_text("\n".join(["opened,body,topics", *TICKETS]))
     late_first = [*TICKETS[42:], ",,", *TICKETS[:42], ""]
-    messy = "\r\n".join(["opened, body, topics", *late_first])
+    messy = "\r\n".join(["Opened, body, TOPICS", *late_first])
     (tmp_path / "messy.csv").write_bytes(messy.encode("utf-8-sig"))
     printed = run("quickstart.py", "clean.csv", *COLUMNS)
     assert "84 rows and 3 labels" in printed and scores(printed)[0] > 0.8
@@ -70,6 +70,7 @@ def test_quickstart_reads_a_csv_as_spreadsheets_write_it(run, tmp_path):
         (["opened,text,topics", *TICKETS], "no column 'body'"),
         (["opened,body,topics", *TICKETS, "03/04/2026,hi,a"], "Row 85 has '03/04/2026'"),
         (["opened,body,topics", "2026-01-01,hi,a,b"], "Length of header"),
+        (["opened;body;topics", "2026-01-01;hi, you;a"], "--delimiter"),
         (["opened,body,topics"], "No row has a tag"),
     ],
 )
