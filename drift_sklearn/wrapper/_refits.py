@@ -19,7 +19,7 @@ from ._server import Model, Server
 # So however many alarms come, the total cost is linear in the length of the stream.
 RATION = 3
 GROWN_ROWS = 4000  # until a fit has had this many, it is repeated whenever its rows have doubled
-_ROWS_TO_COMPARE = 200
+_FEWEST_ROWS, _ROWS_TO_COMPARE = 10, 200
 _MISLEADING = 0.5  # old rows mislead if a change left the model less than this share of its score
 
 # Lets other threads use the wrapper for the duration.
@@ -45,9 +45,11 @@ class Refitter(Component, kind="refitter"):
         if serving.learner.is_static:
             return self._history_for(case)
         rows = self.since(case.start or 0)
-        if case.start is not None:
-            fewest = min(fewest, max(case.index - case.start + 1, 10), self.most_rows)
-        return (rows, 0) if len(rows) >= (fewest if case.start is not None else 1) else None
+        if case.start is None:
+            fewest = 1
+        elif (rows.position <= case.index).sum() > case.index - case.start:
+            fewest = _FEWEST_ROWS
+        return (rows, 0) if len(rows) >= min(fewest, self.most_rows) else None
 
     def _history_for(self, case: Case) -> tuple[Rows, int] | None:
         first = self.server.model.first_position
