@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._rows.scores import FLOOR
 from ..._rows.sparse import SparseRows, bounds_of
 from ..._saving import Component
 from ..._support.compiler import helper, kernel
@@ -213,7 +212,7 @@ def _run(
     lowest = np.float32(min(floor, HOPELESS) if learn else floor) - BASE
     margins, errors = np.zeros(n_labels + 1, np.float32), np.empty(n_labels, np.float32)
     chosen, own_margins = np.empty(n_labels + 1, np.int32), margins[1:]
-    capacity = n_labels + (n_rows - first_row) * (64 if floor >= FLOOR else min(n_labels, 1024))
+    capacity = n_labels + min(n_rows - first_row, 4096) * min(n_labels, 1024)
     scores, scored = np.empty(capacity, np.float32), np.empty(capacity, np.int32)
     score_bounds, n_done = np.zeros(n_rows - first_row + 1, np.int64), 0
 
@@ -307,4 +306,5 @@ def _run(
         n_done += 1
         score_bounds[n_done] = n_scores
     n_scores = score_bounds[n_done]
-    return scores[:n_scores], scored[:n_scores], score_bounds[: n_done + 1], n_used, loss, room
+    scores, scored = scores[:n_scores].copy(), scored[:n_scores].copy()  # frees the spare room
+    return scores, scored, score_bounds[: n_done + 1], n_used, loss, room
