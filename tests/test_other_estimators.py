@@ -62,10 +62,8 @@ def test_every_classifier_works_bare_and_in_a_window(kind, is_matrix):
     if not is_matrix and kind in (ClassifierChain, MultiOutputClassifier):
         y = np.array(["no", "yes"])[y]
     settings = {name: SETTINGS[name] for name in kind._get_param_names() if name in SETTINGS}
-    if kind is ClassifierChain:  # its first parameter has another name in scikit-learn 1.6
-        estimator = kind(LogisticRegression(), cv=2)
-    else:
-        estimator = kind(**settings)
+    # The chain's first parameter has another name in scikit-learn 1.6.
+    estimator = kind(LogisticRegression(), cv=2) if kind is ClassifierChain else kind(**settings)
     for candidate in (estimator, WindowedClassifier(estimator)):
         model = DriftAwareMultiLabel(
             candidate, Periodic(220), companion=None, on_drift="refit", random_state=0
