@@ -261,7 +261,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         self, learn: Callable[[Rows], Any], X: Any, y: Any, classes: Any, *rest: Any
     ) -> Any:
         with self._learning, self._lock:
-            if "_learner" not in self.__dict__:
+            if not self.__sklearn_is_fitted__():
                 columns = dict(zip(("ids", "time", "sample_weight", "known"), rest, strict=True))
                 return self._learn_first_batch(learn, X, y, classes, columns, False)
             self._prepare(X)
@@ -310,7 +310,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         return self
 
     def _fitted(self) -> Self:
-        if "_learner" not in vars(self):
+        if not self.__sklearn_is_fitted__():
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first."
             )
