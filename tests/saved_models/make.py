@@ -1,9 +1,10 @@
-"""Save the models that later releases must keep opening. Run once for each format version.
+"""Save the models that later releases must keep opening. Run it with each released format.
 
 Each is saved part-way through a stream, beside the rest of that stream and what must be true of
-it once it is loaded. Together they hold every kind of saved state.
+it once it is loaded. Together they hold every kind of saved state. A file that exists is kept.
 """
 
+import gzip
 import json
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pandas as pd
 from river.drift.binary import DDM
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import NearestCentroid
@@ -22,6 +24,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from drift_sklearn import (
     CSDD,
     LD3,
+    AllRound,
     AnyOf,
     DriftAwareMultiLabel,
     LabelScan,
@@ -40,17 +43,22 @@ from drift_sklearn.learners import (
 )
 
 SAVED_AT, N_WAITING, N_ROWS = 1700, 200, 3000
+WITH_IDS = ("text", "trained_table", "corrected")
+WITH_WAITING_ROWS = (*WITH_IDS, "default", "event_waiting", "from_fitted")
+DETECTORS = (
+    *(LD3(100), LD3(100, fusion="condorcet", false_alarm_rate=None), CSDD(), LabelScan("true")),
+    *(Periodic(400), RiverDetector(DDM()), AllRound(100)),
+)
 
 
 def in_its_form(name, X, Y):
     """Return rows as the model of this name takes them."""
     X = X.astype(float)
-    if name in ("text", "mixed_frame"):
+    if name in ("text", "hashed_text", "mixed_frame", "trained_table"):
         texts = [" ".join(f"x{j}is{round(x)}" for j, x in enumerate(row)) for row in X]
         frame = pd.DataFrame({"body": texts, "size": X[:, 0]})
-        return texts if name == "text" else frame, [
-            ["abcde"[j] for j in np.flatnonzero(y)] for y in Y
-        ]
+        tags = [["abcde"[j] for j in np.flatnonzero(y)] for y in Y]
+        return texts if name.endswith("text") else frame, tags
     if name == "wide_sparse_rows":
         X = sparse.hstack([sparse.csr_matrix(X), sparse.csr_matrix((len(X), 2**20))], format="csr")
     if name == "columns":
@@ -78,27 +86,30 @@ def facts_of(model):
     return facts
 
 
+def verdicts_of(detector, Y):
+    """Show a detector labels, with predictions that are wrong from the middle on."""
+    found = detector.update(np.vstack([Y[: len(Y) // 2], Y[len(Y) // 2 :, ::-1]]), Y)
+    return np.array([found.drift, found.warning, found.statistic])
+
+
 def wrap(detector=None, estimator=None, **options):
     return DriftAwareMultiLabel(estimator, detector, buffer_size=300, **options)
 
 
-def main():
-    folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
-    folder.mkdir()  # never over a released version
-    shape = {"n_features": 8, "n_labels": 5, "noise": 0.5}
-    stream = make_drifting_stream(
-        N_ROWS, **shape, drift="recurring", drift_points=[900, 2000], random_state=0
-    )
-    X, Y = stream.data.astype(np.float16), stream.target.astype(np.uint8)
-    X[900:2000, 1] += 1
-    dates = pd.date_range("2026-01-01", periods=N_ROWS, freq="h", tz="Europe/Paris")
+def unfitted_models(X, Y):
     trained = MultiOutputClassifier(NearestCentroid()).fit(X[:300].astype(float), Y[:300])
     columns = make_column_transformer((OneHotEncoder(), [0]), remainder=StandardScaler())
-    models = {
+    table, tags = in_its_form("trained_table", X[:300], Y[:300])
+    words = make_column_transformer((TfidfVectorizer(), "body"))
+    on_table = make_pipeline(words, MultiOutputClassifier(BernoulliNB())).fit(table, Y[:300])
+    return {
         "online_logistic": OnlineLogistic(use_recent_labels=True),
         "bare_per_label": PerLabelClassifier(BernoulliNB()),
         "default": wrap(),
         "text": wrap(threshold="f1_micro"),
+        "hashed_text": wrap(
+            None, make_pipeline(HashingVectorizer(n_features=256), OnlineLogistic())
+        ),
         "mixed_frame": wrap(CSDD(), threshold="f1_macro"),
         "wide_sparse_rows": wrap(LD3(100, fusion="mc4", false_alarm_rate=None)),
         "naive_bayes_chain": wrap(LabelScan("true"), NaiveBayesChain()),
@@ -109,27 +120,60 @@ def main():
         "windowed": wrap(CSDD(), WindowedClassifier(GaussianNB(), window_size=200)),
         "periodic_mid_challenge": wrap(Periodic(SAVED_AT - 20)),
         "event_waiting": wrap(Periodic(SAVED_AT + 50)),
+        "corrected": wrap(CSDD()),
         "from_fitted": DriftAwareMultiLabel.from_fitted(trained, buffer_size=300),
+        "trained_table": DriftAwareMultiLabel.from_fitted(
+            on_table, table, tags, threshold="f1_micro", buffer_size=600
+        ),
         "timer": RetrainOnTimer(GaussianNB(), 600, buffer_size=300),
     }
-    probabilities, facts = {}, {}
-    for name, model in models.items():
-        model.partial_fit(
-            *in_its_form(name, X[:SAVED_AT], Y[:SAVED_AT]),
-            classes=[0, 1, 2, 3],
-            time=dates[:SAVED_AT],
-        )
-        waiting = slice(SAVED_AT, SAVED_AT + N_WAITING)
-        if name in ("default", "text", "event_waiting", "from_fitted"):
-            ids = range(N_WAITING) if name == "text" else None
-            model.monitor(
-                in_its_form(name, X[waiting], Y[waiting])[0], ids=ids, time=dates[waiting]
-            )
-        joblib.dump(model, folder / f"{name}.joblib", compress=9)
-        probabilities[name] = model.predict_proba(in_its_form(name, X[waiting][:50], Y[:50])[0])
+
+
+def run_part_way(name, model, X, Y, dates):
+    options = {"classes": [0, 1, 2, 3]}
+    if name == "corrected":
+        known = np.random.default_rng(0).random((SAVED_AT, 5)) < 0.9
+        options |= {"ids": range(-SAVED_AT, 0), "known": known, "sample_weight": 1 + known[:, 0]}
+    first = 300 if name == "trained_table" else 0
+    past, waiting = slice(first, SAVED_AT), slice(SAVED_AT, SAVED_AT + N_WAITING)
+    model.partial_fit(*in_its_form(name, X[past], Y[past]), time=dates[past], **options)
+    if name == "corrected":
+        rows = np.arange(1600, 1650)
+        model.partial_fit(*in_its_form(name, X[rows], Y[rows]), ids=rows - SAVED_AT)
+    if name in WITH_WAITING_ROWS:
+        ids = range(N_WAITING) if name in WITH_IDS else None
+        model.monitor(in_its_form(name, X[waiting], Y[waiting])[0], ids=ids, time=dates[waiting])
+
+
+def main():
+    folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
+    (folder / "detectors").mkdir(parents=True, exist_ok=True)
+    shape = {"n_features": 8, "n_labels": 5, "noise": 0.5}
+    stream = make_drifting_stream(
+        N_ROWS, **shape, drift="recurring", drift_points=[900, 2000], random_state=0
+    )
+    X, Y = stream.data.astype(np.float16), stream.target.astype(np.uint8)
+    X[900:2000, 1] += 1
+    dates = pd.date_range("2026-01-01", periods=N_ROWS, freq="h", tz="Europe/Paris")
+    answers, facts, reports, rest = {}, {}, {}, slice(SAVED_AT, None)
+    for name, model in unfitted_models(X, Y).items():
+        if not (path := folder / f"{name}.joblib").exists():
+            run_part_way(name, model, X, Y, dates)
+            joblib.dump(model, path, compress=9)
+        model = joblib.load(path)
+        answers[name] = model.predict_proba(in_its_form(name, X[rest][:50], Y[:50])[0])
         facts[name] = facts_of(model)
-    np.savez_compressed(folder / "rest.npz", X=X[SAVED_AT:], Y=Y[SAVED_AT:], **probabilities)
+        if hasattr(model, "report"):
+            reports[name] = model.report().to_dict()
+    for number, detector in enumerate(DETECTORS):
+        name = f"{type(detector).__name__.lower()}_{number}"
+        if not (path := folder / "detectors" / f"{name}.joblib").exists():
+            verdicts_of(detector, Y[:SAVED_AT])
+            joblib.dump(detector, path, compress=9)
+        answers[name] = verdicts_of(joblib.load(path), Y[rest])
+    np.savez_compressed(folder / "rest.npz", X=X[rest], Y=Y[rest], **answers)
     (folder / "facts.json").write_text(json.dumps(facts) + "\n", encoding="utf-8")
+    (folder / "reports.json.gz").write_bytes(gzip.compress(json.dumps(reports).encode(), mtime=0))
 
 
 if __name__ == "__main__":
