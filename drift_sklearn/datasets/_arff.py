@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from ._arff_syntax import Attribute, parse
+from ._arff_syntax import Attribute, Table, parse
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 _SUFFIXES = re.compile(r"(\.arff)?(\.gz|\.bz2)?$", re.I)
@@ -136,8 +136,8 @@ def _named_columns(xml: Path, names: list[str]) -> list[int]:
     return [j for j, name in enumerate(names) if name in wanted]
 
 
-def _column(table: Any, j: int) -> np.ndarray:
-    return table[:, j].toarray().ravel() if sparse.issparse(table) else table[:, j]
+def _column(table: Table, j: int) -> np.ndarray:
+    return table[:, j] if isinstance(table, np.ndarray) else table[:, j].toarray().ravel()
 
 
 def _truth_values(declared: list[str], places: np.ndarray) -> np.ndarray:
@@ -146,7 +146,7 @@ def _truth_values(declared: list[str], places: np.ndarray) -> np.ndarray:
     return meanings[np.nan_to_num(places, nan=-1).astype(int)]
 
 
-def _label(attribute: Attribute, table: Any, j: int) -> np.ndarray:
+def _label(attribute: Attribute, table: Table, j: int) -> np.ndarray:
     """Return 0, 1 or NaN for each row."""
     raw = _column(table, j)
     values = _truth_values(attribute.values, raw) if attribute.values else raw

@@ -3,13 +3,16 @@
 import math
 import re
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
+
+# A nominal value is its place in the declaration, a date its seconds since 1970, and `?` NaN.
+Table: TypeAlias = np.ndarray | sparse.csc_matrix  # sparse if all rows are
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _WORD = r"[^\s,{}%][^\s,{}]*"
@@ -52,16 +55,8 @@ class Attribute(NamedTuple):
     read: Callable[[str], float]
 
 
-class Table(NamedTuple):
-    """A nominal value is its place in the declaration, a date its seconds since 1970, `?` NaN."""
-
-    relation: str
-    attributes: list[Attribute]
-    cells: Any  # an array, or a CSC matrix if all rows are sparse
-    weights: np.ndarray | None
-
-
-def parse(lines: Iterable[str]) -> Table:
+def parse(lines: Iterable[str]) -> tuple[str, list[Attribute], Table, np.ndarray | None]:
+    """Return the relation's name, the attributes, the cells, and the rows' weights if any."""
     relation, attributes, rows, is_empty = "", [], None, True
     for number, line in enumerate(lines, 1):
         if not (tokens := _split(line, _TOKEN)):
@@ -84,9 +79,7 @@ def parse(lines: Iterable[str]) -> Table:
             raise ValueError(f"line {number} {error}: {line.strip()[:80]!r}.") from None
     if rows is None or not rows.weights:
         raise ValueError("it is empty." if is_empty else "it has no data rows.")
-    return Table(
-        relation, attributes, rows.cells(), np.array(rows.weights) if rows.has_weights else None
-    )
+    return relation, attributes, rows.table(), np.array(rows.weights) if rows.has_weights else None
 
 
 def _split(line: str, pattern: re.Pattern[str]) -> list[str]:
@@ -167,7 +160,7 @@ class _Rows:
         weight = 1.0
         if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
             tokens, weight, self.has_weights = tokens[:-3], _number(tokens[-2]), True
-        columns: Any = range(width)
+        columns: Sequence[int] = range(width)
         if is_sparse:
             if tokens[-1] != "}" or len(tokens) % 2 or not all(map(str.isdecimal, tokens[1:-1:2])):
                 raise ValueError("is not a sparse row of numbered values")
@@ -188,7 +181,7 @@ class _Rows:
         self.weights.append(weight)
         self.has_dense_rows |= not is_sparse
 
-    def cells(self) -> Any:
+    def table(self) -> Table:
         shape = len(self.weights), len(self.readers)
         table = sparse.csr_matrix((np.array(self.values), np.array(self.columns), self.ends), shape)
         return table.toarray(order="F") if self.has_dense_rows else table.tocsc()
