@@ -15,7 +15,7 @@ from .._support.parameters import check_batch_size, check_flag
 from ..wrapper import DriftAwareMultiLabel, DriftEvent, RetrainOnTimer
 from ._bare import Bare
 from ._metrics import REPORTED, compute_scores
-from ._replay import Replay
+from ._replay import Replay, read_labels
 
 _SECONDS_BEFORE_BAR = 2
 
@@ -141,7 +141,7 @@ def evaluate_prequential(
         )
     final = model if is_wrapped else model.estimator_
     events = getattr(final[-1] if isinstance(final, Pipeline) else final, "drift_events_", [])
-    space, true, predicted = replay.labels()
+    space, true, predicted = read_labels(model, replay.y, replay.predictions)
     y_true = space.decode(true.on)
     if true.known is not None:
         y_true = np.ma.array(y_true, mask=~true.known.toarray(space.n_labels, bool))

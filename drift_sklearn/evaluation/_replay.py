@@ -5,15 +5,17 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._input.frames import as_sequence
 from .._input.labels import as_array, tag_lists
-from .._input.space import LabelSpace
+from .._input.space import Labels, LabelSpace
 from .._input.times import Clock
 from .._rows.sparse import SparseRows
 from .._rows.tables import count_rows, take
 from .._support.parameters import check_integer
+from ..learners._classifier import StreamClassifier
 
 _ROWS_PER_CALL = 2000
 _LONGEST_BATCH, _BATCHES_PER_DELAY = 256, 4
@@ -69,23 +71,19 @@ class Replay:
             lag = np.median((np.arange(self.n_rows) - n_labelled)[self.n_rows // 2 :])
             batch_size = int(np.clip(lag // _BATCHES_PER_DELAY, 1, _LONGEST_BATCH))
         n_learned, is_fitted = 0, self.model.__sklearn_is_fitted__()
-        for start in [*range(0, self.n_rows, batch_size), self.n_rows]:
-            n_due = int(n_labelled[start]) if start < self.n_rows else self.n_rows
+        for start in range(0, self.n_rows, batch_size):
+            n_due = int(n_labelled[start])
             if n_due > n_learned:
                 self._learn(slice(n_learned, n_due))
-                if not is_fitted:
-                    self._serve_nothing(n_due, start)
+                if not is_fitted and n_due < start and hasattr(self.model, "monitor"):
+                    self._serve(slice(n_due, start))  # only so that they keep their positions
                 n_learned, is_fitted = n_due, True
             rows = slice(start, min(start + batch_size, self.n_rows))
-            if is_fitted and start < self.n_rows:
+            if is_fitted:
                 self.predictions.append(self._serve(rows))
             yield rows.stop - start
-
-    def _serve_nothing(self, n_learned: int, n_served: int) -> None:
-        """Account for the rows that came before there was a model, and so got no labels."""
-        if n_learned < n_served and hasattr(self.model, "monitor"):
-            self._serve(slice(n_learned, n_served))  # only so that they keep their positions
-        self.predictions.append(n_served)
+        self._learn(slice(n_learned, self.n_rows))
+        yield 0  # lets a bar appear, if that last step was the long one
 
     def _serve(self, rows: slice) -> Any:
         X = take(self.X, rows)
@@ -105,26 +103,24 @@ class Replay:
         is_one = isinstance(self.time, str) or not hasattr(self.time, "__len__")
         return self.time if is_one else take(self.time, rows)
 
-    def labels(self) -> tuple[LabelSpace, Any, SparseRows]:
-        """Return the model's labels in the form of `y`, and the true and the predicted ones."""
-        space = label_space(self.model, self.y)
-        parts = [
-            SparseRows.empty(one) if isinstance(one, int) else read_predictions(one, space)
-            for one in self.predictions
-        ]
-        return space, space.encode(self.y), SparseRows.join(parts)
 
-
-def label_space(model: Any, y: Any) -> LabelSpace:
+def read_labels(
+    model: StreamClassifier, y: ArrayLike, predictions: list[ArrayLike]
+) -> tuple[LabelSpace, Labels, SparseRows]:
+    """Return the model's labels in the form of `y`, and the true and the predicted ones."""
     given, names = LabelSpace.of(y), model.label_names_
     if given.form == "classes":
-        return LabelSpace.of_classes(names)
-    return LabelSpace(
-        given.form, len(names), names.tolist() if names.dtype == object else None, given.dtype
-    )
+        space = LabelSpace.of_classes(names)
+    else:
+        tags = names.tolist() if names.dtype == object else None
+        space = LabelSpace(given.form, len(names), tags, given.dtype)
+    true, parts = space.encode(y), [_read_predictions(one, space) for one in predictions]
+    # The rows that came before there was a model got no labels.
+    unserved = SparseRows.empty(len(true.on) - sum(map(len, parts)))
+    return space, true, SparseRows.join([unserved, *parts])
 
 
-def read_predictions(predicted: Any, space: LabelSpace) -> SparseRows:
+def _read_predictions(predicted: ArrayLike, space: LabelSpace) -> SparseRows:
     if space.form == "classes" or tag_lists(predicted) is not None:
         return space.encode(predicted).on
     return SparseRows.from_mask(as_array(predicted, "y_pred"))  # labels may have joined since

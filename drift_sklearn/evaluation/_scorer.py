@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._support.parameters import check_option
 from ..wrapper import DriftAwareMultiLabel
 from ._metrics import METRICS, RANKING_METRICS, compute_ranking_score, compute_scores
-from ._replay import label_space, read_predictions
+from ._replay import read_labels
 
 Metric = str | Callable[[Any, Any], float]
 
@@ -75,8 +75,8 @@ class _PrequentialScorer:
             model = deepcopy(estimator)
         else:  # its first batch goes on from a copy
             model = DriftAwareMultiLabel(estimator, on_drift="ignore", companion=None)
-        result, space = model.test_then_train(X, y), label_space(model, y)
-        true, predicted = space.encode(y), read_predictions(result.y_pred, space)
+        result = model.test_then_train(X, y)
+        space, true, predicted = read_labels(model, y, [result.y_pred])
         if callable(self.metric):
             return float(
                 self.metric(*(one.toarray(space.n_labels, int) for one in (true.on, predicted)))
