@@ -19,6 +19,9 @@ _HALF_LIFE = 1500  # rows, of the weight of a labelled row
 _BLOCK = 50
 _TRIAL_HALF_LIFE = 8000
 _N_TRIALS = 40
+_PRIOR_RATES = np.append(
+    np.tile(1 / (1 + np.exp(-FLOOR - _BIN_WIDTH * (np.arange(_N_BINS) + 0.5))), 2), 0
+)
 
 
 def estimate_score(labelled: Rows, waiting: Rows) -> tuple[float, tuple[float, float]] | None:
@@ -28,11 +31,10 @@ def estimate_score(labelled: Rows, waiting: Rows) -> tuple[float, tuple[float, f
     if len(labelled) < FEWEST_LABELLED or not len(waiting):
         return None
     labelled = labelled[-n_blocks * _BLOCK :]
-    blocks = np.arange(len(labelled)) // _BLOCK
-    seen = _histograms(labelled, blocks, n_blocks)
-    true = _histograms(labelled, blocks, n_blocks, labelled.scores.also_in(labelled.labels))
+    seen = _histograms(labelled, _BLOCK)
+    true = _histograms(labelled, _BLOCK, labelled.scores.also_in(labelled.labels))
     # The last bin stands for whole rows, and for their true labels that had no score.
-    true[:, -1] = np.bincount(blocks, labelled.labels.sizes(), n_blocks) - true[:, :-1].sum(axis=1)
+    true[:, -1] = labelled.labels.sizes().reshape(-1, _BLOCK).sum(axis=1) - true[:, :-1].sum(axis=1)
 
     def estimate(n_known: int, counts: np.ndarray) -> float:
         weights = 0.5 ** (np.arange(n_known)[::-1] * _BLOCK / _HALF_LIFE)
@@ -54,26 +56,18 @@ def estimate_score(labelled: Rows, waiting: Rows) -> tuple[float, tuple[float, f
     )
     n_independent = min(len(starts), max((starts[-1] - starts[0]) / length + 1, 2))
     margin = float(spread * student.ppf((1 + COVERAGE) / 2, n_independent))
-    score = estimate(n_blocks, _histograms(waiting, np.zeros(len(waiting), int), 1)[0])
+    score = estimate(n_blocks, _histograms(waiting, len(waiting))[0])
     return score, (max(score - margin, 0.0), min(score + margin, 1.0))
 
 
-_PRIOR_RATES = np.append(
-    np.tile(1 / (1 + np.exp(-FLOOR - _BIN_WIDTH * (np.arange(_N_BINS) + 0.5))), 2), 0
-)
-
-
-def _histograms(
-    rows: Rows, groups: np.ndarray, n_groups: int, weights: np.ndarray | None = None
-) -> np.ndarray:
-    """Count each group's scores by bin: those not predicted, those predicted, and last its rows."""
-    scores, width = rows.scores, 2 * _N_BINS + 1
+def _histograms(rows: Rows, block: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Count each block's scores by bin: those not predicted, those predicted, and last its rows."""
+    scores, n_blocks, width = rows.scores, len(rows) // block, 2 * _N_BINS + 1
     bins = ((scores.values - FLOOR) / _BIN_WIDTH).clip(0, _N_BINS - 1).astype(int)
-    places = (
-        np.repeat(groups * width, scores.sizes()) + bins + _N_BINS * scores.also_in(rows.predicted)
-    )
-    counts = np.bincount(places, weights, n_groups * width).reshape(n_groups, width).astype(float)
-    counts[:, -1] = np.bincount(groups, minlength=n_groups)
+    bins += _N_BINS * scores.also_in(rows.predicted)
+    places = scores.row_of_entries() // block * width + bins
+    counts = np.bincount(places, weights, n_blocks * width).reshape(n_blocks, width).astype(float)
+    counts[:, -1] = block
     return counts
 
 
