@@ -24,7 +24,7 @@ def render(report: Any, is_whole_page: bool) -> str:
     for row in labels if chart else ():
         row["points"] = _spark(report.label_timeline(row["label"]), report.timeline)
     numbered = list(enumerate(report.events, 1))
-    page: str = template.render(
+    return template.render(
         report=report,
         chart=chart,
         labels=labels,
@@ -32,7 +32,6 @@ def render(report: Any, is_whole_page: bool) -> str:
         events=numbered[::-1][:EVENTS_SHOWN],
         is_whole_page=is_whole_page,
     )
-    return page
 
 
 def _formatted(value: Any, pattern: str) -> str:

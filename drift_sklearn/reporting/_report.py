@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._rows.scores import f1
-from .._saving import exported_from
 from ._page import render
 
 _LABELS_PRINTED, _EVENTS_PRINTED = 5, 3
 
 
-@exported_from("drift_sklearn")
 @dataclass(repr=False, eq=False)
 class Report:
     """How a model is doing, as ``report()`` found it. ``print`` it, or show it in a notebook.
@@ -123,8 +121,7 @@ class Report:
             An entry for each attribute.
         """
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        plain: dict[str, Any] = _as_json(public | {"labels": self.labels})
-        return plain
+        return _as_json(public | {"labels": self.labels})
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """Make one self-contained page, with its plots. It needs the ``plot`` extra.
