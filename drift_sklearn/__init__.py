@@ -1,6 +1,6 @@
 """Drift detection and adaptation for multi-label scikit-learn classifiers."""
 
-from . import _format_1  # noqa: F401  (it registers its migration)
+from . import _migrations  # noqa: F401  (it registers them)
 from .detectors import (
     CSDD,
     LD3,

@@ -5,13 +5,14 @@ import pytest
 from helpers import drifting
 
 from drift_sklearn import CSDD, DriftAwareMultiLabel, DriftEvent
+from drift_sklearn._input.space import LabelSpace
+from drift_sklearn._rows.growing import Blocks
 from drift_sklearn._rows.record import Rows
-from drift_sklearn._rows.scores import EVEN_ODDS
 from drift_sklearn._rows.sparse import SparseRows
-from drift_sklearn.learners._pace import Pace
-from drift_sklearn.wrapper._case import Case
+from drift_sklearn.wrapper._events import Followup
+from drift_sklearn.wrapper._log import Log
 from drift_sklearn.wrapper._server import Model
-from drift_sklearn.wrapper._threshold import Cutoff
+from drift_sklearn.wrapper._threshold import Threshold
 from drift_sklearn.wrapper._trial import Challenger, Trial
 
 
@@ -23,34 +24,31 @@ class Scripted:
     def __init__(self, place):
         self.place = place
 
-    def test_then_learn(self, rows):
+    def test_then_learn(self, rows, batch_size):
         return np.where(rows.X[:, self.place], 1, -1).astype(np.float32)
 
 
 def winners(draw, n_challengers=1):
     """Run a trial on `draw(n)`: true labels, served ones, and each challenger's. List who won."""
+    log, trial, won = Log(blocks := Blocks(256), blocks), Trial(max_retired=0), [0]
+    followup = Followup(DriftEvent(0, ""), 0)
+    followup.is_listed = True
 
-    def rows(n_rows, serving):
+    def add_rows(n_rows):
         true, *predicted = draw(n_rows)
-        return Rows(
-            n_rows,
-            np.stack(predicted, axis=1),
-            SparseRows.from_mask(true),
-            tested=SparseRows.from_mask(predicted[serving]),
-        )
+        labels, tested = SparseRows.from_mask(true), SparseRows.from_mask(predicted[won[-1]])
+        log.add_labelled(Rows(n_rows, X=np.stack(predicted, axis=1), labels=labels, tested=tested))
 
-    trial, case, won = Trial(max_retired=0), Case(DriftEvent(0, "")), [0]
-    trial.compare_with(rows(256, 0))
-    trial.open(
-        [
-            Challenger(Model(Scripted(k + 1), Cutoff(EVEN_ODDS)), case, "promoted")
-            for k in range(n_challengers)
-        ]
-    )
+    def model(place):
+        return Model(Scripted(place), Threshold(0.5, LabelSpace("matrix", 1)))
+
+    add_rows(256)
+    trial.open([Challenger(model(k + 1), followup, "promoted") for k in range(n_challengers)])
     for _ in range(40):
-        trial.play(rows(32, won[-1]), Pace(False, 32))
-        if trial.challengers and (winner := trial.judge()):
-            trial.crown(winner, Model(Scripted(won[-1]), Cutoff(EVEN_ODDS)))
+        add_rows(32)
+        trial.play(log, log.n_ticks - 32, 32)
+        if winner := trial.judge():
+            trial.crown(winner, model(won[-1]))
             won.append(winner.model.learner.place)
     return won[1:]
 
@@ -97,4 +95,4 @@ def test_the_first_to_win_does_not_end_the_trial_of_a_better_one():
 def test_an_event_says_what_its_challenger_gained():
     (event,) = DriftAwareMultiLabel(None, CSDD()).fit(*drifting()).drift_events_
     assert event.gain > 0.1 and event.n_compared == event.replaced_at - event.index
-    assert event.refit_rows == event.index - event.start + 1
+    assert event.index - event.start < event.refit_rows <= event.replaced_at - event.start + 1

@@ -263,7 +263,7 @@ def test_label_scan_sees_a_slow_slide_in_bounded_memory():
     rates = np.concatenate([np.full(40_000, 0.1), np.linspace(0.1, 0.13, 20_000)])
     found = detector.update(rng.random((len(rates), 2)) < np.c_[rates, 0.3 + 0 * rates])
     assert found.alarms[0].index > 40_000 and found.alarms[0].changes[0].labels == (0,)
-    assert through_pickle(detector)._frequencies.n_kept <= 16_384
+    assert len(through_pickle(detector)._frequencies) <= 16_384
 
 
 def test_any_of_is_tunable_and_skips_members_that_lack_labels():

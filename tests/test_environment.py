@@ -1,6 +1,7 @@
 """The package in new processes: read-only installs, cold and damaged caches, missing extras."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,7 @@ def printed(process):
     return process.communicate(timeout=300)[0].strip()
 
 
+@pytest.mark.slow
 def test_nothing_needs_to_be_writable(tmp_path):
     # A file where each cache folder belongs stops even a user who ignores permissions.
     source, package = Path(drift_sklearn.__file__).parent, tmp_path / "drift_sklearn"
@@ -41,6 +43,7 @@ def test_nothing_needs_to_be_writable(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+@pytest.mark.slow
 def test_two_processes_share_a_cold_cache_and_damage_to_it_heals(tmp_path):
     def fit():
         return start(FIT, NUMBA_CACHE_DIR=str(tmp_path))
@@ -82,3 +85,16 @@ def test_a_missing_extra_is_named(monkeypatch):
         DriftDisplay.from_correlations([0.9, 1.0])
     with pytest.raises(ImportError, match="'river' extra"):
         RiverDetector(None).update([[1]], [[1]])
+
+
+def test_a_package_imports_only_from_those_below_it_in_the_manual():
+    root = Path(drift_sklearn.__file__).parent
+    page = (root.parent / "docs" / "architecture.md").read_text(encoding="utf-8")
+    table = re.findall(r"^\| (`.*?`) \|", page.split("## Packages")[1].split("\n## ")[0], re.M)
+    levels = {name: level for level, row in enumerate(table) for name in re.findall(r"\w+", row)}
+    assert levels.keys() == {path.parent.name for path in root.glob("*/__init__.py")}
+    for path in root.glob("*/**/*.py"):
+        package, *rest = path.relative_to(root).parts
+        outside = rf"^from \.{{{len(rest) + 1}}}(\w+)"
+        for imported in re.findall(outside, path.read_text(encoding="utf-8"), re.M):
+            assert levels[imported] > levels[package], path

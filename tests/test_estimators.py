@@ -247,3 +247,17 @@ def test_online_logistic_needs_no_scaling():
     plain = evaluate_prequential(OnlineLogistic(), X, Y).y_pred
     wild = evaluate_prequential(OnlineLogistic(), (X + 1000) * np.geomspace(1e-30, 1e30, 12), Y)
     assert (wild.y_pred == plain).mean() > 0.999
+
+
+def test_a_chain_of_gaussian_naive_bayes_predicts_as_its_links_do_despite_nan():
+    X, Y = drifting(40, (20,), n_labels=3)
+    chain = IncrementalChain(GaussianNB())
+    with pytest.warns(RuntimeWarning) as caught:
+        chain.partial_fit(np.zeros((2, X.shape[1])), [[1, 1, 1], [0, 0, 0]])
+        for x, y in zip(X, Y, strict=True):
+            expected = []
+            for link in chain.estimators_:
+                expected += link.predict([[*x, *expected]]).tolist()
+            assert chain.predict([x]).tolist() == [expected]
+            chain.partial_fit([x], [y])
+    assert any("NaiveBayesChain" in str(one.message) for one in caught)

@@ -33,7 +33,9 @@ def test_bursts_and_repeated_rows_are_no_events(detector):
     X, Y = steady(40_000, noise=1.5)
     rows = np.arange(40_000) // 5
     for stream in (bursty(X, Y, 0), (X[rows], Y[rows])):
-        assert len(DriftAwareMultiLabel(None, detector).fit(*stream).drift_events_) <= 2
+        events = DriftAwareMultiLabel(None, detector).fit(*stream).drift_events_
+        # Day two is the first burst, and nothing can tell that one from a change.
+        assert [event.start for event in events] in ([], [100])
 
 
 def test_a_change_among_bursts_is_found_and_mended_quickly():
@@ -102,7 +104,8 @@ def test_an_event_says_which_detector_spoke_with_and_without_labels():
     assert model.partial_fit(X[3000:], Y[3000:]).n_alarms_dismissed_ > 0
     (event,) = model.drift_events_
     moved = abs(X[4000:].mean(axis=0) - X[:4000].mean(axis=0)) / X.std(axis=0)
-    assert event.features[0].name in np.argsort(moved)[-3:]
+    named = [feature.name for feature in event.features]
+    assert moved.argmax() in named and moved[named].min() > 0.4
     assert DriftAwareMultiLabel().fit(*drifting()).drift_events_[0].detector == "CSDD"
 
 

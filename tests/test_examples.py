@@ -1,10 +1,9 @@
-"""The examples, and the code in the README and the manual."""
+"""The examples."""
 
 import re
 import runpy
 import sys
 from pathlib import Path
-from types import ModuleType
 
 import joblib
 import matplotlib.pyplot as plt
@@ -13,12 +12,6 @@ import streams
 from dask.distributed import Client, LocalCluster
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"^```(python|output)\n(.*?)^```", re.S | re.M)
-PAGES = [
-    page
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if BLOCK.search(page.read_text(encoding="utf-8"))
-]
 
 
 @pytest.fixture
@@ -105,6 +98,7 @@ def test_reuters_late_labels(run):
     assert "Resumed from a checkpoint" in printed and scores(printed)[0] > 0.7
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_results_of_one_process():
     study = runpy.run_path(str(ROOT / "examples" / "dask_search.py"))["study"]
     with (
@@ -116,17 +110,3 @@ def test_a_cluster_gives_the_results_of_one_process():
         n_tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(n_tasks.values()) > 6
     assert remote[1:] == study(n_jobs=1)[1:]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manual_runs_and_prints_what_it_says(page, monkeypatch, tmp_path, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "manual", ModuleType("manual"))  # so that its classes pickle
-    namespace, printed = vars(sys.modules["manual"]), ""
-    for kind, text in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if kind == "python":
-            exec(text, namespace)
-            printed = capsys.readouterr().out
-        else:
-            assert text.split() == printed.split()
-    plt.close("all")

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from drift_sklearn import CSDD, DriftAwareMultiLabel, LabelScan, Periodic
 from drift_sklearn.evaluation import evaluate_prequential
 from drift_sklearn.learners import OnlineLogistic, WindowedClassifier
-from drift_sklearn.wrapper import _intake, _ledger
+from drift_sklearn.wrapper import _index
 
 HOURS = pd.date_range("2026-01-01", periods=4000, freq="h")
 
@@ -75,7 +75,7 @@ def test_an_id_counts_once_however_often_it_is_served_or_labelled():
 def test_corrections_replace_labels_in_scores_and_refits(estimator):
     X, Y = steady()
     model, ids = (
-        DriftAwareMultiLabel(estimator, Periodic(1000), on_drift="refit", random_state=0),
+        DriftAwareMultiLabel(estimator, Periodic(960), on_drift="refit", random_state=0),
         np.arange(1000),
     )
     served = model.test_then_train(X[:900], 1 - Y[:900], ids=ids[:900]).y_pred
@@ -139,14 +139,13 @@ def test_equal_rows_do_not_misplace_an_event(n_labelled, delay):
 
 @pytest.mark.parametrize("are_equal", [False, True])
 def test_rows_whose_labels_never_come_blind_nobody_and_are_forgotten(are_equal, monkeypatch):
-    for module in (_ledger, _intake):
-        monkeypatch.setattr(module, "CAPACITY", 2**14)
+    monkeypatch.setattr(_index, "CAPACITY", 2**14)
     X, Y = discrete(60_000, 57_000) if are_equal else drifting(60_000, (57_000,))
     model = started(X, Y, 3000, detector=LabelScan())
     for row in range(3000, 50_000, 1000):
         model.monitor(X[row : row + 1000])
     assert model.report().n_pending == 2**14
-    assert sum(map(len, model._learner.intake.pending.blocks)) <= 2**14 + 1000
+    assert len(through_pickle(model)._learner.log.served_after(0)) == 2**14 + 3000
     start = model.partial_fit(X[50_000:], Y[50_000:]).drift_events_[-1].start
     assert abs(start - 57_000) < (1500 if are_equal else 50)
 

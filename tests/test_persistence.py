@@ -1,27 +1,40 @@
+import gzip
 import json
 import pickle
 import re
+import subprocess
+import sys
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
-from helpers import drifting, short_name, through_joblib, through_pickle, through_skops
+from helpers import Centroids, drifting, short_name, through_joblib, through_pickle, through_skops
 from numpy.testing import assert_array_equal
-from saved_models.make import facts_of, in_its_form
+from saved_models.make import WITH_IDS, facts_of, in_its_form, verdicts_of
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import SGDClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, LabelScan
+import drift_sklearn
+from drift_sklearn import CSDD, LD3, AnyOf, DriftAwareMultiLabel, DriftDetector, LabelScan
 from drift_sklearn._saving import Component
 from drift_sklearn._saving import _estimator as persistence
 from drift_sklearn.learners import NaiveBayesChain, OnlineLogistic, WindowedClassifier
 
 SAVED = Path(__file__).with_name("saved_models")
+
+
+def rounded(report):
+    return json.loads(json.dumps(report), parse_float=lambda text: round(float(text), 9))
 
 
 @pytest.mark.parametrize(
@@ -37,8 +50,11 @@ def test_released_models_load_whole_and_go_on_learning(path):
     for model in (joblib.load(path), through_pickle(joblib.load(path))):
         np.testing.assert_allclose(model.predict_proba(X[:50]), rest[path.stem], atol=1e-6)
         assert facts_of(model) == facts
+        if hasattr(model, "report"):
+            reports = json.loads(gzip.decompress(path.with_name("reports.json.gz").read_bytes()))
+            assert rounded(model.report().to_dict()) == rounded(reports[path.stem])
         n_rows = model.report().timeline[-1]["start"] if hasattr(model, "report") else 0
-        model.partial_fit(X, y)
+        model.partial_fit(X, y, ids=range(len(y)) if path.stem in WITH_IDS else None)
         assert model.n_samples_seen_ == facts["n_samples_seen"] + len(y)
         if hasattr(model, "report"):
             report = model.report()
@@ -49,26 +65,89 @@ def test_released_models_load_whole_and_go_on_learning(path):
             assert report.recent_score > 0.55
 
 
-def kinds_in(state):
-    if isinstance(state, dict):
-        return {state.get("__kind__")}.union(*map(kinds_in, state.values()))
-    if isinstance(state, list | tuple):
-        return set().union(*map(kinds_in, state))
-    return (
-        kinds_in(state.__getstate__()) if isinstance(state, persistence.SavedEstimator) else set()
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/detectors/*")), ids=lambda path: path.stem)
+def test_released_detectors_go_on_as_they_would_have(path):
+    rest = np.load(path.parents[1] / "rest.npz")
+    np.testing.assert_allclose(
+        verdicts_of(joblib.load(path), rest["Y"]), rest[path.stem], atol=1e-9
     )
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_the_saved_models_hold_every_kind_of_state_and_name_no_private_path():
-    found = set()
-    for path in SAVED.glob("*/*.joblib"):
-        model = joblib.load(path)
-        found |= (
-            kinds_in(model) if path.parent.name != "format_1" or "waiting" in path.stem else set()
+def add_fields(state, fields):
+    if isinstance(state, persistence.SavedEstimator):
+        state, name = state.__getstate__(), type(state).__name__
+        parameters = (
+            getattr(drift_sklearn, name, None) and getattr(drift_sklearn, name)._get_param_names()
         )
-        assert not re.search(rb"drift_sklearn[a-z.]*\._", pickle.dumps(model))
-    assert found >= Component.kinds.keys()
+        if parameters and (learned := {*state["attributes"], *state["parts"]} - {*parameters}):
+            fields[name] |= learned
+    if isinstance(state, dict):
+        if state.get("__kind__") in Component.kinds:
+            fields[state["__kind__"]] |= state.keys() - {"__kind__"}
+        state = list(state.values())
+    for item in state if isinstance(state, list | tuple) else ():
+        add_fields(item, fields)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_the_manual_lists_every_kind_and_field_that_is_saved():
+    fields, X, Y = defaultdict(set), *drifting(change="frequencies")
+    fresh = DriftAwareMultiLabel(make_pipeline(FunctionTransformer(), OnlineLogistic())).fit(X, Y)
+    for model in (fresh, *map(joblib.load, SAVED.glob("*/*.joblib"))):
+        add_fields(model, fields)
+    page = (SAVED.parents[1] / "docs" / "saved-format.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| ([^|`]+) \| (`.*`) \|$", page, re.M)
+    assert fields.keys() >= Component.kinds.keys()
+    del fields["rows"]  # its columns vary
+    assert {kind: set(re.findall(r"`(\w+)`", names)) for kind, names in rows} == fields
+
+
+def test_no_module_of_an_old_format_exists_until_a_file_needs_it():
+    program = "import sys, drift_sklearn; sys.exit('drift_sklearn._core' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+class Counting(Centroids):
+    def partial_fit(self, X, Y):
+        self.counts_ = getattr(self, "counts_", Counter()) + Counter(rows=len(Y))
+        super().partial_fit(X, Y)
+
+
+class Aliased(DriftDetector):
+    def start(self, n_labels):
+        self.seen_ = self.alias_ = [Counter(), {"__kind__": "rows"}]
+
+    def observe(self, y_pred, y_true):
+        self.seen_[0]["rows"] += 1
+        return False, False, 0.0
+
+
+def test_users_own_objects_are_saved_as_they_are():
+    model = through_pickle(DriftAwareMultiLabel(Counting(), Aliased()).fit(*drifting(300, (200,))))
+    assert model.estimator_.counts_ == Counter(rows=300)
+    assert model.detector_.seen_ == [Counter(rows=300), {"__kind__": "rows"}]
+    assert model.detector_.alias_ is model.detector_.seen_
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame, pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize("route", [through_pickle, through_skops])
+def test_stored_tables_keep_their_types(route, form):
+    X, Y = drifting(60, (30,))
+    days = pd.date_range("2026-01-01", periods=60)
+    frame = pd.DataFrame({"x": X[:, 0], "text": ["a", None] * 30, "day": days}, index=range(5, 65))
+    frame["count"], frame["zoned"] = (
+        pd.array([1, None] * 30, "Int32"),
+        days.tz_localize("Asia/Tokyo"),
+    )
+    frame["size"] = pd.Categorical(["s", "l"] * 30, ["s", "m", "l"], ordered=True)
+    only_x = make_column_transformer((StandardScaler(), ["x"]))
+    model = DriftAwareMultiLabel(make_pipeline(only_x, DecisionTreeClassifier())).fit(
+        form(frame), Y
+    )
+    stored, loaded = (
+        one._learner.log.features.take(np.arange(60)) for one in (model, route(model))
+    )
+    assert loaded.equals(stored)
 
 
 def continue_stream(model, X, Y):
@@ -79,8 +158,8 @@ def continue_stream(model, X, Y):
     return np.vstack(served)
 
 
-def test_each_format_version_has_a_model_saved_mid_challenge():
-    for version in range(1, persistence.FORMAT_VERSION + 1):
+def test_each_released_format_has_a_model_saved_mid_challenge():
+    for version in (1, 2):
         model = joblib.load(SAVED / f"format_{version}" / "periodic_mid_challenge.joblib")
         assert model.drift_events_[-1].outcome == "challenging"
 
@@ -114,7 +193,7 @@ def test_every_route_resumes_exactly(estimator, route, tmp_path):
     detector = AnyOf([("csdd", CSDD()), ("scan", LabelScan("true")), ("ld3", LD3(200))])
     model = DriftAwareMultiLabel(estimator, detector, random_state=0).fit(X[:1200], Y[:1200])
     row = 1200
-    while not model._settled().adaptation.trial.challengers:
+    while not model._learner.trial.challengers:
         model.partial_fit(X[row : row + 5], Y[row : row + 5])
         row += 5
     model.monitor(X[row : row + 70])

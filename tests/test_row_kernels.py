@@ -1,4 +1,4 @@
-"""The kernels behind sparse rows, input checks and the ledger equal numpy or plain Python."""
+"""The kernels behind sparse rows, input checks and the log equal numpy or plain Python."""
 
 import numpy as np
 from hypothesis import given
@@ -10,9 +10,11 @@ from scipy import sparse
 from drift_sklearn._input import numbers
 from drift_sklearn._input.identity import fingerprints
 from drift_sklearn._input.labels import read_tags
-from drift_sklearn._rows.scores import above, count_hits
+from drift_sklearn._rows.growing import Blocks, Table
+from drift_sklearn._rows.record import Rows
+from drift_sklearn._rows.scores import MOST_KEPT, above, count_hits, decide, worth_keeping
 from drift_sklearn._rows.sparse import SparseRows, list_ones
-from drift_sklearn.wrapper import _ledger
+from drift_sklearn.wrapper import _index
 
 masks = arrays(bool, (6, 5))
 values = st.sampled_from([0.0, 0.0, 1.0, -2.5, np.nan, np.inf])
@@ -86,26 +88,78 @@ def test_rows_hash_alike_exactly_if_they_are_equal(X):
     ),
     st.booleans(),
 )
-def test_the_ledger_is_a_dict(calls, by_id):
-    ledger, seen, n_rows = _ledger.Ledger(), {}, 0
+def test_the_index_is_a_dict(calls, by_id):
+    index, seen, n_rows = _index.Index(), {}, 0
     for call, numbers_of_rows in calls:
         keys = np.array(list(numbers_of_rows)) << 6  # so that many share a place in the table
-        ids = keys if by_id else None
-        positions, states = ledger.find(keys, ids)
+        ids, X = keys if by_id else None, keys[:, np.newaxis].astype(float)
+        positions, states, is_plain = index.find(ids, X)
         assert list(zip(positions, states, strict=True)) == [seen.get(key, (-1, 0)) for key in keys]
-        if call == "serve" and len(new := keys[positions < 0]):
-            ledger.enter(len(new), new, new if by_id else None, _ledger.WAITING)
-            seen |= {key: (n_rows + k, _ledger.WAITING) for k, key in enumerate(new)}
-            n_rows += len(new)
-        elif call == "label" and len(late := keys[positions >= 0]):
-            ledger.close(positions[positions >= 0], np.full(len(late), 44))
-            seen = {
-                key: (one[0], 44) if key in late else one
-                for key, one in seen.items()
-                if by_id or key not in late
-            }
+        late = positions[positions >= 0]
+        assert is_plain == (
+            states.max() <= _index.WAITING <= states.min() + 1 and (np.diff(late) > 0).all()
+        )
+        if call == "serve" and (is_new := positions < 0).any():
+            index.add(is_new.sum(), fingerprints(X[is_new]), keys[is_new] if by_id else None)
+            seen |= {key: (n_rows + k, _index.WAITING) for k, key in enumerate(keys[is_new])}
+            n_rows += is_new.sum()
+        elif call == "label" and len(late):
+            index.label(Rows(len(late), position=late, labels=SparseRows.empty(len(late))))
+            seen |= {key: (seen[key][0], 4) for key in keys[positions >= 0]}
+            seen = {key: one for key, one in seen.items() if by_id or one[1] == _index.WAITING}
         elif call == "skip":
-            n_rows += len(ledger.enter(200, None, None, None))
+            n_rows += len(index.add(200))
         elif call == "reload":
-            ledger.restore(ledger.state())
-        assert ledger.n_waiting == sum(state == _ledger.WAITING for _, state in seen.values())
+            index.restore(index.state())
+        waiting = sorted(position for position, state in seen.values() if state == _index.WAITING)
+        assert index.n_waiting == len(waiting)
+        assert np.flatnonzero(index.is_waiting(np.arange(n_rows))).tolist() == waiting
+
+
+@given(st.integers(0, 99), st.sampled_from([5, 70, 400]), st.sampled_from([-3.0, 0.0, 3.0]))
+def test_the_scores_worth_keeping(seed, width, cut):
+    scores = np.random.default_rng(seed).normal(-3, 2, (4, width)).astype(np.float32)
+    predicted = decide(scores, np.where(np.arange(width) == 0, -9, cut).astype(np.float32))
+    expected = []
+    for row, is_on in zip(scores, predicted.toarray(width, bool), strict=True):
+        floor = -4
+        while (row > floor).sum() > max(MOST_KEPT, 2 * is_on.sum()):
+            floor += max(0.125, floor)
+        expected.append(np.where((row > floor) | is_on, row, np.nan))
+    for table in (scores, above(scores, np.full(1, -99, np.float32))):
+        assert_array_equal(
+            worth_keeping(table, predicted, -4.0).toarray(None, float, np.nan), expected
+        )
+
+
+@given(st.lists(st.tuples(masks, st.integers(0, 6), st.booleans(), st.booleans()), min_size=1))
+def test_a_table_is_its_rows_joined(batches):
+    table, blocks = Table(Rows(0), ("labels", "scores", "weight")), []
+    for mask, n_rows, has_scores, has_weights in batches:
+        scores = above(mask[:n_rows].astype(np.float32) * 7, np.zeros(1, np.float32))
+        weight = np.arange(n_rows, dtype=float) if has_weights else None
+        labels = SparseRows.from_mask(mask[:n_rows])
+        blocks.append(
+            Rows(n_rows, labels=labels, scores=scores if has_scores else None, weight=weight)
+        )
+        table.append(blocks[-1])
+    for name, expected in Rows.join(blocks).columns().items():
+        found = getattr(table.rows, name)
+        assert_array_equal(
+            *(one if name == "weight" else one.toarray(5) for one in (found, expected))
+        )
+
+
+@given(
+    st.lists(st.sampled_from([1, 1, 1, 1, 2, 50]), min_size=40, max_size=150), st.integers(1, 99)
+)
+def test_blocks_keep_the_last_rows(sizes, capacity):
+    blocks, n_rows = Blocks(capacity), 0
+    for size in sizes:
+        blocks.append(np.arange(n_rows, n_rows := n_rows + size), size)
+        if n_rows % 7 == 0:
+            blocks.trim()
+        if n_rows % 61 == 0:
+            blocks.restore(blocks.state())
+        wanted = np.arange(max(n_rows - capacity, 0), n_rows)[::-2]
+        assert_array_equal(blocks.take(wanted), wanted)

@@ -3,7 +3,7 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import drifting, short_name, slices, through_joblib
+from helpers import drifting, short_name, slices, steady, through_joblib
 from joblib import hash as deep_hash
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -38,7 +38,7 @@ def test_fit_equals_any_slicing_with_reloads(detector, policy, container):
         outcomes |= {event.outcome for event in model.drift_events_}
     assert model.drift_events_ == whole.drift_events_ != []
     assert_array_equal(model.predict_proba(X), whole.predict_proba(X))
-    assert ("challenging" in outcomes) == (policy == "challenge")
+    assert bool({"challenging", "promoted"} & outcomes) == (policy == "challenge")
     assert model.n_samples_seen_ == len(Y)
 
 
@@ -102,7 +102,12 @@ def test_each_policy_serves_the_model_it_names():
         expected = OnlineLogistic().fit(X[first:], Y[first:])
         assert_array_equal(model.estimator_.predict_proba(X), expected.predict_proba(X))
         assert event.outcome == outcome
-        assert event.replaced_at == (None if policy == "ignore" else event.index)
+        longest_wait = {"reset": 0, "refit": 31}.get(policy)  # for the next review
+        assert (
+            event.replaced_at is None
+            if policy == "ignore"
+            else (0 <= event.replaced_at - event.index <= longest_wait)
+        )
 
 
 def test_the_detector_sees_exactly_the_served_predictions():
@@ -166,9 +171,10 @@ def test_the_log_is_bounded():
 
 
 def test_switching_to_ignore_ends_a_challenge():
-    X, Y = drifting()
-    model = DriftAwareMultiLabel(None, Periodic(2010)).fit(X[:2020], Y[:2020])
-    model.set_params(on_drift="ignore").partial_fit(X[2020:], Y[2020:])
+    X, Y = steady()
+    model = DriftAwareMultiLabel(None, Periodic(2010)).fit(X[:2060], Y[:2060])
+    assert model.drift_events_[0].outcome == "challenging"
+    model.set_params(on_drift="ignore").partial_fit(X[2060:], Y[2060:])
     assert [(e.outcome, e.replaced_at) for e in model.drift_events_] == [("dropped", None)]
 
 

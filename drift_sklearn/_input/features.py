@@ -1,14 +1,14 @@
 """The form of a stream's `X`, fixed by its first batch."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._rows.sparse import writable
-from .._rows.tables import is_frame
+from .._rows.tables import Features, is_frame
 from .._saving import Component
+from . import UserX
 from .frames import (
     all_numbers,
     as_sequence,
@@ -42,7 +42,7 @@ class FeatureSchema(Component, kind="feature schema"):
     array of objects. "cells": a 2-D array of objects. "frame": a frame of the first's library.
     """
 
-    def __init__(self, X: Any, rules: InputRules, owner: str) -> None:
+    def __init__(self, X: UserX, rules: InputRules, owner: str) -> None:
         self.rules, self.owner = rules, owner
         self.names = column_names(X)
         self.has_text_names = self.names is not None and self.names == column_keys(X)
@@ -58,7 +58,7 @@ class FeatureSchema(Component, kind="feature schema"):
             self.text_columns = [j for j, one in enumerate(columns_of(X)) if _holds_text(one)]
             self.form = "cells" if self.text_columns else "numbers"
 
-    def check(self, X: Any) -> Any:
+    def check(self, X: UserX) -> Features:
         if self.names is not None:
             check_same_columns(X, self.names)
         if self.form == "numbers":
@@ -81,7 +81,7 @@ class FeatureSchema(Component, kind="feature schema"):
                 f"{self.n_features} features as input."
             )
 
-    def _check_numbers(self, X: Any) -> Any:
+    def _check_numbers(self, X: UserX) -> Features:
         if type(X) is not np.ndarray and is_frame(X):
             X = self._frame_as_numbers(X)
         try:
@@ -107,7 +107,7 @@ class FeatureSchema(Component, kind="feature schema"):
         self._judge(finding, rows.values)
         return rows if self.rules.compiled else rows.tocsr().astype(self.dtype, copy=False)
 
-    def _frame_as_numbers(self, X: Any) -> np.ndarray:
+    def _frame_as_numbers(self, X: UserX) -> np.ndarray:
         if (array := all_numbers(X)) is not None:
             return array
         columns = columns_of(X)
@@ -134,7 +134,7 @@ class FeatureSchema(Component, kind="feature schema"):
         if self.rules.positive_only and (values < 0).any():
             raise ValueError(f"Negative values in data passed to {self.owner} as X.")
 
-    def _checked_columns(self, X: Any) -> list[np.ndarray]:
+    def _checked_columns(self, X: UserX) -> list[np.ndarray]:
         if not is_frame(X) and np.ndim(X) != 2:
             raise ValueError("The stream began with a table, so X must have rows and columns.")
         if not len(X):
@@ -146,7 +146,7 @@ class FeatureSchema(Component, kind="feature schema"):
                 self._judge(inspect_values(column), column)
         return columns
 
-    def _check_frame(self, X: Any) -> Any:
+    def _check_frame(self, X: UserX) -> Features:
         assert self.library is not None and self.names is not None
         self._checked_columns(X)
         if is_frame(X) and frame_library(X) == self.library:
@@ -154,7 +154,7 @@ class FeatureSchema(Component, kind="feature schema"):
         keys = self.names if self.has_text_names else list(range(len(self.names)))
         return to_library(X if is_frame(X) else np.asarray(X), keys, self.library)
 
-    def _check_cells(self, X: Any) -> np.ndarray:
+    def _check_cells(self, X: UserX) -> np.ndarray:
         columns = self._checked_columns(X)
         if not self.rules.words:
             return np.array(X, dtype=object)
@@ -164,7 +164,7 @@ class FeatureSchema(Component, kind="feature schema"):
             cells[:, j] = [_as_words(cell) for cell in column] if j in self.text_columns else column
         return cells
 
-    def _check_text(self, X: Any) -> np.ndarray:
+    def _check_text(self, X: UserX) -> np.ndarray:
         X = as_sequence(X)
         is_column = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
         if not is_column or not len(X):
@@ -185,14 +185,14 @@ class FeatureSchema(Component, kind="feature schema"):
         return documents
 
 
-def _cast(X: Any, dtype: str) -> Any:
+def _cast(X: UserX, dtype: str) -> Features:
     # scipy's own astype would trust the matrix's flags, and read its indices unchecked.
     cast = object.__new__(type(X))
     vars(cast).update(vars(X), data=X.data.astype(dtype))
     return cast
 
 
-def _as_words(cell: Any) -> str:
+def _as_words(cell: object) -> str:
     if isinstance(cell, str):
         return str(cell)
     if isinstance(cell, bytes):
@@ -204,7 +204,7 @@ def _as_words(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _is_text(X: Any) -> bool:
+def _is_text(X: UserX) -> bool:
     """Whether `X` has one object in each row: a string, a dict or a list of tokens."""
     if is_frame(X) or sparse.issparse(X) or getattr(X, "ndim", 1) != 1:
         return False
@@ -218,7 +218,7 @@ def _is_text(X: Any) -> bool:
     return False
 
 
-def _may_hold_text(X: Any) -> bool:
+def _may_hold_text(X: UserX) -> bool:
     if is_frame(X):
         return bool(len(X))
     if isinstance(X, list | tuple):

@@ -8,19 +8,20 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 
-from .._rows.tables import is_frame, is_series
+from .._rows.tables import Features, is_frame, is_series
+from . import Column
 
 
-def column_keys(table: Any) -> list[Any] | None:
+def column_keys(table: Features) -> list[Any] | None:
     return nw.from_native(table, eager_only=True).columns if is_frame(table) else None
 
 
-def column_names(table: Any) -> list[str] | None:
+def column_names(table: Features) -> list[str] | None:
     keys = column_keys(table)
     return None if keys is None else [str(key) for key in keys]
 
 
-def check_same_columns(table: Any, expected: list[str] | None) -> None:
+def check_same_columns(table: Features, expected: list[str] | None) -> None:
     """Refuse a frame whose columns are not the stream's. An array goes by position."""
     if expected is None or not is_frame(table):
         return
@@ -43,7 +44,7 @@ def check_same_columns(table: Any, expected: list[str] | None) -> None:
     )
 
 
-def all_numbers(frame: Any) -> np.ndarray | None:
+def all_numbers(frame: Features) -> np.ndarray | None:
     """Return a frame of numbers as one array, or None if it must be read column by column."""
     is_pandas = is_pandas_dataframe(frame)
     array = frame.to_numpy() if is_pandas else np.asarray(frame)
@@ -54,14 +55,14 @@ def all_numbers(frame: Any) -> np.ndarray | None:
     return None
 
 
-def columns_of(table: Any) -> list[np.ndarray]:
+def columns_of(table: Features) -> list[np.ndarray]:
     """Return each column as floats with NaN for gaps, or else as objects with None for gaps."""
     if not is_frame(table):
         return [_typed(column) for column in np.asarray(table, dtype=object).T]
     return [_column(series) for series in nw.from_native(table, eager_only=True).iter_columns()]
 
 
-def _column(series: Any) -> np.ndarray:
+def _column(series: nw.Series[Any]) -> np.ndarray:
     dtype = series.dtype
     if dtype == nw.Date or dtype == nw.Datetime:
         series = series.dt.timestamp("ms")
@@ -84,24 +85,24 @@ def _typed(cells: np.ndarray, may_be_numbers: bool = True) -> np.ndarray:
     return cells.astype(float) if may_be_numbers and are_numbers else cells
 
 
-def is_gap(cell: Any) -> bool:
+def is_gap(cell: object) -> bool:
     if isinstance(cell, float | np.floating):
         return bool(cell != cell)
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
-def as_sequence(column: Any) -> Any:
+def as_sequence(column: Column) -> Column:
     """Return a column of pandas, polars or pyarrow as a list, and anything else as it is."""
     if is_series(column):
         return nw.from_native(column, series_only=True).to_list()
     return column.to_pylist() if hasattr(column, "to_pylist") and not is_frame(column) else column
 
 
-def frame_library(frame: Any) -> str:
+def frame_library(frame: Features) -> str:
     return str(nw.from_native(frame, eager_only=True).implementation.value)
 
 
-def to_library(table: Any, keys: list[Any], library: Any) -> Any:
+def to_library(table: Features, keys: list[Any], library: Any) -> Features:
     """Turn a 2-D array, or a frame of another library, into a frame of `library`."""
     if is_frame(table):
         columns = [one.to_numpy() for one in nw.from_native(table, eager_only=True).iter_columns()]

@@ -3,52 +3,62 @@
 from collections.abc import Iterable
 from hashlib import blake2b
 from numbers import Integral, Number
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._rows.sparse import SparseRows, entries, writable
-from .._rows.tables import is_frame
+from .._rows.tables import Features
 from .._support.compiler import kernel
+from . import Column
 from .frames import as_sequence, columns_of, is_gap
 from .numbers import sparse_rows
 
+_ONE, _NO_VALUES = np.ones(1, np.int64), np.empty(0)
+_HASH, _INT64 = blake2b(digest_size=8), np.dtype("<i8")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def hash_ids(ids: Any, n_rows: int) -> np.ndarray:
+def hash_ids(ids: Column, n_rows: int) -> np.ndarray:
     """Hash ids as text, so that 17 and "17" are one id. No hash is 0."""
-    ids = as_sequence(ids)
-    if isinstance(ids, str | Integral):
-        ids = [ids]
-    ids = ids.tolist() if isinstance(ids, np.ndarray) else list(ids)
+    if type(ids) is not list:
+        ids = as_sequence(ids)
+        ids = [ids] if isinstance(ids, str | Integral) else ids
+        ids = ids.tolist() if isinstance(ids, np.ndarray) else list(ids)
     if len(ids) != n_rows:
         raise ValueError(f"ids has {len(ids)} values, but X has {n_rows} rows.")
-    for row in [row for row, one in enumerate(ids) if type(one) not in (str, int)]:
-        if isinstance(ids[row], Integral) or (
-            isinstance(ids[row], float) and ids[row].is_integer() and abs(ids[row]) < 2**53
-        ):
-            ids[row] = int(ids[row])  # a pandas join turns integers into floats
-        elif not isinstance(ids[row], str):
-            raise ValueError(f"ids must be strings or integers, but row {row} has {ids[row]!r}.")
-    return _hash_texts(map(str, ids)) | 1
+    if not {str, int}.issuperset(map(type, ids)):
+        ids = [_plain_id(one, row) for row, one in enumerate(ids)]
+    return _hash_texts(map(str, ids)) | _ONE
+
+
+def _plain_id(one: object, row: int) -> int | str:
+    is_whole = isinstance(one, float) and one.is_integer() and abs(one) < 2**53
+    if is_whole or isinstance(one, Integral):
+        return int(one)  # type: ignore[call-overload]  # a pandas join turns integers into floats
+    if not isinstance(one, str):
+        raise ValueError(f"ids must be strings or integers, but row {row} has {one!r}.")
+    return one
 
 
 def _hash_texts(texts: Iterable[str]) -> np.ndarray:
-    digests = [blake2b(one.encode(errors="surrogatepass"), digest_size=8).digest() for one in texts]
-    return np.frombuffer(b"".join(digests), "<i8").astype(np.int64)
+    digests = bytearray()
+    for text in texts:
+        hashed = _HASH.copy()  # far quicker than setting one up
+        hashed.update(text.encode("utf-8", "surrogatepass"))
+        digests += hashed.digest()
+    return np.frombuffer(digests, _INT64)
 
 
-def fingerprints(X: Any) -> np.ndarray:
+def fingerprints(X: Features) -> np.ndarray:
     """Hash each row, the same in every process, dense or sparse, in any dtype."""
+    if type(X) is np.ndarray and X.ndim == 1:
+        return _hash_texts([one if isinstance(one, str) else repr(one) for one in X.tolist()])
     if type(X) is not np.ndarray and sparse.issparse(X):
         X, _ = sparse_rows(X)
     if isinstance(X, SparseRows) or (isinstance(X, np.ndarray) and X.dtype != object):
         values, indices, bounds = entries(X)
         return np.asarray(_hash_numbers(writable(values, np.float64), indices, bounds))
-    if not is_frame(X) and X.ndim == 1:
-        return _hash_texts(one if isinstance(one, str) else repr(one) for one in X)
     columns = columns_of(X)
     numbers = [np.zeros(len(one)) if one.dtype == object else one for one in columns]
     hashes = fingerprints(np.column_stack(numbers))
@@ -63,7 +73,7 @@ def fingerprints(X: Any) -> np.ndarray:
 
 
 def label_digests(labels: SparseRows) -> np.ndarray:
-    return np.asarray(_hash_numbers(np.ones(len(labels.indices)), labels.indices, labels.bounds))
+    return _hash_numbers(_NO_VALUES, labels.indices, labels.bounds)
 
 
 @kernel
@@ -74,7 +84,7 @@ def _hash_numbers(values: np.ndarray, indices: np.ndarray, bounds: np.ndarray) -
     for row in range(len(hashes)):
         total = np.uint64(0)
         for entry in range(bounds[row], bounds[row + 1]):
-            value = values[np.uint64(entry)]
+            value = values[np.uint64(entry)] if len(values) else 1.0
             single[0] = value if value == value else np.inf
             column = np.uint64(entry - bounds[row] if is_dense else indices[np.uint64(entry)])
             mixed = (column << np.uint64(32) | np.uint64(bits[0])) * _ODD

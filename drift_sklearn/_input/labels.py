@@ -1,7 +1,6 @@
 """Reading `y` as a 0/1 matrix, or as lists of tags."""
 
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +8,7 @@ from scipy import sparse
 from .._rows.sparse import SparseRows, bounds_of, list_ones, writable
 from .._rows.tables import is_frame
 from .._support.compiler import kernel
+from . import UserY
 from .frames import as_sequence, columns_of, is_gap
 from .numbers import intact
 
@@ -22,7 +22,7 @@ def check_label_count(n_labels: int, name: str) -> None:
         raise ValueError(f"{name} has {n_labels:,} labels; the limit is {MAX_LABELS:,}.")
 
 
-def tag_lists(y: Any) -> Any:
+def tag_lists(y: UserY) -> UserY:
     """Return the rows of `y` if each is a collection of tags, and None if `y` is anything else."""
     if is_frame(y):
         if y.shape[1] != 1:
@@ -44,7 +44,7 @@ def tag_lists(y: Any) -> Any:
     return y if has_empty_rows else None
 
 
-def read_tags(rows: Any, columns: dict[str, int], name: str) -> tuple[SparseRows, list[str]]:
+def read_tags(rows: UserY, columns: dict[str, int], name: str) -> tuple[SparseRows, list[str]]:
     """Return each row's columns, and the tags that need new ones, in the order they came."""
     for number in [k for k, row in enumerate(rows) if type(row) is not list]:
         if not isinstance(rows[number], _COLLECTION):
@@ -95,7 +95,7 @@ def _sort_rows(indices: np.ndarray, bounds: np.ndarray) -> int:
     return n_kept
 
 
-def as_array(y: Any, name: str) -> Any:
+def as_array(y: UserY, name: str) -> UserY:
     """Return `y` as an array or a sparse matrix."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -109,7 +109,7 @@ def as_array(y: Any, name: str) -> Any:
         raise ValueError(f"The rows of {name} differ in length. {_AS_TAGS}") from error
 
 
-def read_matrix(y: Any, name: str) -> SparseRows:
+def read_matrix(y: UserY, name: str) -> SparseRows:
     """List the ones of a 0/1 array or sparse matrix. What is masked counts as 0."""
     if y.ndim != 2:
         raise ValueError(f"{name} must have shape (n_rows, n_labels), got {y.shape}.")

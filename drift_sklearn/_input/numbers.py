@@ -1,19 +1,19 @@
 """Checks of numeric `X`, dense or sparse."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
 from .._rows.sparse import SparseRows, writable
+from .._rows.tables import Features
 from .._support.compiler import kernel
+from . import UserX
 
 CLEAN, HAS_NAN, HAS_INFINITY, IS_UNSORTED, IS_CORRUPT = range(5)
 _FLOAT, _CSR = np.dtype(float), (sparse.csr_matrix, sparse.csr_array)
 
 
-def ready_rows(X: Any, width: int | None) -> Any:
+def ready_rows(X: UserX, width: int | None) -> Features:
     """Return clean rows that kernels can read as they are, or None for all other input.
 
     The full checks take longer than predicting a row, so the usual input goes past them.
@@ -27,7 +27,7 @@ def ready_rows(X: Any, width: int | None) -> Any:
     return None
 
 
-def as_numbers(X: Any) -> Any:
+def as_numbers(X: UserX) -> Features:
     """Return a non-empty 2-D array or CSR matrix of numbers."""
     is_usual = type(X) in (np.ndarray, *_CSR)
     if is_usual and len(shape := X.shape) == 2 and X.dtype.kind in "fiub" and 0 not in shape:
@@ -43,7 +43,7 @@ def as_numbers(X: Any) -> Any:
     )
 
 
-def intact(matrix: Any, name: str) -> Any:
+def intact(matrix: UserX, name: str) -> Features:
     """Copy a sparse matrix without scipy's cached flags, and check it before scipy reads it."""
     try:
         if matrix.format == "coo":
@@ -61,7 +61,7 @@ def intact(matrix: Any, name: str) -> Any:
     return matrix
 
 
-def sparse_rows(X: Any) -> tuple[SparseRows, int]:
+def sparse_rows(X: UserX) -> tuple[SparseRows, int]:
     """Return the rows of a CSR matrix with increasing indices, and the worst of its values."""
     n_rows, width = X.shape
     if width >= 2**31:

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._rows.scores import Scores, decide
 from .._rows.sparse import SparseRows
-from .._saving import Component
+from .._saving import Component, Plain
+from . import Column, UserY
 from .frames import column_names
 from .labels import as_array, check_label_count, read_matrix, read_tags, tag_lists
 
@@ -36,7 +38,7 @@ class LabelSpace(Component, kind="label space"):
         form: str,
         n_labels: int = 0,
         names: list[str] | None = None,
-        dtype: Any = np.int64,
+        dtype: DTypeLike = np.int64,
         classes: np.ndarray | None = None,
     ) -> None:
         self.form, self.n_labels, self.classes = form, n_labels, classes
@@ -45,7 +47,7 @@ class LabelSpace(Component, kind="label space"):
         self.restore({"names": names})
 
     @classmethod
-    def of(cls, y: Any, classes: Any = None, *, is_whole_stream: bool = True) -> "LabelSpace":
+    def of(cls, y: UserY, classes: Column = None, *, is_whole_stream: bool = True) -> "LabelSpace":
         if tag_lists(y) is not None:
             return cls("tags", names=[])
         array = as_array(y, "y")
@@ -63,7 +65,7 @@ class LabelSpace(Component, kind="label space"):
         return cls("matrix", array.shape[1], column_names(y), dtype)
 
     @classmethod
-    def of_classes(cls, values: Any) -> "LabelSpace":
+    def of_classes(cls, values: Column) -> "LabelSpace":
         values = np.ravel(values)
         assert_all_finite(values, input_name="y")
         check_classification_targets(values)
@@ -71,10 +73,7 @@ class LabelSpace(Component, kind="label space"):
         check_label_count(len(classes), "y")
         return cls("classes", len(classes), [str(one) for one in classes], classes=classes)
 
-    def state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_columns"}
-
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: Plain) -> None:
         super().restore(state)
         self.names: list[str] | None = state["names"]
         self._columns = {name: j for j, name in enumerate(self.names or ())}
@@ -85,6 +84,11 @@ class LabelSpace(Component, kind="label space"):
             self._columns.update({name: self.n_labels + j for j, name in enumerate(names)})
             self.names.extend(names)
             self.n_labels += len(names)
+
+    def keep_first(self, n_labels: int) -> None:
+        """Take back the labels of rows that were not learned after all."""
+        if self.names is not None and n_labels < self.n_labels:
+            self.restore({"names": self.names[:n_labels], "n_labels": n_labels})
 
     def with_labels(self, names: list[str]) -> "LabelSpace":
         """Return this space, or a copy to which `names` have been added."""
@@ -100,7 +104,7 @@ class LabelSpace(Component, kind="label space"):
             return columns
         return np.array([self.names[j] for j in columns.flat], object).reshape(columns.shape)
 
-    def encode(self, y: Any, known: Any = None, name: str = "y") -> Labels:
+    def encode(self, y: UserY, known: UserY = None, name: str = "y") -> Labels:
         """Read `y`, and change nothing."""
         is_plain = type(y) is np.ndarray and known is None and self.form == "matrix"
         if is_plain and y.shape[1:] == (
@@ -129,7 +133,7 @@ class LabelSpace(Component, kind="label space"):
         return Labels(on, checked, new_names)
 
     def _read(
-        self, y: Any, name: str, names: list[str] | None = None
+        self, y: UserY, name: str, names: list[str] | None = None
     ) -> tuple[SparseRows, list[str]]:
         """Read tags or a matrix. An array has the columns `names`, or else those of the stream."""
         columns = self._columns
@@ -160,7 +164,7 @@ class LabelSpace(Component, kind="label space"):
         shape = len(on), len(columns)
         return SparseRows.from_entries(on.row_of_entries(), indices, None, shape), new_names
 
-    def _read_classes(self, y: Any) -> Labels:
+    def _read_classes(self, y: UserY) -> Labels:
         assert self.classes is not None
         if y.ndim == 2 and y.shape[1] != 1:
             raise ValueError(f"The stream began with a 1-D y, but y has shape {y.shape}.")
@@ -174,18 +178,18 @@ class LabelSpace(Component, kind="label space"):
             raise ValueError(f"y holds {error}, which is not in {self.classes!r}.") from None
         return Labels(SparseRows(None, indices, np.arange(len(y) + 1), self.n_labels), None, [])
 
-    def check_classes(self, classes: Any) -> None:
+    def check_classes(self, classes: Column) -> None:
         if self.classes is not None and not np.array_equal(np.unique(classes), self.classes):
             raise ValueError(f"classes={classes!r} differs from the first call's {self.classes!r}.")
 
-    def answer(self, scores: Scores, cuts: np.ndarray | None) -> Any:
+    def answer(self, scores: Scores, cuts: np.ndarray | None) -> UserY:
         """Return ``decode(decide(scores, cuts))``, with no detour through sets if all is dense."""
         is_dense = self.form == "matrix" and type(scores) is np.ndarray
         if is_dense and scores.shape[1] == self.n_labels and cuts is not None and len(cuts) == 1:
             return (scores > cuts[0]).astype(self.dtype)
         return self.decode(decide(scores, cuts))
 
-    def decode(self, labels: SparseRows) -> Any:
+    def decode(self, labels: SparseRows) -> UserY:
         if self.classes is not None:
             if len(labels.indices) == len(labels):
                 return self.classes[labels.indices]
@@ -205,7 +209,7 @@ class LabelSpace(Component, kind="label space"):
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
 
-def _holds_classes(y: Any, classes: Any) -> bool:
+def _holds_classes(y: UserY, classes: Column) -> bool:
     """Tell class names from a label matrix. A lone 0/1 column is a matrix of one label."""
     if y.ndim != 2 or y.shape[1] != 1 or sparse.issparse(y):
         return bool(y.ndim == 1)

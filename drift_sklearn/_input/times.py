@@ -10,10 +10,11 @@ import numpy as np
 from .._rows.record import NO_TIME
 from .._rows.tables import is_series
 from .._saving import Component
+from . import Column
 from .frames import as_sequence, is_gap
 
 _EPOCH = datetime(1970, 1, 1)
-_MICROSECOND = timedelta(microseconds=1)
+_MICROSECOND, _STAMP = timedelta(microseconds=1), np.dtype("datetime64[us]")
 
 
 class Clock(Component, kind="clock"):
@@ -25,23 +26,22 @@ class Clock(Component, kind="clock"):
     def __init__(self) -> None:
         self.origin: datetime | None = None  # the first time seen, for its zone
 
-    def read(self, time: Any, n_rows: int) -> tuple[np.ndarray, datetime]:
+    def read(self, time: Column, n_rows: int) -> tuple[np.ndarray, datetime]:
         """Return each row's time, and the `origin` to keep once the batch is accepted."""
-        is_scalar = isinstance(time, str | date | np.datetime64) or not hasattr(time, "__len__")
+        is_scalar = isinstance(time, str) or not hasattr(time, "__len__")
         values = [time] if is_scalar else time
         if len(values) != n_rows and not is_scalar:
             raise ValueError(f"time has {len(values)} values, but X has {n_rows} rows.")
-        first = _as_datetime(next(iter(as_sequence(values[:1]))))
-        origin = self.origin or _with_plain_zone(first)
+        origin = self.origin or _with_plain_zone(_as_datetime(next(iter(as_sequence(values[:1])))))
         stamps = _naive_stamps(values) if origin.tzinfo is None else None
         if stamps is None:
             moments = map(_as_datetime, as_sequence(values))
             stamps = np.array([_stamp(moment, origin) for moment in moments], np.int64)
-        if (stamps == NO_TIME).any():
-            raise ValueError(f"time has no value in row {(stamps == NO_TIME).argmax()}.")
-        return np.repeat(stamps, n_rows) if is_scalar else stamps, origin
+        if stamps[stamps.argmin()] == NO_TIME:
+            raise ValueError(f"time has no value in row {stamps.argmin()}.")
+        return stamps.repeat(n_rows) if is_scalar else stamps, origin
 
-    def date(self, stamp: Any) -> datetime | None:
+    def date(self, stamp: int) -> datetime | None:
         if self.origin is None or stamp == NO_TIME:
             return None
         moment, zone = _EPOCH + int(stamp) * _MICROSECOND, self.origin.tzinfo
@@ -53,14 +53,14 @@ def format_date(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%d" if is_midnight else "%Y-%m-%d %H:%M %Z").strip()
 
 
-def _naive_stamps(values: Any) -> np.ndarray | None:
+def _naive_stamps(values: Column) -> np.ndarray | None:
     """Read a column of timestamps at once, if it is one."""
     if is_series(values):
         series = nw.from_native(values, series_only=True)
         values = series.to_numpy() if series.dtype in (nw.Datetime, nw.Date) else None
     if getattr(getattr(values, "dtype", None), "kind", None) != "M" or hasattr(values.dtype, "tz"):
         return None
-    return np.asarray(values).astype("datetime64[us]").view(np.int64)
+    return np.asarray(values).astype(_STAMP).view(np.int64)
 
 
 def _as_datetime(value: Any) -> datetime:

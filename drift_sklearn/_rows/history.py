@@ -1,10 +1,8 @@
 """The latest rows of a stream, in one contiguous array."""
 
-from typing import Any
-
 import numpy as np
 
-from .._saving import Component
+from .._saving import Component, Plain
 
 
 class History(Component, kind="history"):
@@ -13,9 +11,9 @@ class History(Component, kind="history"):
     Unlike a ring it needs no index arithmetic: the row before row ``t`` is at ``t - 1``.
     """
 
-    def __init__(self, capacity: int, dtype: Any, *row_shape: int) -> None:
+    def __init__(self, capacity: int, dtype: type, *row_shape: int) -> None:
         self.capacity = capacity
-        self._rows = np.empty((0, *row_shape), dtype)
+        self._rows: np.ndarray = np.empty((0, *row_shape), dtype)
         self._size = 0
 
     def __len__(self) -> int:
@@ -40,5 +38,8 @@ class History(Component, kind="history"):
         n_rows = len(self) if n_rows is None else min(n_rows, len(self))
         return self._rows[self._size - n_rows : self._size]
 
-    def state(self) -> dict[str, Any]:
-        return {"capacity": self.capacity, "_rows": self.latest(), "_size": len(self)}
+    def state(self) -> Plain:
+        return {"capacity": self.capacity, "rows": self.latest()}
+
+    def restore(self, state: Plain) -> None:
+        self.capacity, self._rows, self._size = state["capacity"], state["rows"], len(state["rows"])

@@ -1,80 +1,90 @@
 """The one record of rows, with all that is known about them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from itertools import repeat
-from operator import attrgetter, is_not
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._saving import Component
-from .scores import count_hits, f1, or_nothing
+from .scores import count_hits, f1
 from .sparse import SparseRows
-from .tables import copy_rows, stack, take
+from .tables import Features, copy_rows, stack, take
 
 NO_TIME = np.iinfo(np.int64).min
-# What a row has in a column that its batch lacked.
-_DEFAULTS = {
-    "is_partial": False,
-    "weight": 1.0,
-    "id": 0,
-    "position": -1,
-    "time": NO_TIME,
-    "is_unscored": False,
-    "statistic": np.nan,
-}
+NEW = -1  # the position of a row that has not been logged yet
+# What a row has in a column that its batch lacked. In any other column it has 0, or no labels.
+DEFAULTS = {"weight": 1.0, "position": NEW, "time": NO_TIME, "statistic": np.nan}
+_ABSENT: Any = None
 
 
-@dataclass(eq=False, repr=False)
 class Rows(Component, kind="rows"):
     """Checked rows, a column for each fact. A column that nobody gave is None.
 
     Columns are replaced and never changed in place, so that slices can share memory.
     """
 
-    size: int
-    X: Any = None
-    labels: Any = None  # the labels that are on
-    is_partial: Any = None  # whether only some of the row's labels were checked
-    known: Any = None  # for such a row, the labels that were
-    weight: Any = None
-    id: Any = None  # a hash of the user's id
-    time: Any = None  # microseconds since 1970
-    position: Any = None  # counted from 0 in the order that rows were first seen
-    predicted: Any = None  # the labels that were served
-    scores: Any = None  # the log-odds that were served, without the very low ones
-    blend_inputs: Any = None  # what a blend made those scores from
-    tested: Any = None  # what the serving model alone predicted just before it learned the row
-    is_unscored: Any = None  # whether nothing is known of what was served
-    statistic: Any = None  # of the detector
+    X: Features = _ABSENT  # what the model reads
+    given_X: Features = _ABSENT  # what the user gave, if the fixed steps have made `X` of that
+    id: np.ndarray = _ABSENT  # a hash of the user's id
+    time: np.ndarray = _ABSENT  # microseconds since 1970
+    position: np.ndarray = _ABSENT  # counted from 0 in the order that rows were first seen
+    tick: np.ndarray = _ABSENT  # counts each row that is served, labelled, or both at once
+
+    scores: SparseRows = _ABSENT  # the log-odds that were served, without the hopeless ones
+    predicted: SparseRows = _ABSENT  # the labels that were served
+    blend_inputs: SparseRows = _ABSENT  # what a blend made those scores from
+    is_unscored: np.ndarray = _ABSENT  # whether nothing is known of what was served
+    statistic: np.ndarray = _ABSENT  # of the detector
+
+    labels: SparseRows = _ABSENT  # the labels that are on
+    is_partial: np.ndarray = _ABSENT  # whether only some of the row's labels were checked
+    known: SparseRows = _ABSENT  # for such a row, the labels that were
+    weight: np.ndarray = _ABSENT
+    tested: SparseRows = _ABSENT  # what the model alone predicted just before it learned the row
+    entry: np.ndarray = _ABSENT  # counted from 0 in the order that labels came
+    is_correction: np.ndarray = _ABSENT  # whether the row had other labels before
+    corrected_at: np.ndarray = _ABSENT  # the tick of the labels that replaced these, or 0
+
+    def __init__(self, size: int, **columns: Features) -> None:
+        self.__dict__ = columns
+        self.size = size
 
     def __len__(self) -> int:
         return self.size
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
         if isinstance(rows, slice):
-            size = len(range(*rows.indices(self.size)))
-            if size == self.size:
+            start, stop, _ = rows.indices(self.size)
+            if (size := max(stop - start, 0)) == self.size:
                 return self
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             size = len(rows)
-        return Rows(
-            size, *[column if column is None else take(column, rows) for column in _COLUMNS(self)]
-        )
+        return Rows(size, **{name: take(one, rows) for name, one in self.columns().items()})
 
-    def but(self, **columns: Any) -> "Rows":
+    def columns(self) -> dict[str, Features]:
+        return {name: one for name, one in vars(self).items() if name != "size" and one is not None}
+
+    def replace(self, **columns: Features) -> "Rows":
         """Return the same rows with other columns."""
         rows = object.__new__(Rows)
         rows.__dict__ = self.__dict__ | columns
         return rows
 
-    def detached(self) -> "Rows":
-        """Copy what may be a view of the caller's arrays, or of a far larger batch."""
-        given = ("X", "labels", "is_partial", "known", "weight", "id", "time")
-        columns = {name: copy_rows(one) for name in given if (one := vars(self)[name]) is not None}
-        return self.but(**columns)
+    def as_given(self) -> "Rows":
+        return self if self.given_X is None else self.replace(X=self.given_X, given_X=None)
+
+    def lesson(self) -> "Rows":
+        """Return a copy of what a learner must keep to fit on these rows later."""
+        given = {name: getattr(self, name) for name in ("X", "labels", "weight", "id")}
+        return Rows(self.size, **{name: copy_rows(v) for name, v in given.items() if v is not None})
+
+    def batches(self, size: int) -> Iterator["Rows"]:
+        for start in range(0, self.size, size):
+            yield self[start : start + size]
+
+    def where(self, is_kept: np.ndarray) -> "Rows":
+        return self if is_kept.all() else self[is_kept]
 
     def in_order(self) -> "Rows":
         is_sorted = not (self.position[1:] < self.position[:-1]).any()
@@ -82,11 +92,14 @@ class Rows(Component, kind="rows"):
 
     def scored(self) -> "Rows":
         """Keep the rows for which it is known what was served."""
-        return self if self.is_unscored is None else self[~self.is_unscored]
+        return self if self.is_unscored is None else self.where(~self.is_unscored)
 
     def complete(self) -> "Rows":
         """Keep the rows whose labels were all checked."""
-        return self if self.is_partial is None else self[~self.is_partial]
+        return self if self.is_partial is None else self.where(~self.is_partial)
+
+    def without_corrections(self) -> "Rows":
+        return self if self.is_correction is None else self.where(~self.is_correction)
 
     def only_known(self, table: SparseRows) -> SparseRows:
         """Drop from scores or predictions the labels that nobody checked."""
@@ -94,57 +107,35 @@ class Rows(Component, kind="rows"):
             return table
         return table.where(table.also_in(self.known) | ~self.is_partial[table.row_of_entries()])
 
-    def f1_counts(self, predicted: SparseRows | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Count each row's hits, and its predicted plus true labels. By default, as served."""
-        predicted = self.only_known(self.predicted if predicted is None else predicted)
-        return count_hits(predicted, self.labels), predicted.sizes() + self.labels.sizes()
+    def f1_counts(self, predicted: SparseRows) -> np.ndarray:
+        """Count each row's hits, and below them its predicted plus true labels."""
+        predicted = self.only_known(predicted)
+        return np.array(
+            [count_hits(predicted, self.labels), predicted.sizes() + self.labels.sizes()]
+        )
 
-    def micro_f1(self, predicted: SparseRows | None = None) -> float:
-        hits, sizes = self.f1_counts(predicted)
-        return float(f1(hits.sum(), sizes.sum()))
+    def micro_f1(self, predicted: SparseRows) -> float:
+        return float(f1(*self.f1_counts(predicted).sum(axis=1)))
 
     def known_mask(self, width: int) -> np.ndarray:
         if self.is_partial is None:
             return np.ones((self.size, width), bool)
-        return np.asarray(self.known.toarray(width, bool) | ~self.is_partial[:, np.newaxis])
+        return self.known.toarray(width, bool) | ~self.is_partial[:, np.newaxis]
 
     @classmethod
-    def unscored(cls, positions: np.ndarray) -> "Rows":
-        """Stand in for rows of which nothing is kept."""
-        size = len(positions)
-        return cls(
-            size,
-            position=positions,
-            predicted=SparseRows.empty(size),
-            scores=or_nothing(None, size),
-            is_unscored=np.ones(size, bool),
-        )
-
-    @classmethod
-    def join(cls, blocks: Sequence["Rows"], without: str = "") -> "Rows":
+    def join(cls, blocks: Sequence["Rows"]) -> "Rows":
         if len(blocks) == 1:
-            return blocks[0].but(**{without: None}) if without else blocks[0]
-        columns = {}
-        for name, parts in zip(
-            _NAMES, zip(*[_COLUMNS(block) for block in blocks], strict=True), strict=True
-        ):
-            if name == without or not any(map(is_not, parts, repeat(None))):
-                continue
-            given = [part for part in parts if part is not None]
-            if len(given) < len(parts):
-                parts = [  # type: ignore[assignment]
-                    _filler(name, given[0], len(block)) if part is None else part
-                    for part, block in zip(parts, blocks, strict=True)
-                ]
-            columns[name] = stack(parts)
-        return cls(sum([block.size for block in blocks]), **columns)
+            return blocks[0]
+        examples = {name: one for block in blocks for name, one in block.columns().items()}
+        columns = {
+            name: stack([block._column(name, example) for block in blocks])
+            for name, example in examples.items()
+        }
+        return cls(sum(map(len, blocks)), **columns)
 
-
-_NAMES = [field.name for field in fields(Rows)][1:]
-_COLUMNS = attrgetter(*_NAMES)
-
-
-def _filler(name: str, like: Any, size: int) -> Any:
-    if isinstance(like, SparseRows):
-        return SparseRows.empty(size)
-    return np.full(size, _DEFAULTS[name], like.dtype)
+    def _column(self, name: str, example: Features) -> Features:
+        if (column := getattr(self, name)) is not None:
+            return column
+        if isinstance(example, SparseRows):
+            return SparseRows.empty(self.size)
+        return np.full(self.size, DEFAULTS.get(name, 0), example.dtype)

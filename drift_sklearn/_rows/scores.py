@@ -7,20 +7,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from .._support.compiler import kernel
 from .sparse import SparseRows, bounds_of, entries
 
-Scores = Any
+Scores = np.ndarray | SparseRows
 CERTAIN = 40.0  # probabilities of 0 and 1 have this score
 UNLISTED = -14.0  # a label that sparse scores leave out has this one
 FLOOR = -4.0  # served scores are kept from here up, which is a probability of 1.8%
+MOST_KEPT = 64  # of a row's scores, unless over half as many labels were served
 EVEN_ODDS = np.zeros(1, np.float32)
 CORRECTNESS = ("f1", "exact", "hamming")
 
 
-def to_scores(probabilities: Any) -> np.ndarray:
+def to_scores(probabilities: ArrayLike) -> np.ndarray:
     return np.ascontiguousarray(logit(probabilities).clip(-CERTAIN, CERTAIN), np.float32)
 
 
@@ -36,18 +38,15 @@ def to_probabilities(scores: Scores, width: int) -> np.ndarray:
     return np.asarray(expit(to_dense(scores, width), dtype=np.float64))
 
 
-def or_nothing(scores: Scores | None, n_rows: int) -> Scores:
+def no_scores(n_rows: int) -> SparseRows:
     """Stand in for the scores of a model that has none."""
-    return SparseRows.empty(n_rows, 1, np.empty(0, np.float32)) if scores is None else scores
+    return SparseRows.empty(n_rows, 1, np.empty(0, np.float32))
 
 
 def join_scores(parts: Sequence[Scores]) -> Scores:
     """Stack scores. Labels may have joined between them, and turned them sparse."""
     if all(type(part) is np.ndarray for part in parts):
-        width = parts[-1].shape[1]
-        return np.concatenate(
-            parts if parts[0].shape[1] == width else [to_dense(one, width) for one in parts]
-        )
+        return np.concatenate([to_dense(part, parts[-1].shape[1]) for part in parts])
     everything = np.full(1, -np.inf, np.float32)
     return SparseRows.join(
         [part if type(part) is SparseRows else above(part, everything) for part in parts]
@@ -95,6 +94,46 @@ def decide(scores: Scores, cuts: np.ndarray | None) -> SparseRows:
     return SparseRows(None, indices, bounds, scores.shape[1])
 
 
+def worth_keeping(scores: Scores, predicted: SparseRows, floor: float) -> SparseRows:
+    """Keep each row's best scores above `floor`. Text gives hundreds that hardly pass it."""
+    values, indices, bounds = _best(*entries(scores), predicted.indices, predicted.bounds, floor)
+    return SparseRows(values, indices, bounds, scores.shape[1])
+
+
+@kernel
+def _best(
+    values: np.ndarray,
+    indices: np.ndarray,
+    bounds: np.ndarray,
+    on: np.ndarray,
+    on_bounds: np.ndarray,
+    floor: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Raise each row's floor in steps of 1/8 until few enough pass. Labels that are on stay."""
+    room = min(len(values), MOST_KEPT * len(bounds) + 3 * len(on)) + 1
+    kept, labels = np.empty(room, np.float32), np.empty(room, np.int32)
+    kept_bounds, n_kept = np.zeros(len(bounds), np.int64), 0
+    for row in range(len(bounds) - 1):
+        scores, next_on = values[bounds[row] : bounds[row + 1]], on_bounds[row]
+        most, lowest = max(MOST_KEPT, 2 * (on_bounds[row + 1] - next_on)), np.float32(floor)
+        while len(scores) > most:
+            n_above = 0
+            for k in range(len(scores)):
+                n_above += scores[k] > lowest
+            if n_above <= most:
+                break
+            lowest += max(np.float32(0.125), lowest)  # above even odds, the steps grow
+        for k in range(len(scores)):
+            label = indices[bounds[row] + k] if len(indices) else k
+            is_on = next_on < on_bounds[row + 1] and on[next_on] == label
+            next_on += is_on
+            if scores[k] > lowest or is_on:
+                kept[n_kept], labels[n_kept] = scores[k], label
+                n_kept += 1
+        kept_bounds[row + 1] = n_kept
+    return kept[:n_kept], labels[:n_kept], kept_bounds
+
+
 @kernel
 def _above(
     values: np.ndarray, indices: np.ndarray, bounds: np.ndarray, cuts: np.ndarray
@@ -129,14 +168,16 @@ def mistakes(predicted: SparseRows, true: SparseRows) -> SparseRows:
     return SparseRows.side_by_side([wrong, missed])
 
 
-def row_correctness(predicted: SparseRows, true: SparseRows, correctness: str) -> np.ndarray:
+def row_correctness(
+    predicted: SparseRows, true: SparseRows, correctness: str, n_labels: int = 1
+) -> np.ndarray:
     """Score each row from 0 to 1. Its F1 is 1 when both label sets are empty."""
     both = predicted.bounds + true.bounds
     sizes = both[1:] - both[:-1]
     wrong = sizes - 2 * count_hits(predicted, true)
     if correctness == "exact":
         return np.asarray(wrong == 0, float)
-    scale = max(true.width, 1) if correctness == "hamming" else np.maximum(sizes, 1)
+    scale = max(n_labels, 1) if correctness == "hamming" else np.maximum(sizes, 1)
     return np.asarray(1 - wrong / scale)
 
 

@@ -1,9 +1,11 @@
 """Sparse rows: of features, of scores, or of labels that are on."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._saving import Component
@@ -44,7 +46,10 @@ class SparseRows(Component, kind="sparse rows"):
         entries = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes)
         return self._with_entries(entries, bounds)
 
-    def _with_entries(self, entries: Any, bounds: np.ndarray) -> "SparseRows":
+    def first(self, n_rows: int) -> "SparseRows":
+        return self._with_entries(slice(self.bounds[n_rows]), self.bounds[: n_rows + 1])
+
+    def _with_entries(self, entries: slice | np.ndarray, bounds: np.ndarray) -> "SparseRows":
         values = None if self.values is None else self.values[entries]
         return SparseRows(values, self.indices[entries], bounds, self.width)
 
@@ -70,7 +75,9 @@ class SparseRows(Component, kind="sparse rows"):
         """Count the entries in each column."""
         return np.bincount(self.indices, minlength=width)
 
-    def toarray(self, width: int | None = None, dtype: Any = np.uint8, fill: Any = 0) -> np.ndarray:
+    def toarray(
+        self, width: int | None = None, dtype: DTypeLike = np.uint8, fill: float = 0
+    ) -> np.ndarray:
         array = np.full((len(self), self.width if width is None else width), fill, dtype)
         array[self.row_of_entries(), self.indices] = 1 if self.values is None else self.values
         return array
@@ -108,6 +115,8 @@ class SparseRows(Component, kind="sparse rows"):
 
     @classmethod
     def join(cls, blocks: Sequence["SparseRows"]) -> "SparseRows":
+        if len(blocks) == 1:
+            return blocks[0]
         values = [block.values for block in blocks if block.values is not None]
         ends = _chain(
             np.concatenate([block.bounds for block in blocks]),
@@ -125,25 +134,28 @@ class SparseRows(Component, kind="sparse rows"):
         return cls.from_entries(rows, whole.indices, whole.values, (len(parts[0]), whole.width))
 
 
-def bounds_of(sizes: Any) -> np.ndarray:
+def bounds_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     bounds = np.zeros(len(sizes) + 1, np.int64)
     np.add.accumulate(sizes, dtype=np.int64, out=bounds[1:])
     return bounds
 
 
-def writable(array: np.ndarray, dtype: Any) -> np.ndarray:
+def writable(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     """Give an array the one type that kernels are compiled for; read-only would be another."""
     array = np.ascontiguousarray(array, dtype)
     return array if array.flags.writeable else array.copy()
 
 
-def entries(table: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def entries(table: SparseRows | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return values, their indices (none if the table is dense), and each row's bounds."""
-    if type(table) is SparseRows:
+    if isinstance(table, SparseRows):
         return table.values, table.indices, table.bounds
-    n_rows, width = table.shape
-    bounds = np.arange(0, n_rows * width + 1, width) if width else np.zeros(n_rows + 1, np.int64)
-    return table.ravel(), NO_INDICES, bounds
+    return table.ravel(), NO_INDICES, _even_bounds(*table.shape)
+
+
+@lru_cache(8)
+def _even_bounds(n_rows: int, width: int) -> np.ndarray:
+    return np.arange(n_rows + 1) * width
 
 
 @kernel

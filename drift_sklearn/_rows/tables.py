@@ -9,29 +9,32 @@ from scipy import sparse
 
 from .sparse import SparseRows
 
+# A table of rows, as checked: an array, sparse rows, or a frame of a library that may be absent.
+Features = Any
+
 _SLICEABLE = np.ndarray, SparseRows
 _FRAME_TYPES: dict[type, bool] = {}
 _SERIES_TYPES: dict[type, bool] = {}
 
 
-def is_frame(table: Any) -> bool:
+def is_frame(table: Features) -> bool:
     # Asking narwhals takes longer than predicting a row, so each type is asked about once.
     if (answer := _FRAME_TYPES.get(type(table))) is None:
         answer = _FRAME_TYPES[type(table)] = nw.dependencies.is_into_dataframe(table)
     return answer
 
 
-def is_series(column: Any) -> bool:
+def is_series(column: object) -> bool:
     if (answer := _SERIES_TYPES.get(type(column))) is None:
         answer = _SERIES_TYPES[type(column)] = nw.dependencies.is_into_series(column)
     return answer
 
 
-def count_rows(table: Any) -> int:
+def count_rows(table: Features) -> int:
     return int(table.shape[0]) if hasattr(table, "shape") else len(table)
 
 
-def take(table: Any, rows: slice | np.ndarray) -> Any:
+def take(table: Features, rows: slice | np.ndarray) -> Features:
     """Return the rows that a slice or an array of row numbers picks."""
     if isinstance(table, _SLICEABLE) or sparse.issparse(table):
         return table[rows]
@@ -42,12 +45,12 @@ def take(table: Any, rows: slice | np.ndarray) -> Any:
     return np.asarray(table)[rows]
 
 
-def copy_rows(table: Any) -> Any:
+def copy_rows(table: Features) -> Features:
     # A clone of a frame may share its memory with the original.
     return table.copy() if hasattr(table, "copy") else take(table, np.arange(len(table)))
 
 
-def stack(blocks: Sequence[Any]) -> Any:
+def stack(blocks: Sequence[Features]) -> Features:
     """Join blocks from one stream. The result is sparse if any block is."""
     if len(blocks) == 1:
         return blocks[0]
@@ -61,14 +64,14 @@ def stack(blocks: Sequence[Any]) -> Any:
     return sparse.vstack([sparse.csr_matrix(block) for block in blocks], format="csr")
 
 
-def _as_sparse_rows(block: Any) -> SparseRows:
+def _as_sparse_rows(block: Features) -> SparseRows:
     if isinstance(block, SparseRows):
         return block
     rows = SparseRows.from_mask(block != 0)
     return SparseRows(block[block != 0], rows.indices, rows.bounds, rows.width)
 
 
-def _stack_frames(frames: list[Any]) -> Any:
+def _stack_frames(frames: list[nw.DataFrame[Any]]) -> Features:
     # A column may hold integers in one batch, and fractions or only nulls in the next.
     casts, schemas = [], [frame.schema for frame in frames]
     for name in schemas[0]:
@@ -81,7 +84,7 @@ def _stack_frames(frames: list[Any]) -> Any:
     ).to_native()
 
 
-def select_columns(table: Any, columns: Any) -> Any:
+def select_columns(table: Features, columns: Any) -> Features:
     """Pick columns by name, number, slice or mask, as a ColumnTransformer does."""
     if not is_frame(table):
         return table[:, columns]

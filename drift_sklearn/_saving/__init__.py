@@ -1,13 +1,15 @@
-"""The saved format: named, plain state that does not say where a class lives."""
+"""The saved format: plain state, in which each part is known by its kind and not by its class."""
 
-from ._estimator import FORMAT_VERSION, MIGRATIONS, SavedEstimator, exported_from
-from ._state import Component, own_arrays
+from ._estimator import FORMAT_VERSION, MIGRATIONS, SavedEstimator
+from ._state import KIND, Component, Plain, from_plain, own_arrays
 
 __all__ = [
     "FORMAT_VERSION",
+    "KIND",
     "MIGRATIONS",
     "Component",
+    "Plain",
     "SavedEstimator",
-    "exported_from",
+    "from_plain",
     "own_arrays",
 ]

@@ -1,75 +1,70 @@
 """The base of every public class that can be saved."""
 
 from collections.abc import Callable
-from threading import RLock
-from typing import Any, ClassVar, Self, TypeVar
+from copy import deepcopy
+from typing import ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
-from .._support.parameters import Constraints
-from ._state import from_plain, own_arrays, to_plain
+from .._support.locks import Locks
+from .._support.parameters import Constraints, check_constraints
+from ._state import Component, Plain, from_plain, own_arrays, to_plain
 
-FORMAT_VERSION = 2
-# For each older version, a function that fills an empty estimator from state of that version.
-MIGRATIONS: dict[int, Callable[[Any, dict[str, Any]], None]] = {}
-
-_Class = TypeVar("_Class", bound=type)
-
-
-def exported_from(module: str) -> Callable[[_Class], _Class]:
-    """Make saved files name a class by its public path, which never changes."""
-
-    def rename(cls: _Class) -> _Class:
-        cls.__module__ = module
-        return cls
-
-    return rename
+FORMAT_VERSION = 3
+# For each older version, a function from the state of a class in it to that in the next.
+MIGRATIONS: dict[int, Callable[[type, Plain], Plain]] = {}
 
 
 class SavedEstimator(BaseEstimator):
     """An estimator that can go on learning however it was saved and loaded.
 
-    `_lock` guards its state. Whatever learns or saves takes `_learning` first, so that a long
-    refit can let go of `_lock`, and other threads can be served meanwhile.
+    Its state has `parts`, which are this package's components as plain values, and `attributes`,
+    which are everything else, as it is.
     """
 
     _constraints: ClassVar[Constraints] = {}
-    _lock: Any
-    _learning: Any
+    _caches: ClassVar[tuple[str, ...]] = ("_locks",)  # attributes that are not saved
+    _locks: Locks
 
-    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+    def __new__(cls, *arguments: object, **options: object) -> Self:
         estimator = super().__new__(cls)
-        estimator._lock, estimator._learning = RLock(), RLock()
+        estimator._locks = Locks()
         return estimator
 
-    def __getstate__(self) -> dict[str, Any]:
-        # The caller writes the file after the lock is gone, so it gets a snapshot.
-        with self._learning, self._lock:
-            attributes = self._attributes()
-            names = [name for name in self._get_param_names() if name in attributes]
-            parameters = {name: attributes.pop(name) for name in names}
+    def __getstate__(self) -> Plain:
+        # The caller writes the file after the locks are gone, so it gets a snapshot.
+        with self._locks.learning, self._locks.state:
+            found, parameters = self._attributes(), self._get_param_names()
+            memo: dict[int, object] = {}
+            parts = {name: one for name, one in found.items() if isinstance(one, Component)}
+            attributes = {
+                name: one if name in parameters else deepcopy(one, memo)
+                for name, one in found.items()
+                if name not in parts
+            }
             return {
                 "_format_version": FORMAT_VERSION,
-                "parameters": parameters,
-                "learned": to_plain(attributes, {}),
+                "attributes": attributes,
+                "parts": to_plain(parts, memo),
             }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        version = state["_format_version"]
-        if version > FORMAT_VERSION:
+    def __setstate__(self, state: Plain) -> None:
+        saved_in = state["_format_version"]
+        if saved_in > FORMAT_VERSION:
             raise ValueError(
-                f"This {type(self).__name__} was saved in format version {version}, by a newer "
+                f"This {type(self).__name__} was saved in format version {saved_in}, by a newer "
                 f"drift_sklearn. This one reads up to version {FORMAT_VERSION}: upgrade it."
             )
-        if version < FORMAT_VERSION:
-            MIGRATIONS[version](self, own_arrays(dict(state)))
-        else:
-            self._set_attributes(own_arrays(state["parameters"]) | from_plain(state["learned"], {}))
+        state = own_arrays(state)
+        for version in range(saved_in, FORMAT_VERSION):
+            state = MIGRATIONS[version](type(self), state)
+        self._set_attributes(state["attributes"] | from_plain(state["parts"], {}))
 
-    def _attributes(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in vars(self).items() if name not in ("_lock", "_learning")
-        }
+    def _attributes(self) -> Plain:
+        return {name: one for name, one in vars(self).items() if name not in self._caches}
 
-    def _set_attributes(self, attributes: dict[str, Any]) -> None:
+    def _set_attributes(self, attributes: Plain) -> None:
         self.__dict__.update(attributes)
+
+    def _check_parameters(self) -> None:
+        check_constraints(self, self._constraints)

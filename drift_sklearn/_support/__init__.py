@@ -1,1 +1,1 @@
-"""Compilation, parameter checks, interrupts and optional imports."""
+"""Compilation, parameter checks, locks, interrupts and optional imports."""

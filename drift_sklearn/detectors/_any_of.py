@@ -1,20 +1,16 @@
 """Several detectors as one."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from .._input.space import LabelSpace
 from .._rows.sparse import SparseRows
-from .._saving import exported_from
+from .._support.parameters import Seed
 from ._base import DriftDetector
-from ._reading import Reading
-from ._verdicts import Alarm, Detections, Suspicion, move_alarm
+from ._verdicts import Alarm, Detections, move_alarm
 
 
-@exported_from("drift_sklearn")
 class AnyOf(DriftDetector):
     """Raise an alarm, or warn, whenever any of several detectors does.
 
@@ -43,11 +39,11 @@ class AnyOf(DriftDetector):
         self.detectors = detectors
 
     @property
-    def needs_labels(self) -> bool:
+    def needs_labels(self) -> bool:  # type: ignore[override]
         return all(detector.needs_labels for _, detector in self.detectors)
 
     @property
-    def warm_up(self) -> int:
+    def warm_up(self) -> int:  # type: ignore[override]
         return min(detector.warm_up for _, detector in self.detectors)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -87,19 +83,30 @@ class AnyOf(DriftDetector):
                 raise ValueError(f"A name in detectors cannot be 'detectors' or have '__': {name}.")
             detector.check_parameters()
 
-    def _begin(self, space: LabelSpace) -> None:
-        self._space, self.n_rows_seen_ = space, 0
-        self.detectors_ = [(name, clone(detector)) for name, detector in self.detectors]
-        for _, detector in self.detectors_:
-            detector._begin(space)
+    @property
+    def n_rows_seen_(self) -> int:  # type: ignore[override]
+        return max(detector.n_rows_seen_ for _, detector in self.detectors_)
 
-    def _grow(self, n_labels: int) -> None:
+    def prepare(self, n_labels: int, *, is_open: bool = False, random_state: Seed = None) -> Self:
+        self._space = None
+        self.detectors_ = [
+            (name, clone(detector).prepare(n_labels, is_open=is_open, random_state=random_state))
+            for name, detector in self.detectors
+        ]
+        return self
+
+    def _grow(self, n_labels: int) -> Self:
         for _, detector in self.detectors_:
             detector._grow(n_labels)
+        return self
 
-    def _seed(self, draw: Callable[[], int]) -> None:
-        for _, detector in self.detectors:
-            detector._seed(draw)
+    def restart(self) -> None:
+        for _, detector in self.detectors_:
+            detector.restart()
+
+    def reset(self) -> Self:
+        self.__dict__.pop("detectors_", None)
+        return self
 
     def _named(self) -> dict[str, DriftDetector]:
         """Return the well-formed entries, since get_params must work on invalid ones too."""
@@ -110,28 +117,32 @@ class AnyOf(DriftDetector):
                     named[name] = detector
         return named
 
-    def _detect(self, predicted: SparseRows, true: Any) -> Detections:
-        members = [one for _, one in self._members() if true is not None or not one.needs_labels]
-        reading, drift = (
-            Reading(members, [(predicted, true)] * len(members)),
-            np.zeros(len(predicted), bool),
-        )
-        alarms: list[Alarm] = []
-        while (found := reading.next_alarm()) is not None:
-            _, alarm = found
-            if not (isinstance(alarm, Suspicion) or drift[alarm.index]):
-                drift[alarm.index] = True
-                alarms.append(move_alarm(alarm, self.n_rows_seen_ + alarm.index, self._space.names))
-        self.n_rows_seen_ += len(predicted)
-        is_first_read = members[0] is self._members()[0][1]
-        statistic = reading.statistics[0] if is_first_read else np.full(len(predicted), np.nan)
-        return Detections(
-            drift, np.any(reading.warnings, axis=0) & ~drift, statistic, tuple(alarms)
-        )
+    def _detect(
+        self, predicted: SparseRows, true: SparseRows, names: list[str] | None
+    ) -> Detections:
+        members = [one for _, one in members_of(self)]
+        n_seen = self.n_rows_seen_
+        readers = [one for one in members if true is not None or not one.needs_labels]
+        found = [one._detect(predicted, true, None) for one in readers]
+        by_row: dict[int, Alarm] = {}
+        for verdicts in found:
+            for row, alarm in zip(
+                np.flatnonzero(verdicts.drift).tolist(), verdicts.alarms, strict=True
+            ):
+                by_row.setdefault(row, move_alarm(alarm, n_seen + row, names))
+        drift = np.any([one.drift for one in found], axis=0)
+        warning = np.any([one.warning for one in found], axis=0) & ~drift
+        is_first_read = readers[0] is members[0]
+        statistic = found[0].statistic if is_first_read else np.full(len(predicted), np.nan)
+        return Detections(drift, warning, statistic, tuple(by_row[row] for row in sorted(by_row)))
 
-    def _members(self) -> list[tuple[str, DriftDetector]]:
-        return [
-            (name if member is detector else f"{name}__{inner}", member)
-            for name, detector in self.detectors_
-            for inner, member in detector._members()
-        ]
+
+def members_of(detector: DriftDetector, name: str = "") -> list[tuple[str, DriftDetector]]:
+    """List the detectors that do the watching, by the names that events give them."""
+    if not isinstance(detector, AnyOf):
+        return [(name or type(detector).__name__, detector)]
+    return [
+        member
+        for inner, one in detector.detectors_
+        for member in members_of(one, f"{name}__{inner}" if name else inner)
+    ]

@@ -1,23 +1,23 @@
 """What every detector shares."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
+from .._input import UserY
 from .._input.frames import column_names
 from .._input.labels import as_array, tag_lists
 from .._input.space import LabelSpace
 from .._rows.sparse import SparseRows
-from .._saving import SavedEstimator, exported_from
-from .._support.parameters import check_constraints
+from .._saving import SavedEstimator
+from .._support.parameters import Seed
 from ._verdicts import Alarm, Detections, Passed, Suspicion, move_alarm
 
 # Bounds the scratch memory, and the work that is thrown away behind an alarm.
 _BLOCK_ROWS = 1024
 
 
-@exported_from("drift_sklearn")
 class DriftDetector(SavedEstimator):
     """Base class of the detectors. A subclass defines `start` and `observe`.
 
@@ -26,7 +26,14 @@ class DriftDetector(SavedEstimator):
     needs_labels : bool
         Whether it needs true labels. If not, it also sees the rows given to ``monitor``.
     watches_model : bool
-        Whether it reads predictions. If so, it is reset when the model is replaced.
+        Whether it reads predictions. If so, it is restarted when the model is replaced.
+    needs_label_count : bool
+        Whether its verdicts depend on how many labels there are, and not only on those that are on.
+    tests_for_change : bool
+        Whether an alarm claims a lasting change, which the wrapper then checks against the labels.
+        If not, every alarm is an event.
+    has_seen_bursts : bool
+        Whether it has found that similar rows come together.
     warm_up : int
         Rows it must see before it can raise an alarm.
     n_rows_seen_ : int
@@ -46,20 +53,13 @@ class DriftDetector(SavedEstimator):
     """
 
     n_rows_seen_: int
+    _space: LabelSpace | None  # reads the user's labels
 
-    @property
-    def needs_labels(self) -> bool:
-        return False
+    needs_labels = tests_for_change = has_seen_bursts = False
+    watches_model = needs_label_count = True
+    warm_up = 1
 
-    @property
-    def watches_model(self) -> bool:
-        return True
-
-    @property
-    def warm_up(self) -> int:
-        return 1
-
-    def update(self, y_pred: Any, y_true: Any = None) -> Detections:
+    def update(self, y_pred: UserY, y_true: UserY = None) -> Detections:
         """Watch more rows. How they are cut into calls makes no difference.
 
         Parameters
@@ -74,16 +74,45 @@ class DriftDetector(SavedEstimator):
         detections : Detections
             The verdict on each row.
         """
-        with self._lock:
+        with self._locks.state:
+            if type(y_pred) is SparseRows:  # checked already
+                return self._grow(y_pred.width)._detect(y_pred, y_true, None)
             is_started = hasattr(self, "n_rows_seen_")
             if not is_started:
                 self.check_parameters()
-            space = self._space if is_started else _label_space(y_pred, y_true)
+            space = (is_started and self._space) or _label_space(y_pred, y_true)
             predicted, true = self._check_rows(space, y_pred, y_true)
             if not is_started:
-                self._begin(space)
-            self._grow(space.n_labels)
-            return self._detect(predicted, true)
+                self.prepare(space.n_labels, is_open=space.form == "tags")
+            self._space = space
+            return self._grow(space.n_labels)._detect(predicted, true, space.names)
+
+    def prepare(self, n_labels: int, *, is_open: bool = False, random_state: Seed = None) -> Self:
+        """Forget every row seen, and get ready for a stream. A first `update` does this itself.
+
+        Parameters
+        ----------
+        n_labels : int
+            Number of labels in each row.
+        is_open : bool, default=False
+            Whether the labels are tags, of which many more may come.
+        random_state : int, RandomState instance or None, default=None
+            Seeds a detector that is random and has no seed.
+
+        Returns
+        -------
+        self : object
+            The detector.
+        """
+        self._space, self._is_open = None, is_open
+        self._n_labels: int = n_labels
+        self.start(n_labels)
+        self.n_rows_seen_ = 0
+        return self
+
+    def restart(self) -> None:
+        """Set the rows so far aside, as after an alarm. By default, `start` afresh."""
+        self.start(self._n_labels)
 
     def reset(self) -> Self:
         """Forget every row seen.
@@ -96,7 +125,7 @@ class DriftDetector(SavedEstimator):
         self.__dict__.pop("n_rows_seen_", None)
         return self
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters, and forget every row seen.
 
         Parameters
@@ -114,7 +143,7 @@ class DriftDetector(SavedEstimator):
 
     def check_parameters(self) -> None:
         """Raise a ValueError or TypeError if a parameter is invalid. Optional in a subclass."""
-        check_constraints(self, self._constraints)
+        self._check_parameters()
 
     def start(self, n_labels: int) -> None:
         """Set up empty state. Called before the first row, and after each alarm.
@@ -135,7 +164,7 @@ class DriftDetector(SavedEstimator):
         """
         self.start(n_labels)
 
-    def observe(self, y_pred: np.ndarray, y_true: Any) -> tuple[bool, bool, float]:
+    def observe(self, y_pred: np.ndarray, y_true: np.ndarray | None) -> tuple[bool, bool, float]:
         """Take one row from `update`.
 
         Parameters
@@ -156,13 +185,21 @@ class DriftDetector(SavedEstimator):
         """
         raise NotImplementedError(f"{type(self).__name__} must define observe(y_pred, y_true).")
 
-    def _check_rows(self, space: LabelSpace, y_pred: Any, y_true: Any) -> tuple[SparseRows, Any]:
+    def _grow(self, n_labels: int) -> Self:
+        if n_labels > self._n_labels:
+            self._n_labels = n_labels
+            self.add_labels(n_labels)
+        return self
+
+    def _check_rows(
+        self, space: LabelSpace, y_pred: UserY, y_true: UserY
+    ) -> tuple[SparseRows, SparseRows]:
         if y_true is None and self.needs_labels:
             raise ValueError(f"{self!r} needs the true labels: call update(y_pred, y_true).")
         predicted = space.encode(y_pred, name="y_pred")
         if y_true is None:
             space.add(predicted.new_names)
-            return predicted.on, None
+            return predicted.on, None  # type: ignore[return-value]
         true = space.with_labels(predicted.new_names).encode(y_true, name="y_true")
         if len(true.on) != len(predicted.on):
             raise ValueError(f"y_pred has shape {predicted.on.shape}, but y_true {true.on.shape}.")
@@ -171,57 +208,35 @@ class DriftDetector(SavedEstimator):
         space.add(predicted.new_names + true.new_names)
         return predicted.on, true.on
 
-    def _detect(self, predicted: SparseRows, true: Any) -> Detections:
-        n_rows = len(predicted)
-        drift, warning = np.zeros(n_rows, bool), np.zeros(n_rows, bool)
-        statistic, alarms, row = np.empty(n_rows), [], 0
-        while (found := self._read(predicted, true, row, warning, statistic)) is not None:
-            row = found.index + 1
-            warning[found.index] = isinstance(found, Suspicion)
-            if not isinstance(found, Suspicion):
-                drift[found.index] = True
-                alarms.append(move_alarm(found, self.n_rows_seen_ - 1, self._space.names))
-        return Detections(drift, warning, statistic, tuple(alarms))
-
-    # The wrapper drives a detector through the methods below, with rows that it has checked.
-
-    def _begin(self, space: LabelSpace) -> None:
-        self._space, self._n_labels = space, space.n_labels
-        self.start(space.n_labels)
-        self.n_rows_seen_ = 0
-
-    def _grow(self, n_labels: int) -> None:
-        if n_labels > self._n_labels:
-            self._n_labels = n_labels
-            self.add_labels(n_labels)
-
-    def _restart(self) -> None:
-        """Set the rows so far aside, after an alarm or because the model was replaced."""
-        self.start(self._n_labels)
-
-    def _read(
-        self, predicted: SparseRows, true: Any, row: int, warning: np.ndarray, statistic: np.ndarray
-    ) -> Alarm | None:
-        """Read from `row` on, and stop at the first alarm or suspicion."""
-        while row < len(warning):
-            n_rows = min(_BLOCK_ROWS, len(warning) - row)
-            block: Any = predicted, true, warning, statistic
-            if n_rows < len(warning):
-                block = tuple(one if one is None else one[row : row + n_rows] for one in block)
-            found = self._scan(*block)
-            self.n_rows_seen_ += n_rows if found is None else found.index + 1
-            if isinstance(found, Passed):
-                n_rows = found.index + 1
-            elif found is not None:
-                if not isinstance(found, Suspicion):
-                    self._restart()
-                start = None if found.start is None else row + found.start
-                return type(found)(row + found.index, start, found.changes)
-            row += n_rows
-        return None
+    def _detect(
+        self, predicted: SparseRows, true: SparseRows, names: list[str] | None
+    ) -> Detections:
+        """Judge checked rows. `true` is None if they have no labels."""
+        n_rows, row = len(predicted), 0
+        drift, warning, statistic = np.zeros(n_rows, bool), np.zeros(n_rows, bool), np.empty(n_rows)
+        alarms: list[Alarm] = []
+        suspicions: list[Alarm] = []
+        while row < n_rows:
+            block = slice(row, min(row + _BLOCK_ROWS, n_rows))
+            found = self._scan(
+                predicted[block], true and true[block], warning[block], statistic[block]
+            )
+            n_read = block.stop - row if found is None else found.index + 1
+            row, self.n_rows_seen_ = row + n_read, self.n_rows_seen_ + n_read
+            if found is None or isinstance(found, Passed):
+                continue
+            alarm = replace(found, among_bursts=self.has_seen_bursts)
+            is_suspicion = warning[row - 1] = isinstance(found, Suspicion)
+            (suspicions if is_suspicion else alarms).append(
+                move_alarm(alarm, self.n_rows_seen_ - 1, names)
+            )
+            if not is_suspicion:
+                drift[row - 1] = True
+                self.restart()
+        return Detections(drift, warning, statistic, tuple(alarms), tuple(suspicions))
 
     def _scan(
-        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: SparseRows, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         """Fill in the verdicts up to the first alarm, whose rows count from this block's first."""
         guesses = predicted.toarray(self._n_labels)
@@ -232,22 +247,8 @@ class DriftDetector(SavedEstimator):
                 return Alarm(row)
         return None
 
-    def _members(self) -> list[tuple[str, "DriftDetector"]]:
-        """List the detectors that do the watching, by name."""
-        return [(type(self).__name__, self)]
 
-    def _tests_for_change(self) -> bool:
-        """Whether an alarm claims a lasting change. If not, every alarm is an event."""
-        return False
-
-    def _has_seen_bursts(self) -> bool:
-        return False
-
-    def _seed(self, draw: Callable[[], int]) -> None:
-        """Draw a seed, if it is random and has none."""
-
-
-def _label_space(y_pred: Any, y_true: Any) -> LabelSpace:
+def _label_space(y_pred: UserY, y_true: UserY) -> LabelSpace:
     if tag_lists(y_pred) is not None:
         return LabelSpace("tags", names=[])
     shape = as_array(y_pred, "y_pred").shape

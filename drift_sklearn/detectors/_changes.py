@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from .._rows.sparse import SparseRows
-from .._saving import Component, exported_from
+from .._saving import Component
 from .._support.compiler import kernel
 from ._tally import MIN_COUNT
 
@@ -21,7 +21,6 @@ _ROWS_TO_CALL_ABSENT = 200
 STEADY = np.ones(1)
 
 
-@exported_from("drift_sklearn")
 @dataclass(frozen=True)
 class Change(Component, kind="change"):
     """A label, or a pair of labels, whose rate moved.
@@ -47,7 +46,7 @@ class Change(Component, kind="change"):
     true 'outage' is new or back, on 8.0% of rows
     """
 
-    labels: tuple[Any, ...]
+    labels: tuple[Any, ...]  # str or int
     before: float
     after: float
     source: str
@@ -70,7 +69,7 @@ def name_changes(changes: Sequence[Change], names: list[str] | None) -> tuple[Ch
     return tuple(replace(c, labels=tuple(names[j] for j in c.labels)) for c in changes)
 
 
-def locate_change(rows: SparseRows, guess: int, most: int, dispersions: Any = STEADY) -> int:
+def locate_change(rows: SparseRows, guess: int, most: int, dispersions: np.ndarray = STEADY) -> int:
     """Refine a guess at how many of the last rows, up to `most`, come after a change."""
     suspects = list_changes(rows, guess, "", dispersions, at_least_one=True)
     return _best_split(indicators(rows, suspects), most) if suspects else guess
@@ -80,7 +79,7 @@ def list_changes(
     rows: SparseRows,
     n_after: int,
     source: str,
-    dispersions: Any = STEADY,
+    dispersions: np.ndarray = STEADY,
     *,
     level: float = 0.25,
     at_least_one: bool = False,

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from sklearn.base import clone
 
+from ._any_of import AnyOf
 from ._base import DriftDetector
 from ._verdicts import Detections
 
@@ -40,9 +41,13 @@ def check_detector(detector: DriftDetector) -> None:
     if not isinstance(detector, DriftDetector):
         raise TypeError(f"detector must be a DriftDetector instance, got {detector!r}.")
     template = clone(detector)
-    template._seed(lambda: 0)
+    template.check_parameters()
     predicted, true = _rows()
-    used, parameters = clone(template), repr(template.get_params())
+
+    def fresh(detector: DriftDetector = template) -> DriftDetector:
+        return clone(detector).prepare(_N_LABELS, random_state=0)
+
+    used, parameters = fresh(), repr(template.get_params())
     whole = used.update(predicted, true)
 
     def require(holds: bool, failure: str) -> None:
@@ -56,24 +61,25 @@ def check_detector(detector: DriftDetector) -> None:
 
     require(repr(used.get_params()) == parameters, "changes its parameters as it runs")
     require(not whole.drift[: used.warm_up - 1].any(), "raises an alarm before its warm_up is over")
-    require_same([clone(used).update(predicted, true)], "when it is cloned")
-    require_same([used.reset().update(predicted, true)], "after reset: set up all state in start")
+    require_same([fresh(used).update(predicted, true)], "when it is cloned")
+    used.reset().prepare(_N_LABELS, random_state=0)
+    require_same([used.update(predicted, true)], "after reset: set up all state in start")
     for cause, pass_on in (
         ("when its rows are cut into other calls", lambda one: one),
         ("when it is saved and loaded", lambda one: pickle.loads(pickle.dumps(one))),
     ):
-        running, parts = clone(template), []
+        running, parts = fresh(), []
         for start, stop in pairwise(_CUTS):
             parts.append(running.update(predicted[start:stop], true[start:stop]))
             running = pass_on(running)
         require_same(parts, cause)
-    if not used.needs_labels and len(used._members()) == 1:
+    if not used.needs_labels and not isinstance(used, AnyOf):
         require_same(
-            [clone(template).update(predicted, 1 - true)], "for other true labels: set needs_labels"
+            [fresh().update(predicted, 1 - true)], "for other true labels: set needs_labels"
         )
     if not used.watches_model:
         require_same(
-            [clone(template).update(1 - predicted, true)],
+            [fresh().update(1 - predicted, true)],
             "for other predictions: set watches_model",
         )
 

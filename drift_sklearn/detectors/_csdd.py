@@ -1,14 +1,12 @@
 """The cosine similarity drift detector."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from .._rows.history import History
 from .._rows.scores import CORRECTNESS, row_correctness
 from .._rows.sparse import SparseRows
-from .._saving import exported_from
 from .._support.compiler import helper, kernel
 from .._support.parameters import check_integer, check_option, check_real
 from ._base import DriftDetector
@@ -22,7 +20,6 @@ LASTING_SHARE = 0.5  # of a drop, which must remain for it to have lasted
 _RECENT, _OLDER, _SQUARES = range(3)
 
 
-@exported_from("drift_sklearn")
 class CSDD(DriftDetector):
     """Detect a drop in how often predictions are right. It needs the true labels.
 
@@ -65,6 +62,7 @@ class CSDD(DriftDetector):
     600
     """
 
+    needs_labels = True
     _constraints = {
         "window_size": (check_integer, 1),
         "drift_level": (check_real, 0, 1, True),
@@ -89,11 +87,19 @@ class CSDD(DriftDetector):
         self.false_alarm_rate = false_alarm_rate
 
     @property
-    def needs_labels(self) -> bool:
-        return True
+    def needs_label_count(self) -> bool:  # type: ignore[override]
+        return self.correctness == "hamming"
 
     @property
-    def warm_up(self) -> int:
+    def tests_for_change(self) -> bool:  # type: ignore[override]
+        return self.false_alarm_rate is not None
+
+    @property
+    def has_seen_bursts(self) -> bool:  # type: ignore[override]
+        return not self._labels.is_calm
+
+    @property
+    def warm_up(self) -> int:  # type: ignore[override]
         return 2 * self.window_size
 
     def check_parameters(self) -> None:
@@ -109,28 +115,24 @@ class CSDD(DriftDetector):
             float(self.warning_level),
             -math.log(self._rate or 1),
         )
-        self._labels = Tally(n_labels, self._space.form == "tags", pairs=False)  # for burstiness
-        self._restart()
+        self._labels = Tally(n_labels, self._is_open, pairs=False)  # for burstiness
+        self.restart()
 
     def add_labels(self, n_labels: int) -> None:
         """Go on as before, since it reads only how right each row is."""
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         self._scores = History(max(sum(self._sizes), N_PARTS * SAFE_PART), float)
         self._sums, self._n_since_start = np.zeros(3), 0
         # Of a drop among bursts: its first row, the score to stay below, and the rows in a part.
         self._suspect: tuple[int, float, int] | None = None
 
-    def _tests_for_change(self) -> bool:
-        return self.false_alarm_rate is not None
-
-    def _has_seen_bursts(self) -> bool:
-        return not self._labels.is_calm
-
     def _scan(
-        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: SparseRows, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
-        scores = self._scores.extend(row_correctness(predicted, true, self.correctness))
+        scores = self._scores.extend(
+            row_correctness(predicted, true, self.correctness, self._n_labels)
+        )
         n_seen, n_rows = self._n_since_start, len(warning)
         due = 0 if self._suspect is None else self._suspect[0] + N_PARTS * self._suspect[2]
         settings = n_seen, due, *self._sizes, *self._levels

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-from .._saving import exported_from
 from .._support.parameters import check_real
 from ._any_of import AnyOf
 from ._base import DriftDetector
@@ -11,7 +10,6 @@ from ._label_scan import LabelScan
 from ._ld3 import LD3
 
 
-@exported_from("drift_sklearn")
 class AllRound(AnyOf):
     """LD3, CSDD and LabelScan under one false alarm rate. This is what ``detector=None`` means.
 

@@ -1,12 +1,9 @@
 """Watching label frequencies, and saying what moved when they change."""
 
-from typing import Any
-
 import numpy as np
 
-from .._input.space import LabelSpace
 from .._rows.sparse import SparseRows
-from .._saving import Component
+from .._saving import Component, Plain
 from .._support.parameters import check_real, check_unless
 from ._changes import STEADY, Change, list_changes, locate_change, rank_changes
 from ._tally import LONGEST_WINDOW, TRIGGERED, WARNING_EVIDENCE, Tally
@@ -20,14 +17,19 @@ _SLOW_CHANGE_LEVEL, _MAX_SLOW_CHANGES = 0.01, 5
 class Frequencies(Component, kind="frequencies"):
     """A tally, and the rows that it has counted. A `rate` of 0 tests nothing, and only explains."""
 
-    def __init__(self, space: LabelSpace, source: str, rate: float, is_thorough: bool) -> None:
+    def __init__(
+        self, n_labels: int, is_open: bool, source: str, rate: float, is_thorough: bool
+    ) -> None:
         self.source, self.rate, self.is_thorough = source, float(rate), is_thorough
-        self.n_counted = np.inf if space.form == "tags" else space.n_labels
-        self.tally = Tally(space.n_labels, space.form == "tags", tests_sets=is_thorough)
+        self.n_counted = np.inf if is_open else n_labels
+        self.tally = Tally(n_labels, is_open, tests_sets=is_thorough)
         self.blocks: list[SparseRows] = []
-        self.n_kept = 0
+        self._n_kept = 0
         # For each label: its count, and the number of rows, since an alarm last named it.
         self.baseline = np.zeros((2, 1))
+
+    def __len__(self) -> int:
+        return self._n_kept
 
     def grow(self, n_labels: int) -> None:
         if n_labels > 2 * self.n_counted:  # a few added columns can share the counters
@@ -35,7 +37,7 @@ class Frequencies(Component, kind="frequencies"):
 
     def restart(self) -> None:
         self.tally.restart()
-        self.blocks, self.n_kept = [], 0
+        self.blocks, self._n_kept = [], 0
 
     def read(
         self,
@@ -59,10 +61,10 @@ class Frequencies(Component, kind="frequencies"):
 
     def _keep(self, sets: SparseRows) -> None:
         self.blocks.append(sets)
-        self.n_kept += len(sets)
-        if len(self.blocks) > _BLOCKS_KEPT or self.n_kept > 2 * _ROWS_KEPT:
+        self._n_kept += len(sets)
+        if len(self.blocks) > _BLOCKS_KEPT or self._n_kept > 2 * _ROWS_KEPT:
             self.blocks = [self._rows().copy()]
-            self.n_kept = len(self.blocks[0])
+            self._n_kept = len(self.blocks[0])
 
     def _rows(self) -> SparseRows:
         return SparseRows.join(self.blocks)[-_ROWS_KEPT:]
@@ -105,6 +107,9 @@ class Frequencies(Component, kind="frequencies"):
         self.baseline[:, named] = 0
         return slow
 
-    def state(self) -> dict[str, Any]:
-        blocks = [self._rows()] if self.blocks else []
-        return vars(self) | {"blocks": blocks, "n_kept": sum(map(len, blocks))}
+    def state(self) -> Plain:
+        return super().state() | {"blocks": [self._rows()] if self.blocks else []}
+
+    def restore(self, state: Plain) -> None:
+        super().restore(state)
+        self._n_kept = sum(map(len, self.blocks))

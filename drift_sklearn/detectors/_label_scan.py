@@ -1,11 +1,8 @@
 """A scan of label and pair frequencies over many window lengths."""
 
-from typing import Any
-
 import numpy as np
 
 from .._rows.sparse import SparseRows
-from .._saving import exported_from
 from .._support.parameters import check_option, check_real
 from ._base import DriftDetector
 from ._frequencies import Frequencies
@@ -13,7 +10,6 @@ from ._tally import ARMED, FIRST_TEST
 from ._verdicts import Alarm
 
 
-@exported_from("drift_sklearn")
 class LabelScan(DriftDetector):
     """Detect a change in how often any label, or pair of labels, occurs.
 
@@ -43,6 +39,9 @@ class LabelScan(DriftDetector):
     [True]
     """
 
+    needs_label_count = False
+    tests_for_change = True
+    warm_up = FIRST_TEST
     _constraints = {
         "source": (check_option, ["predicted", "true"]),
         "false_alarm_rate": (check_real, 0, 1),
@@ -53,37 +52,33 @@ class LabelScan(DriftDetector):
         self.false_alarm_rate = false_alarm_rate
 
     @property
-    def needs_labels(self) -> bool:
+    def needs_labels(self) -> bool:  # type: ignore[override]
         return self.source == "true"
 
     @property
-    def watches_model(self) -> bool:
+    def watches_model(self) -> bool:  # type: ignore[override]
         return self.source == "predicted"
 
     @property
-    def warm_up(self) -> int:
-        return FIRST_TEST
+    def has_seen_bursts(self) -> bool:  # type: ignore[override]
+        return not self._frequencies.tally.is_calm
 
     def start(self, n_labels: int) -> None:
-        self._frequencies = Frequencies(self._space, self.source, self.false_alarm_rate, True)
+        self._frequencies = Frequencies(
+            n_labels, self._is_open, self.source, self.false_alarm_rate, True
+        )
 
     def add_labels(self, n_labels: int) -> None:
         """Go on as before, since its counters take any label."""
         self._frequencies.grow(n_labels)
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         self._frequencies.restart()
 
-    def _tests_for_change(self) -> bool:
-        return True
-
-    def _has_seen_bursts(self) -> bool:
-        return not self._frequencies.tally.is_calm
-
     def _scan(
-        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: SparseRows, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
-        sets, n_seen = true if self.needs_labels else predicted, self._frequencies.n_kept
+        sets, n_seen = true if self.needs_labels else predicted, len(self._frequencies)
         alarm = self._frequencies.read(
             sets, np.full(len(sets), ARMED, np.uint8), warning, statistic
         )

@@ -1,11 +1,8 @@
 """The label dependency drift detector."""
 
-from typing import Any
-
 import numpy as np
 
 from .._rows.sparse import SparseRows
-from .._saving import exported_from
 from .._support.parameters import check_integer, check_option, check_real
 from ._base import DriftDetector
 from ._frequencies import OPTIONAL_RATE, Frequencies
@@ -16,7 +13,6 @@ from ._verdicts import Alarm
 MOST_RANKED, MOST_RANKED_EXACTLY, MOST_RANKED_OF_MANY = 64, 5000, 512
 
 
-@exported_from("drift_sklearn")
 class LD3(DriftDetector):
     """Detect drift in which labels are predicted together. It needs no true labels.
 
@@ -63,6 +59,7 @@ class LD3(DriftDetector):
     [True]
     """
 
+    needs_label_count = False
     _constraints = {
         "window_size": (check_integer, 1),
         "n_sigmas": (check_real, 0, float("inf"), True),
@@ -86,38 +83,42 @@ class LD3(DriftDetector):
         self.false_alarm_rate = false_alarm_rate
 
     @property
-    def warm_up(self) -> int:
+    def tests_for_change(self) -> bool:  # type: ignore[override]
+        return self.false_alarm_rate is not None
+
+    @property
+    def has_seen_bursts(self) -> bool:  # type: ignore[override]
+        return not self._frequencies.tally.is_calm
+
+    @property
+    def warm_up(self) -> int:  # type: ignore[override]
         return 3 * self.window_size - 1
 
     def start(self, n_labels: int) -> None:
-        self._frequencies = Frequencies(self._space, "predicted", self.false_alarm_rate or 0, False)
+        self._frequencies = Frequencies(
+            n_labels, self._is_open, "predicted", self.false_alarm_rate or 0, False
+        )
         self._rule = self._new_rule(armed_for=0)
 
     def add_labels(self, n_labels: int) -> None:
         """Go on as before. The new labels share places until the next alarm."""
         self._frequencies.grow(n_labels)
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         self._frequencies.restart()
         # Staying armed until there are correlations again leaves no blind spell.
         self._rule = self._new_rule(armed_for=3 * self.window_size)
 
     def _new_rule(self, armed_for: int) -> RankingRule:
-        is_published, is_open = self.false_alarm_rate is None, self._space.form == "tags"
+        is_published, is_open = self.false_alarm_rate is None, self._is_open
         n_ranked = MOST_RANKED_OF_MANY if is_published else MOST_RANKED
         if not is_open and self._n_labels <= (MOST_RANKED_EXACTLY if is_published else MOST_RANKED):
             n_ranked = self._n_labels
         settings = int(self.window_size), float(self.n_sigmas), int(self.max_anomalies)
         return RankingRule(n_ranked, self.fusion, *settings, is_published, armed_for)
 
-    def _tests_for_change(self) -> bool:
-        return self.false_alarm_rate is not None
-
-    def _has_seen_bursts(self) -> bool:
-        return not self._frequencies.tally.is_calm
-
     def _scan(
-        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: SparseRows, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         arming = self._rule.read(predicted, statistic)
         evidence = np.empty(len(arming))

@@ -1,17 +1,13 @@
 """The timer."""
 
-from typing import Any
-
 import numpy as np
 
 from .._rows.sparse import SparseRows
-from .._saving import exported_from
 from .._support.parameters import check_integer
 from ._base import DriftDetector
 from ._verdicts import Alarm
 
 
-@exported_from("drift_sklearn")
 class Periodic(DriftDetector):
     """Raise an alarm every `period` rows, whatever they hold: the baseline a detector must beat.
 
@@ -29,17 +25,15 @@ class Periodic(DriftDetector):
     [2, 5]
     """
 
+    watches_model = False
+    needs_label_count = False
     _constraints = {"period": (check_integer, 1)}
 
     def __init__(self, period: int = 1000) -> None:
         self.period = period
 
     @property
-    def watches_model(self) -> bool:
-        return False
-
-    @property
-    def warm_up(self) -> int:
+    def warm_up(self) -> int:  # type: ignore[override]
         return self.period
 
     def start(self, n_labels: int) -> None:
@@ -49,7 +43,7 @@ class Periodic(DriftDetector):
         """Go on as before, since it reads no labels."""
 
     def _scan(
-        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: SparseRows, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         n_left = max(int(self.period) - self._n_since_start, 1)
         statistic[:] = (self._n_since_start + np.arange(1, len(predicted) + 1)) / self.period

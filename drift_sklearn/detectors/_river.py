@@ -1,23 +1,21 @@
 """river's detectors on the error signal."""
 
 from collections import deque
-from collections.abc import Callable
 from inspect import signature
 from random import Random
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._rows.scores import CORRECTNESS, row_correctness
 from .._rows.sparse import SparseRows
-from .._saving import exported_from
+from .._saving import Plain
 from .._support.extras import import_extra
-from .._support.parameters import check_option
+from .._support.parameters import Seed, check_option, draw_seed
 from ._base import DriftDetector
 from ._verdicts import Alarm
 
 
-@exported_from("drift_sklearn")
 class RiverDetector(DriftDetector):
     """Watch the errors with one of river's detectors. It needs the ``river`` extra.
 
@@ -42,13 +40,15 @@ class RiverDetector(DriftDetector):
     1
     """
 
+    needs_labels = True
+
     def __init__(self, river_detector: Any, correctness: str = "exact") -> None:
         self.river_detector = river_detector
         self.correctness = correctness
 
     @property
-    def needs_labels(self) -> bool:
-        return True
+    def needs_label_count(self) -> bool:  # type: ignore[override]
+        return self.correctness == "hamming"
 
     def check_parameters(self) -> None:
         base = import_extra("river.base", "river")
@@ -58,20 +58,22 @@ class RiverDetector(DriftDetector):
         check_option(self.correctness, "correctness", ["exact"] if is_binary else CORRECTNESS)
 
     def start(self, n_labels: int) -> None:
-        self._running = self.river_detector.clone()
+        self._running = self.river_detector.clone(self._seed)
 
     def add_labels(self, n_labels: int) -> None:
         """Go on as before, since it reads only errors."""
 
-    def _seed(self, draw: Callable[[], int]) -> None:
+    def prepare(self, n_labels: int, *, is_open: bool = False, random_state: Seed = None) -> Self:
+        self._seed = {}
         if getattr(self.river_detector, "seed", 0) is None:
-            self.river_detector = self.river_detector.clone({"seed": draw()})
+            self._seed = {"seed": draw_seed(random_state)}
+        return super().prepare(n_labels, is_open=is_open)
 
     def _scan(
-        self, predicted: SparseRows, true: Any, warning: np.ndarray, statistic: np.ndarray
+        self, predicted: SparseRows, true: SparseRows, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:
         detector = self._running
-        statistic[:] = 1 - row_correctness(predicted, true, self.correctness)
+        statistic[:] = 1 - row_correctness(predicted, true, self.correctness, self._n_labels)
         # FHDDM is documented to take errors, but looks for a fall in what it is given.
         wants_successes = isinstance(detector, import_extra("river.drift.binary", "river").FHDDM)
         for row, value in enumerate((1 - statistic if wants_successes else statistic).tolist()):
@@ -81,7 +83,7 @@ class RiverDetector(DriftDetector):
             warning[row] = getattr(detector, "warning_detected", False)
         return None
 
-    def _attributes(self) -> dict[str, Any]:
+    def _attributes(self) -> Plain:
         # skops empties deques and fails on river's compiled parts, so plain data is saved.
         state, template = super()._attributes(), self.river_detector
         parameters = {
@@ -92,7 +94,7 @@ class RiverDetector(DriftDetector):
             state["_running"] = _export(state["_running"])
         return state
 
-    def _set_attributes(self, attributes: dict[str, Any]) -> None:
+    def _set_attributes(self, attributes: Plain) -> None:
         super()._set_attributes(attributes)
         kind, parameters = self.river_detector
         self.river_detector = kind(**parameters)

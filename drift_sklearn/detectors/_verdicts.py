@@ -1,14 +1,12 @@
 """What detectors report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._saving import exported_from
 from ._changes import Change, name_changes
 
 
-@exported_from("drift_sklearn")
 @dataclass(frozen=True)
 class Alarm:
     """What a detector knows about one of its alarms.
@@ -21,6 +19,8 @@ class Alarm:
         The estimated first row of the change, if the detector has an estimate.
     changes : tuple of Change
         The labels and pairs that moved, if the detector watches labels.
+    among_bursts : bool
+        Whether the detector had seen the stream come in bursts.
 
     Examples
     --------
@@ -32,6 +32,7 @@ class Alarm:
     index: int
     start: int | None = None
     changes: tuple[Change, ...] = ()
+    among_bursts: bool = field(default=False, repr=False, compare=False)
 
 
 class Suspicion(Alarm):
@@ -45,10 +46,9 @@ class Passed(Suspicion):
 def move_alarm(alarm: Alarm, index: int, names: list[str] | None = None) -> Alarm:
     """Renumber an alarm's rows so that it falls on `index`, and name its labels."""
     start = None if alarm.start is None else index - (alarm.index - alarm.start)
-    return Alarm(index, start, name_changes(alarm.changes, names))
+    return replace(alarm, index=index, start=start, changes=name_changes(alarm.changes, names))
 
 
-@exported_from("drift_sklearn")
 @dataclass(frozen=True, eq=False)
 class Detections:
     """A detector's verdict on each row of one ``update``.
@@ -63,6 +63,8 @@ class Detections:
         What the detector measures; NaN while it warms up.
     alarms : tuple of Alarm
         One for each row that raised an alarm.
+    suspicions : tuple of Alarm
+        Changes that may be only bursts. Each gives a warning, and an alarm later if it lasts.
 
     Examples
     --------
@@ -75,3 +77,4 @@ class Detections:
     warning: np.ndarray
     statistic: np.ndarray
     alarms: tuple[Alarm, ...]
+    suspicions: tuple[Alarm, ...] = ()

@@ -1,18 +1,16 @@
 """An estimator on a stream, with nothing watching it."""
 
-from typing import Any
-
 from .._input.features import InputRules
 from .._input.schema import Schema
+from .._rows.tables import Features
 from .._support.parameters import check_batch_size
 from ..learners._choice import is_incremental, new_learner, rules_for
 from ..learners._classifier import StreamClassifier
 from ..learners._foreign.traits import check_classifier, seeded_clone
-from ..learners._pace import Pace
-from ..learners._protocol import Learner, Task
+from ..learners._protocol import Estimator, Learner, Task, rows_in_a_batch
 
 
-def _check_estimator(estimator: Any, name: str) -> None:
+def _check_estimator(estimator: Estimator, name: str) -> None:
     check_classifier(estimator, name)
     if not is_incremental(estimator):
         raise TypeError(
@@ -26,19 +24,19 @@ class Bare(StreamClassifier):
 
     _constraints = {"estimator": (_check_estimator,), "batch_size": (check_batch_size,)}
 
-    def __init__(self, estimator: Any, batch_size: int | str = "auto") -> None:
+    def __init__(self, estimator: Estimator, batch_size: int | str = "auto") -> None:
         self.estimator = estimator
         self.batch_size = batch_size
 
     @property
-    def estimator_(self) -> Any:
-        return self._learner.as_estimator(self._schema)
+    def estimator_(self) -> Estimator:
+        return self._learner.as_estimator(self._schema, self._locks)
 
     def _input_rules(self) -> InputRules:
         return rules_for(self.estimator)
 
-    def _new_learner(self, schema: Schema) -> Learner:
+    def _new_learner(self, schema: Schema, X: Features) -> Learner:
         return new_learner(seeded_clone(self.estimator, None), Task.of(schema))
 
-    def _pace(self) -> Pace:
-        return Pace(self._learner.is_row_by_row, self.batch_size)
+    def _batch_size(self) -> int:
+        return rows_in_a_batch(self.batch_size, self._learner.is_row_by_row)

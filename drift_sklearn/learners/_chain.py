@@ -1,21 +1,20 @@
 """Multi-label learners made of one binary `partial_fit` estimator per label."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from .._input.features import InputRules
-from .._saving import exported_from
-from .._support.parameters import check_instance, check_seed
+from .._support.parameters import Seed, check_instance, check_seed
 from ._classifier import StreamClassifier
 from ._foreign.per_label import PerLabelLearner
 from ._foreign.traits import foreign_rules, is_frozen
-from ._protocol import Task
+from ._protocol import Estimator, Task
 
 
-def check_incremental(estimator: Any, name: str) -> None:
+def check_incremental(estimator: Estimator, name: str) -> None:
     check_instance(estimator, name)
     if is_frozen(estimator) or not all(
         hasattr(estimator, one) for one in ("partial_fit", "predict")
@@ -26,7 +25,6 @@ def check_incremental(estimator: Any, name: str) -> None:
         )
 
 
-@exported_from("drift_sklearn.learners")
 class PerLabelClassifier(StreamClassifier):
     """Independent clones of a binary ``partial_fit`` estimator, one for each label.
 
@@ -56,13 +54,14 @@ class PerLabelClassifier(StreamClassifier):
         "random_state": (check_seed,),
     }
 
-    def __init__(self, estimator: Any, *, random_state: Any = None) -> None:
+    def __init__(self, estimator: Estimator, *, random_state: Seed = None) -> None:
         self.estimator = estimator
         self.random_state = random_state
 
     @property
-    def estimators_(self) -> list[Any]:
-        return list(self._fitted()._learner.estimators)
+    def estimators_(self) -> list[Estimator]:
+        with self._locks.state:
+            return list(self._fitted()._learner.estimators)
 
     @property
     def order_(self) -> np.ndarray:
@@ -81,7 +80,6 @@ class PerLabelClassifier(StreamClassifier):
         return PerLabelLearner(self, task)
 
 
-@exported_from("drift_sklearn.learners")
 class IncrementalChain(PerLabelClassifier):
     """A classifier chain that has ``partial_fit``.
 
@@ -115,7 +113,13 @@ class IncrementalChain(PerLabelClassifier):
     array([[1, 1, 0]])
     """
 
-    def __init__(self, estimator: Any, *, order: Any = None, random_state: Any = None) -> None:
+    def __init__(
+        self,
+        estimator: Estimator,
+        *,
+        order: Sequence[int] | str | None = None,
+        random_state: Seed = None,
+    ) -> None:
         super().__init__(estimator, random_state=random_state)
         self.order = order
 

@@ -17,7 +17,7 @@ from ._foreign.incremental import IncrementalLearner
 from ._foreign.per_label import PerLabelLearner
 from ._foreign.pipeline import PipelineLearner
 from ._foreign.static import StaticLearner
-from ._foreign.steps import can_learn_in_batches
+from ._foreign.steps import can_learn_in_batches, leaves
 from ._foreign.traits import (
     active_steps,
     foreign_rules,
@@ -28,16 +28,17 @@ from ._foreign.traits import (
     layers,
     per_label_base,
 )
-from ._protocol import Learner, Task
+from ._protocol import Estimator, Learner, Task
 
 
-def is_incremental(estimator: Any) -> bool:
+def is_incremental(estimator: Estimator) -> bool:
     """Whether it can learn batch by batch."""
     if is_frozen(estimator):
         return False
     if isinstance(estimator, Pipeline):
         *transformers, final = (step for _, step in active_steps(estimator))
-        return all(map(can_learn_in_batches, transformers)) and is_incremental(final)
+        parts = (leaf for step in transformers for leaf in leaves(step))
+        return all(map(can_learn_in_batches, parts)) and is_incremental(final)
     if isinstance(estimator, ClassifierChain) and (estimator.cv, estimator.chain_method) != (
         None,
         "predict",
@@ -47,7 +48,7 @@ def is_incremental(estimator: Any) -> bool:
     return hasattr(estimator if base is None else base, "partial_fit")
 
 
-def rules_for(estimator: Any, is_trained: bool = False) -> InputRules:
+def rules_for(estimator: Estimator, is_trained: bool = False) -> InputRules:
     """Say how `X` reaches an estimator. One that was trained on frames must go on getting them."""
     if is_native(estimator):
         return input_rules(estimator)
@@ -58,7 +59,7 @@ def rules_for(estimator: Any, is_trained: bool = False) -> InputRules:
     return replace(rules, raw=(rules.raw or keeps_frames) and not is_chain)
 
 
-def new_learner(template: Any, task: Task) -> Learner:
+def new_learner(template: Estimator, task: Task) -> Learner:
     """Return a learner for an unfitted estimator, which it may keep."""
     if is_native(template):
         template._check_parameters()
@@ -84,14 +85,13 @@ def new_learner(template: Any, task: Task) -> Learner:
     return PerLabelLearner(PerLabelClassifier(base), task, template)
 
 
-def continued_learner(template: Any, trained: Any, task: Task) -> Learner:
+def continued_learner(template: Estimator, trained: Estimator, task: Task) -> Learner:
     """Return a learner that goes on from a copy of `trained`, which knows the task's labels."""
     if not is_frozen(trained):
         trained = own_arrays(deepcopy(trained))
     if is_native(trained):
-        learner: Any = trained._learner
-        return learner
-    learner = new_learner(template, task)
+        return trained._learner
+    learner: Any = new_learner(template, task)
     if isinstance(learner, StaticLearner):
         learner.go_on_from(trained, task.n_labels)
     elif isinstance(learner, PipelineLearner):

@@ -1,7 +1,7 @@
 """The public methods that the wrapper and every learner share."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone
@@ -9,30 +9,40 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from .._input import Column, UserX, UserY
 from .._input.features import FeatureSchema, InputRules
 from .._input.grouping import shuffled_if_grouped
 from .._input.schema import Schema
 from .._input.space import LabelSpace
 from .._rows.record import Rows
-from .._rows.scores import EVEN_ODDS, FLOOR, decide, or_nothing, row_correctness, top_scores
-from .._rows.tables import take
+from .._rows.scores import (
+    EVEN_ODDS,
+    FLOOR,
+    decide,
+    no_scores,
+    row_correctness,
+    top_scores,
+    worth_keeping,
+)
+from .._rows.sparse import SparseRows
+from .._rows.tables import Features, take
 from .._saving import SavedEstimator
-from .._support.interrupts import DeferredInterrupt
-from .._support.parameters import check_constraints, check_integer
-from ._pace import Pace
-from ._protocol import Learner, Task, batches
+from .._support.interrupts import DeferredInterrupt, interruptible
+from .._support.parameters import check_integer
+from ._protocol import Learner, Task, in_steps, rows_in_a_batch
 from ._result import BatchResult
 
-_ROWS_AT_ONCE = 1024  # bounds scratch memory, and the wait after Ctrl-C
+_ROWS_IN_A_STEP = 1024  # of a learner that goes row by row. It bounds the wait after Ctrl-C
+_Result = TypeVar("_Result")
 
 
 class StreamClassifier(ClassifierMixin, SavedEstimator):
-    """Checks input once, under a lock, and passes it to a Learner."""
+    """Checks input once, under a lock, and passes it to a Learner or to the wrapper's Stream."""
 
     _schema: Schema
     _learner: Any
 
-    def fit(self, X: Any, y: Any, *, time: Any = None) -> Self:
+    def fit(self, X: UserX, y: UserY, *, time: Column = None) -> Self:
         """Forget everything, then learn the rows in one pass and in order, as a stream.
 
         Rows that are grouped by label and have no `time` are no stream, so they are shuffled.
@@ -52,22 +62,21 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         self : object
             The fitted estimator.
         """
-        with self._learning, self._lock:
-            self._learn_first_batch(self._learn_whole_stream, X, y, None, {"time": time}, True)
+        self._take(self._learn_whole_stream, X, y, None, (None, time), is_fit=True)
         return self
 
     def partial_fit(
         self,
-        X: Any,
-        y: Any,
-        classes: Any = None,
+        X: UserX,
+        y: UserY,
+        classes: Column = None,
         *,
-        ids: Any = None,
-        time: Any = None,
-        sample_weight: Any = None,
-        known: Any = None,
+        ids: Column = None,
+        time: Column = None,
+        sample_weight: Column = None,
+        known: UserY = None,
     ) -> Self:
-        """Continue the stream. A batch that is refused changes nothing.
+        """Continue the stream. A call that fails changes nothing.
 
         Parameters
         ----------
@@ -90,19 +99,19 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         self : object
             The updated estimator.
         """
-        self._continue(self._learn, X, y, classes, ids, time, sample_weight, known)
+        self._take(self._learn, X, y, classes, (ids, time, sample_weight, known))
         return self
 
     def test_then_train(
         self,
-        X: Any,
-        y: Any,
-        classes: Any = None,
+        X: UserX,
+        y: UserY,
+        classes: Column = None,
         *,
-        ids: Any = None,
-        time: Any = None,
-        sample_weight: Any = None,
-        known: Any = None,
+        ids: Column = None,
+        time: Column = None,
+        sample_weight: Column = None,
+        known: UserY = None,
     ) -> BatchResult:
         """Do what :meth:`partial_fit` does, and return what was predicted before learning.
 
@@ -116,11 +125,10 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         result : BatchResult
             The predictions, the detector's statistic and the new events.
         """
-        arguments = X, y, classes, ids, time, sample_weight, known
-        result: BatchResult = self._continue(self._test_then_train, *arguments)
-        return result
+        return self._take(self._test_then_train, X, y, classes, (ids, time, sample_weight, known))
 
-    def predict(self, X: Any) -> Any:
+    @interruptible
+    def predict(self, X: UserX) -> UserY:
         """Predict labels. Changes nothing.
 
         Parameters
@@ -133,13 +141,16 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         y : ndarray or list of lists of str
             In the form of the first `y`: a dense matrix, lists of tags, or classes.
         """
-        with self._lock:
-            X = self._check_features(X)
-            cuts, floor = self._cuts()
-            return self._schema.labels.answer(self._learner.scores(X, floor), cuts)
+        with self._locks.state:
+            model, X = self._read(X)
+            if X.shape[0] > 1:
+                return model._schema.labels.decode(model._decide(X))
+            cuts, floor = model._cuts()
+            return model._schema.labels.answer(model._learner.scores(X, floor), cuts)
 
     @available_if(lambda self: self._has_probabilities())
-    def predict_proba(self, X: Any) -> np.ndarray:
+    @interruptible
+    def predict_proba(self, X: UserX) -> np.ndarray:
         """Estimate the probability of each label. Changes nothing.
 
         Parameters
@@ -152,11 +163,16 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         probabilities : ndarray of shape (n_rows, n_labels)
             In the order of ``label_names_``. For a 1-D `y` each row sums to 1.
         """
-        with self._lock:
-            X = self._check_features(X)
-            return self._schema.labels.decode_probabilities(self._learner.probabilities(X))
+        with self._locks.state:
+            model, X = self._read(X)
+            labels = model._schema.labels
+            answer = np.empty((X.shape[0], labels.n_labels))
+            for rows, part in model._in_parts(X):
+                answer[rows] = labels.decode_probabilities(model._learner.probabilities(part))
+            return answer
 
-    def predict_top(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+    @interruptible
+    def predict_top(self, X: UserX, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the `k` likeliest labels of each row, likeliest first. Changes nothing.
 
         Parameters
@@ -175,17 +191,18 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             has only ``decision_function``.
         """
         check_integer(k, "k", 1)
-        with self._lock:
-            X, labels = self._check_features(X), self._schema.labels
+        with self._locks.state:
+            model, X = self._read(X)
+            labels = model._schema.labels
             parts = [
-                top_scores(self._learner.scores(part, -np.inf), k, labels.n_labels, labels.form)
-                for start in range(0, X.shape[0], _ROWS_AT_ONCE)
-                for part in [take(X, slice(start, start + _ROWS_AT_ONCE))]
+                top_scores(model._learner.scores(part, -np.inf), k, labels.n_labels, labels.form)
+                for _, part in model._in_parts(X)
             ]
             columns, probabilities = map(np.vstack, zip(*parts, strict=True))
             return labels.names_of(columns), probabilities
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    @interruptible
+    def score(self, X: UserX, y: UserY, sample_weight: Column = None) -> float:
         """Return the share of rows whose known labels are all predicted right. Changes nothing.
 
         Parameters
@@ -200,13 +217,11 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         accuracy : float
             Subset accuracy.
         """
-        with self._lock:
-            checked, labels = self._check_features(X), self._schema.labels
-            if labels.classes is not None:  # a class that is new to the model is just a miss
+        with self._locks.state:
+            model, checked = self._read(X)
+            if model._schema.labels.classes is not None:  # a class that is new to it is just a miss
                 return float(super().score(X, y, sample_weight))
-            cuts, floor = self._cuts()
-            predicted = decide(self._learner.scores(checked, floor), cuts)
-            true = labels.encode(y)
+            predicted, true = model._decide(checked), model._schema.labels.encode(y)
         if len(true.on) != len(predicted):
             raise ValueError(f"X has {len(predicted)} rows, but y has {len(true.on)}.")
         if true.known is not None:
@@ -216,7 +231,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        labels = self._fitted()._schema.labels
+        labels = self._labels()
         if labels.classes is not None:
             return labels.classes
         # The one shape that suits both the ranking scorers and cross_val_predict.
@@ -224,8 +239,8 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
 
     @property
     def label_names_(self) -> np.ndarray:
-        labels = self._fitted()._schema.labels
-        return labels.names_of(np.arange(labels.n_labels))
+        with self._locks.state:
+            return self._labels().names_of(np.arange(self._labels().n_labels))
 
     @property
     def n_samples_seen_(self) -> int:
@@ -257,106 +272,149 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         tags.input_tags.string = rules.words
         return tags
 
-    def _continue(
-        self, learn: Callable[[Rows], Any], X: Any, y: Any, classes: Any, *rest: Any
-    ) -> Any:
-        with self._learning, self._lock:
-            if not self.__sklearn_is_fitted__():
-                columns = dict(zip(("ids", "time", "sample_weight", "known"), rest, strict=True))
-                return self._learn_first_batch(learn, X, y, classes, columns, False)
-            self._prepare(X)
-            schema, n_labels = self._schema, self._schema.labels.n_labels
-            if classes is not None:
-                schema.labels.check_classes(classes)
-            rows = schema.read_labelled(X, y, *rest, self._accept)  # type: ignore[call-arg]
-            if schema.labels.n_labels != n_labels:
-                self._learner.grow(schema.labels.n_labels)
-            return learn(rows)
-
-    def _learn_first_batch(
-        self,
-        learn: Callable[[Rows], Any],
-        X: Any,
-        y: Any,
-        classes: Any,
-        columns: dict[str, Any],
-        is_whole_stream: bool,
-    ) -> Any:
-        self._check_parameters()
-        before = dict(vars(self))
-        rows = self._begin(X, y, classes, columns, is_whole_stream)
-        try:
-            self._accept(rows)
-            return learn(rows)
-        except BaseException:
-            if not self._learner.n_seen:
-                self.__dict__ = before
-            raise
-
-    def _begin(
-        self, X: Any, y: Any, classes: Any, columns: dict[str, Any], is_whole_stream: bool
-    ) -> Rows:
-        """Check the first batch, and become a model that has learned nothing."""
-        schema = self._new_schema(X, LabelSpace.of(y, classes, is_whole_stream=is_whole_stream))
-        rows = schema.read_labelled(X, y, **columns)
-        self._adopt(schema, self._new_learner(schema))
-        return rows
-
-    def _new_schema(self, X: Any, labels: LabelSpace) -> Schema:
-        return Schema(FeatureSchema(X, self._input_rules(), type(self).__name__), labels)
-
-    def _adopt(self, schema: Schema, learner: Any) -> Self:
-        self._schema, self._learner = schema, learner
-        return self
-
     def _fitted(self) -> Self:
-        if not self.__sklearn_is_fitted__():
+        if "_learner" not in vars(self):
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first."
             )
         return self
 
-    def _check_features(self, X: Any) -> Any:
-        self._fitted()._prepare(X)
-        return self._schema.features.check(X)
+    def _labels(self) -> LabelSpace:
+        return self._fitted()._schema.labels
 
-    def _learn_whole_stream(self, rows: Rows) -> None:
-        self._learn(shuffled_if_grouped(rows))
+    def _read(self, X: UserX) -> tuple["StreamClassifier", Features]:
+        """Return the model that is to predict these rows, and the rows as it reads them."""
+        self._fitted()._follow_parameters()
+        return self, self._schema.features.check(X)
+
+    def _in_parts(self, X: Features) -> Iterator[tuple[slice, Features]]:
+        size = self._learner.task.part_size
+        for start in range(0, X.shape[0], size):
+            rows = slice(start, start + size)
+            yield rows, X if X.shape[0] <= size else take(X, rows)
+
+    def _decide(self, X: Features) -> SparseRows:
+        cuts, floor = self._cuts()
+        parts = [decide(self._learner.scores(part, floor), cuts) for _, part in self._in_parts(X)]
+        return SparseRows.join(parts)
+
+    @interruptible
+    def _take(
+        self,
+        learn: Callable[[Rows], _Result],
+        X: UserX,
+        y: UserY,
+        classes: Column,
+        columns: tuple[Column, ...],
+        is_fit: bool = False,
+    ) -> _Result:
+        """Check labelled rows and learn them, or else leave the model as it was."""
+        with self._locks.learning, self._locks.state:
+            before, backup = self._snapshot(), None
+            try:
+                if is_fit or "_learner" not in before[0]:
+                    self._check_parameters()
+                    rows = self._begin(X, y, classes, columns, is_fit)
+                else:
+                    self._get_ready(X)
+                    if classes is not None:
+                        self._schema.labels.check_classes(classes)
+                    rows = self._schema.read_labelled(X, y, *columns)
+                is_new = self._learner is not before[0].get("_learner")
+                if is_new or (backup := self._backup(rows)):
+                    with self._locks.state:  # twice, so no refit lets others see what may be undone
+                        result = learn(rows)
+                else:
+                    result = learn(rows)
+            except BaseException as error:
+                # After Ctrl-C, the rows that were learned stay learned.
+                if isinstance(error, Exception) or not getattr(self, "n_samples_seen_", 0):
+                    self._go_back(*before)
+                    if backup is not None:
+                        self._learner = backup()
+                if "_learner" in vars(self):
+                    self._schema.labels.keep_first(self._learner.task.n_labels)
+                raise
+            if self._schema.labels.n_labels > self._learner.task.n_labels:
+                self._learner.grow(self._schema.labels.n_labels)
+            return result
+
+    def _snapshot(self) -> tuple[dict[str, Any], Any]:
+        attributes = vars(self).copy()
+        return attributes, self._schema.clock.origin if "_schema" in attributes else None
+
+    def _go_back(self, attributes: dict[str, Any], origin: Any) -> None:
+        self.__dict__ = attributes
+        if "_schema" in attributes:
+            self._schema.clock.origin = origin
 
     # What follows is a bare learner's way. The wrapper has its own.
 
-    def _check_parameters(self) -> None:
-        check_constraints(self, self._constraints)
+    def _begin(
+        self, X: UserX, y: UserY, classes: Column, columns: tuple[Column, ...], is_fit: bool
+    ) -> Rows:
+        """Check the first batch, and become a model that has learned nothing."""
+        labels = LabelSpace.of(y, classes, is_whole_stream=is_fit)
+        schema = Schema(FeatureSchema(X, self._input_rules(), type(self).__name__), labels)
+        rows = schema.read_labelled(X, y, *columns)
+        self._schema, self._learner = schema, self._new_learner(schema, rows.X)
+        return rows
 
-    def _prepare(self, X: Any) -> None:
-        """Get ready for a call on a fitted model, whose parameters may have been changed."""
+    def _follow_parameters(self) -> None:
+        """Take up the parameters that may be changed between calls."""
 
-    def _accept(self, rows: Rows) -> None:
-        if rows.id is not None:
-            raise TypeError(f"{type(self).__name__} takes no ids. DriftAwareMultiLabel does.")
-        self._learner.accept(rows)
+    def _get_ready(self, X: UserX) -> None:
+        """Prepare a fitted model for a call that changes it."""
+        self._follow_parameters()
+
+    def _backup(self, rows: Rows) -> Callable[[], object] | None:
+        """Return a function that gives the learner back as it is now, if the call may need it."""
+        learner = self._learner.copy() if self._may_fail_midway(rows) else None
+        return learner and (lambda: learner)
+
+    def _may_fail_midway(self, rows: Rows) -> bool:
+        """Whether an error could come after the call has changed something."""
+        if not self._learner.may_fail:
+            return False
+        has_grown = self._schema.labels.n_labels > self._learner.task.n_labels
+        return has_grown or len(rows) > self._batch_size()
 
     def _cuts(self) -> tuple[np.ndarray | None, float]:
         """Return the scores above which labels are on, and a score below which none matters."""
         return (EVEN_ODDS, FLOOR) if self._schema.labels.classes is None else (None, -np.inf)
 
-    def _pace(self) -> Pace:
-        return Pace(self._learner.is_row_by_row, "auto")
+    def _batch_size(self) -> int:
+        return rows_in_a_batch("auto", self._learner.is_row_by_row)
+
+    def _steps(self, rows: Rows, size: int) -> Iterator[Rows]:
+        if rows.id is not None:
+            raise TypeError(f"{type(self).__name__} takes no ids. DriftAwareMultiLabel does.")
+        self._learner.accept(rows)
+        return in_steps(self._learner, rows, self._schema.labels.n_labels, lambda: size)
+
+    def _learn_whole_stream(self, rows: Rows) -> None:
+        self._learn(shuffled_if_grouped(rows))
 
     def _learn(self, rows: Rows) -> None:
+        size = _ROWS_IN_A_STEP if self._learner.is_row_by_row else len(rows)
         with DeferredInterrupt() as interrupt:
-            for batch in batches(rows, _ROWS_AT_ONCE if self._learner.is_row_by_row else len(rows)):
-                self._learner.learn(batch)
+            for step in self._steps(rows, size):
+                self._learner.learn(step)
                 interrupt.checkpoint()
 
     def _test_then_train(self, rows: Rows) -> BatchResult:
-        pace, steps = self._pace(), []
+        size, parts = self._batch_size(), []
+        is_row_by_row = self._learner.is_row_by_row and size == 1
         with DeferredInterrupt() as interrupt:
-            for batch in batches(rows, pace.step(_ROWS_AT_ONCE)):
-                scores = or_nothing(pace.run(self._learner, batch), len(batch))
-                steps.append((Rows(len(batch), predicted=decide(scores, self._cuts()[0])), scores))
+            for step in self._steps(rows, _ROWS_IN_A_STEP if is_row_by_row else size):
+                scores = self._learner.test_then_learn(step, size)
+                scores = no_scores(len(step)) if scores is None else scores
+                predicted = decide(scores, self._cuts()[0])
+                if isinstance(scores, SparseRows):
+                    scores = worth_keeping(scores, predicted, FLOOR)
+                parts.append((Rows(len(step), predicted=predicted), scores))
                 interrupt.checkpoint()
-        return BatchResult(self._schema.labels, steps, None, [])
+        return BatchResult(self._schema.labels, parts, None, [])
 
     def _has_probabilities(self) -> bool:
         return True
@@ -364,7 +422,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     def _input_rules(self) -> InputRules:
         raise NotImplementedError
 
-    def _new_learner(self, schema: Schema) -> Any:
+    def _new_learner(self, schema: Schema, X: Features) -> Any:
         return clone(self)._learner_for(Task.of(schema))
 
     def _learner_for(self, task: Task) -> Learner:

@@ -7,7 +7,8 @@ import numpy as np
 from .._rows.record import Rows
 from .._rows.scores import FLOOR, Scores, join_scores
 from .._rows.sparse import NO_INDICES, SparseRows
-from ._protocol import Learner, batches
+from .._rows.tables import Features
+from ._protocol import Learner
 
 _ROWS_AT_ONCE = 512  # so that what passes between kernels stays in the processor's cache
 # A kernel's view of what to learn: the indices and bounds of the labels that are on, and caveats.
@@ -35,26 +36,28 @@ class CompiledLearner(Learner):
 
     is_row_by_row = True
 
-    def run(self, X: Any, rows: Rows | None, floor: float) -> Scores:
+    def run(self, X: Features, rows: Rows | None, floor: float) -> Scores:
         """Return each row's scores from before it was learned. Without `rows`, only score."""
         raise NotImplementedError
 
-    def scores(self, X: Any, floor: float = FLOOR) -> Scores:
-        if X.shape[0] <= _ROWS_AT_ONCE:
-            return self.run(X, None, floor)
-        starts = range(0, X.shape[0], _ROWS_AT_ONCE)
-        return join_scores([self.run(X[row : row + _ROWS_AT_ONCE], None, floor) for row in starts])
+    def scores(self, X: Features, floor: float = FLOOR) -> Scores:
+        return self.run(X, None, floor)
 
-    def one_by_one(self, rows: Rows) -> Scores:
+    def learn(self, rows: Rows) -> None:
+        self.learn_history(rows)
+
+    def test_then_learn(self, rows: Rows, batch_size: int) -> Scores | None:
+        if batch_size > 1:
+            return super().test_then_learn(rows, batch_size)
         if rows.size > _ROWS_AT_ONCE:
-            return join_scores([self.one_by_one(batch) for batch in batches(rows, _ROWS_AT_ONCE)])
+            return join_scores([self._run(batch) for batch in rows.batches(_ROWS_AT_ONCE)])
+        return self._run(rows)
+
+    def learn_history(self, rows: Rows, batch_size: int = 1) -> None:
+        for batch in rows.batches(_ROWS_AT_ONCE):
+            self._run(batch)
+
+    def _run(self, rows: Rows) -> Scores:
         scores = self.run(rows.X, rows, FLOOR)
         self.n_seen += rows.size
         return scores
-
-    def learn(self, rows: Rows) -> None:
-        for batch in batches(rows, _ROWS_AT_ONCE):
-            self.one_by_one(batch)
-
-    def catch_up(self, rows: Rows, batch_size: int = _ROWS_AT_ONCE) -> None:
-        self.learn(rows)

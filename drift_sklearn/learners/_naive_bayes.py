@@ -1,7 +1,6 @@
 """The LD3 paper's learner."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from .._input.features import InputRules
 from .._rows.record import Rows
 from .._rows.scores import Scores
 from .._rows.sparse import entries
-from .._saving import exported_from
+from .._rows.tables import Features
 from .._support.compiler import helper, kernel
 from .._support.parameters import check_real
 from ._classifier import StreamClassifier
@@ -22,7 +21,6 @@ _MIN_VARIANCE = 1e-200
 _CERTAIN = 1e300
 
 
-@exported_from("drift_sklearn.learners")
 class NaiveBayesChain(StreamClassifier):
     """A classifier chain of Gaussian naive Bayes models, learned row by row.
 
@@ -93,7 +91,7 @@ class NaiveBayesLearner(CompiledLearner, kind="naive Bayes learner"):
     def accept(self, rows: Rows) -> None:
         refuse("NaiveBayesChain", rows, takes_weights=False, takes_known=False)
 
-    def run(self, X: Any, rows: Rows | None, floor: float) -> Scores:
+    def run(self, X: Features, rows: Rows | None, floor: float) -> Scores:
         n_labels = self.task.n_labels
         Y = np.empty((0, 0), np.uint8) if rows is None else rows.labels.toarray(n_labels)
         log_odds = np.empty((X.shape[0], n_labels))

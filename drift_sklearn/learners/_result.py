@@ -1,16 +1,17 @@
 """What `test_then_train` returns."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._input.space import LabelSpace
 from .._rows.record import Rows
 from .._rows.scores import Scores, to_probabilities
-from .._saving import exported_from
+
+if TYPE_CHECKING:
+    from ..wrapper import DriftEvent
 
 
-@exported_from("drift_sklearn")
 class BatchResult:
     """What was predicted for a batch before it was learned, in the order of its rows.
 
@@ -21,7 +22,8 @@ class BatchResult:
     y_pred : ndarray or list of lists
         The predictions, in the form that ``predict`` gives.
     y_proba : ndarray of shape (n_rows, n_labels)
-        Their probabilities. Those that were not kept, all below 2%, are given as nearly 0.
+        Their probabilities. For text and for rows that ``monitor`` served, only the likeliest
+        are kept: up to about 64 in a row, above 2%. The others are given as nearly 0.
     statistic : ndarray of shape (n_rows,)
         The detector's statistic; NaN while it warms up, and for a bare learner.
     events : list of DriftEvent
@@ -35,12 +37,16 @@ class BatchResult:
     """
 
     def __init__(
-        self, labels: LabelSpace, steps: list[tuple[Rows, Scores]], order: Any, events: list[Any]
+        self,
+        labels: LabelSpace,
+        parts: list[tuple[Rows, Scores]],
+        order: np.ndarray | None,
+        events: list["DriftEvent"],
     ) -> None:
         self._labels, self._order, self._width = labels, order, labels.n_labels
-        self._scores = [scores for _, scores in steps]
+        self._scores = [scores for _, scores in parts]
         rows = Rows.join(
-            [Rows(len(r), predicted=r.predicted, statistic=r.statistic) for r, _ in steps]
+            [Rows(len(r), predicted=r.predicted, statistic=r.statistic) for r, _ in parts]
         )
         rows = rows if order is None else rows[order]
         self.y_pred = labels.decode(rows.predicted)

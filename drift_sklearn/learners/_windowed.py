@@ -1,22 +1,19 @@
 """`partial_fit` for estimators that only have `fit`."""
 
-from typing import Any
-
 import numpy as np
 
 from .._input.features import InputRules
 from .._rows.record import Rows
 from .._rows.scores import FLOOR, Scores
-from .._rows.store import RowStore
-from .._saving import exported_from
-from .._support.parameters import check_flag, check_integer, check_real, check_seed
+from .._rows.tables import Features
+from .._saving import Plain
+from .._support.parameters import Seed, check_flag, check_integer, check_real, check_seed
 from ._classifier import StreamClassifier
 from ._foreign.static import MIN_ROWS, StaticLearner
 from ._foreign.traits import check_classifier, foreign_rules, seeded_clone
-from ._protocol import Learner, Task
+from ._protocol import Estimator, Learner, Task
 
 
-@exported_from("drift_sklearn.learners")
 class WindowedClassifier(StreamClassifier):
     """Give ``partial_fit`` to any classifier, by refitting it on a window of recent rows.
 
@@ -69,12 +66,12 @@ class WindowedClassifier(StreamClassifier):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         *,
         window_size: int = 2000,
         refit_fraction: float = 0.25,
         frozen: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.window_size = window_size
@@ -83,7 +80,7 @@ class WindowedClassifier(StreamClassifier):
         self.random_state = random_state
 
     @property
-    def estimator_(self) -> Any:
+    def estimator_(self) -> Estimator:
         return self._fitted()._learner.model.estimator
 
     @property
@@ -103,13 +100,18 @@ class WindowedClassifier(StreamClassifier):
 class WindowedLearner(Learner, kind="windowed learner"):
     """A window of rows, and a static model that is fitted on it now and then."""
 
+    may_fail = True
+
     def __init__(self, template: WindowedClassifier, task: Task) -> None:
         super().__init__(template, task)
         self.model = StaticLearner(seeded_clone(template.estimator, template.random_state), task)
         if self.model.is_frozen:
             self.model.go_on_from(self.model.template, task.n_labels)
-        self.window = RowStore(template.window_size, template.window_size)
-        self.n_new = self.n_refits = 0
+        self.window: list[Rows] = []  # blocks, of which the oldest may reach too far back
+        self.n_new = self.n_refits = self._n_rows = 0
+
+    def fixed_parts(self) -> list[object]:
+        return [self.template, *self.model.fixed_parts(), *self.window]
 
     def grow(self, n_labels: int) -> None:
         super().grow(n_labels)
@@ -118,43 +120,60 @@ class WindowedLearner(Learner, kind="windowed learner"):
     def accept(self, rows: Rows) -> None:
         self.model.accept(rows)
 
-    def scores(self, X: Any, floor: float = FLOOR) -> Scores:
+    def scores(self, X: Features, floor: float = FLOOR) -> Scores:
         return self.model.scores(X, floor)
 
-    def probabilities(self, X: Any) -> np.ndarray:
+    def probabilities(self, X: Features) -> np.ndarray:
         return self.model.probabilities(X)
 
-    def test_then_learn(self, rows: Rows) -> Scores | None:
+    def test_then_learn(self, rows: Rows, batch_size: int) -> Scores | None:
+        if len(rows) > batch_size:
+            return super().test_then_learn(rows, batch_size)
         scores = self.try_scores(rows.X)
         # Rows that the model cannot read may join the window only if a new fit can.
         self._take(rows, must_refit=scores is None)
         return scores
 
     def learn(self, rows: Rows) -> None:
-        self.test_then_learn(rows)
+        self.test_then_learn(rows, len(rows))
 
-    def catch_up(self, rows: Rows, batch_size: int = 0) -> None:
+    def learn_history(self, rows: Rows, batch_size: int = 0) -> None:
         self._take(rows, must_refit=True)
 
-    def correct(self, rows: Rows) -> None:
-        self.window.correct(rows.but(position=rows.id).in_order())
-
     def _take(self, rows: Rows, must_refit: bool) -> None:
-        size, n_fitted = self.window.capacity, self.model.n_fitted
-        # The window needs no order, so it files rows under their ids, where corrections find them.
-        ids = np.zeros(len(rows), np.int64) if rows.id is None else rows.id
-        kept = Rows(len(rows), rows.X, rows.labels, weight=rows.weight, position=ids)
-        kept = kept[-size:]
-        has_filled = n_fitted < size <= len(self.window) + len(rows)
+        size, n_fitted = self.template.window_size, self.model.n_fitted
+        window = [*self.window, rows[-size:].lesson()]
+        n_rows = self._n_rows + len(window[-1])
+        has_filled = n_fitted < size <= n_rows
         is_due = has_filled or self.n_new + len(rows) >= self.template.refit_fraction * n_fitted
         is_fixed = self.model.is_frozen or (self.template.frozen and n_fitted == size)
-        if (is_due or must_refit or n_fitted < MIN_ROWS) and not is_fixed:
-            earlier = [self.window.latest(size - len(kept), features=True)] if self.window else []
-            self.model.catch_up(Rows.join([*filter(len, earlier), kept]))
+        refits = (is_due or must_refit or n_fitted < MIN_ROWS) and not is_fixed
+        if refits or n_rows > 2 * size:
+            window = [self._latest(window)]
+            n_rows = len(window[0])
+        if refits:
+            self.model.learn_history(window[0])
             self.n_refits += self.model.estimator is not None
-            self.n_new = 0
-        else:
-            self.n_new += len(rows)
-        self.window.append(kept)
-        self.window.trim()
+        self.window, self._n_rows, self.n_new = (
+            window,
+            n_rows,
+            0 if refits else self.n_new + len(rows),
+        )
         self.n_seen += len(rows)
+
+    def _latest(self, blocks: list[Rows]) -> Rows:
+        """Join blocks into one window. A correction replaces the earlier row of its id."""
+        rows = Rows.join(blocks)
+        if rows.id is not None:
+            is_kept = rows.id == 0
+            is_kept[-1 - np.unique(rows.id[::-1], return_index=True)[1]] = True
+            rows = rows.where(is_kept)
+        return rows[-self.template.window_size :]
+
+    def state(self) -> Plain:
+        window = [self._latest(self.window)] if self.window else []
+        return super().state() | {"window": window}
+
+    def restore(self, state: Plain) -> None:
+        super().restore(state)
+        self._n_rows = sum(map(len, self.window))

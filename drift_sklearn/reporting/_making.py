@@ -8,34 +8,33 @@ from .._input.labels import MAX_LABELS
 from .._input.schema import Schema
 from .._rows.record import Rows
 from .._rows.scores import f1
-from .._rows.store import RowStore
 from ._archive import HITS, MAX_PERIODS, PREDICTED, TRUE, Archive, label_counts, summed
-from ._estimate import MOST_WAITING, estimate_score
+from ._estimate import estimate_score
 from ._report import Report
 
 RECENT_ROWS = 2000
 
 
 def make_report(
-    store: RowStore,
     archive: Archive,
+    kept: Rows,
+    n_latest: int,
+    waiting: Rows,
     n_pending: int,
-    pending: Any,
-    events: list[Any],
+    events: list[dict[str, Any]],
     schema: Schema,
 ) -> Report:
-    kept = Rows.join(store.blocks, without="X") if store.blocks else store.latest()
-    archive, scored = archive.with_rows(kept), kept[-len(store) :].scored().in_order()
+    """`kept` are the labelled rows that the archive lacks, and `waiting` the last that wait."""
+    archive, scored = archive.with_rows(kept), kept[-n_latest:].scored().in_order()
     recent = scored[-min(RECENT_ROWS, (len(scored) + 1) // 2) :]
     earlier = scored[: len(scored) - len(recent)][-4 * RECENT_ROWS :]
-    waiting = pending.latest(MOST_WAITING)
-    estimate = None if waiting is None else estimate_score(scored, waiting)
+    estimate = estimate_score(scored, waiting)
     periods, labels = np.divmod(archive.keys, MAX_LABELS)
     names = schema.labels.names_of(np.arange(schema.labels.n_labels)).tolist()
     return Report(
         served_score=_score(archive.counts.sum(axis=0)) if archive.n_rows.any() else None,
         n_scored=int(archive.n_rows.sum()),
-        recent_score=recent.micro_f1() if len(recent) else None,
+        recent_score=recent.micro_f1(recent.predicted) if len(recent) else None,
         n_recent=len(recent),
         estimated_score=None if estimate is None else estimate[0],
         estimated_interval=None if estimate is None else estimate[1],
@@ -58,8 +57,10 @@ def _dense(keys: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
     return table
 
 
-def _timeline(archive: Archive, totals: Any, schema: Schema) -> list[dict[str, Any]]:
-    scores, (sums, n_statistics) = _score(_dense(*totals, MAX_PERIODS)), archive.statistics  # type: ignore[call-arg]
+def _timeline(
+    archive: Archive, totals: tuple[np.ndarray, np.ndarray], schema: Schema
+) -> list[dict[str, Any]]:
+    scores, (sums, n_statistics) = _score(_dense(*totals, MAX_PERIODS)), archive.statistics
     return [
         {
             "start": period * archive.period,
@@ -75,10 +76,12 @@ def _timeline(archive: Archive, totals: Any, schema: Schema) -> list[dict[str, A
     ]
 
 
-def _labels(names: list[Any], totals: Any, earlier: Rows, recent: Rows) -> dict[str, Any]:
+def _labels(
+    names: list[Any], totals: tuple[np.ndarray, np.ndarray], earlier: Rows, recent: Rows
+) -> dict[str, Any]:
     """Return the columns of the table of labels, of which those that lost most come first."""
     whole, before, now = (
-        _dense(*counts, len(names))  # type: ignore[call-arg]
+        _dense(*counts, len(names))
         for counts in (
             totals,
             *(label_counts(rows, np.zeros(len(rows), int)) for rows in (earlier, recent)),

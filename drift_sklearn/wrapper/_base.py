@@ -1,11 +1,8 @@
 """What the wrapper shares with the timer that it is measured against."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from copy import deepcopy
-from functools import partial
-from operator import is_not
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
@@ -14,6 +11,7 @@ from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 from tqdm import tqdm
 
+from .._input import Column, UserX, UserY
 from .._input.features import FeatureSchema, InputRules
 from .._input.frames import column_names
 from .._input.grouping import shuffled_if_grouped
@@ -21,45 +19,50 @@ from .._input.schema import Schema
 from .._input.space import LabelSpace
 from .._rows.record import Rows
 from .._rows.scores import to_scores
-from .._rows.tables import count_rows
+from .._rows.tables import Features, count_rows
+from .._saving import Plain
+from .._support.interrupts import interruptible
+from .._support.locks import Locks
 from ..learners import OnlineLogistic
 from ..learners._choice import rules_for
 from ..learners._classifier import StreamClassifier
-from ..learners._foreign.traits import is_frozen, is_stock, is_trained, layers
-from ..learners._pace import Pace
+from ..learners._foreign.traits import is_frozen, is_native, is_stock, is_trained, layers
+from ..learners._protocol import Estimator
 from ..learners._result import BatchResult
-from ..reporting import Report, make_report
-from ._assembly import Plan, assemble, schema_for_trained
+from ..reporting import MOST_WAITING, Report, make_report
+from ._answers import Answers
 from ._events import DriftEvent, event_as_row
-from ._stream import Settings, Steps, Stream
-from ._threshold import make_cutoff
+from ._log import Batch
+from ._loop import Observer, Stream
+from ._start import Plan, labels_of, new_stream
+from ._threshold import Setting
 
 _SECONDS_BEFORE_BAR = 2
 
 
-class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
+class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
     """Serves an estimator, remembers what it served, and replaces it as its `_plan` says."""
 
-    estimator: Any
-    threshold: Any
-    batch_size: Any
+    estimator: Estimator
+    threshold: Setting
+    batch_size: int | str
     verbose = False
     _learner: Stream
-    _live: tuple[Any, ...] | None = None  # the parameters that `_settings` were made from
-    _settings: Settings
-
-    _label_names: list[Any] | None
+    _label_names: list[str] | None
+    _is_standing_by: bool  # it holds a trained model, and has not had any rows yet
+    _caches = "_locks", "_preview"
+    _preview: "BaseWrapper | None" = None  # what it would be after the last rows that it predicted
 
     @classmethod
     def from_fitted(
         cls,
-        estimator: Any,
-        X: Any = None,
-        y: Any = None,
+        estimator: Estimator,
+        X: UserX = None,
+        y: UserY = None,
         *,
-        time: Any = None,
-        label_names: Any = None,
-        **params: Any,
+        time: Column = None,
+        label_names: Column = None,
+        **params: object,
     ) -> Self:
         """Wrap a copy of a trained model. Until labels come, its output is that model's own.
 
@@ -94,19 +97,22 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
             )
         model.estimator = estimator if is_frozen(estimator) else deepcopy(estimator)
         model.from_fitted_ = True
-        model._label_names = None if label_names is None else list(label_names)
+        model._label_names = None if label_names is None else [str(name) for name in label_names]
         if X is None:
             model._stand_by()
         else:
-            rows = model._go_on(X, y, {"time": time})
-            model._learner.learn_history(shuffled_if_grouped(rows), teaches_model=False)
+            rows = shuffled_if_grouped(model._go_on(X, y, (None, time)))
+            model._learner.learn_history(rows, model._schema.labels.n_labels, teaches_model=False)
         return model
 
-    def monitor(self, X: Any, *, ids: Any = None, time: Any = None, served: Any = None) -> Any:
+    @interruptible
+    def monitor(
+        self, X: UserX, *, ids: Column = None, time: Column = None, served: UserX = None
+    ) -> UserY:
         """Predict rows that have no labels yet, and remember what was served.
 
         The label-free detectors watch the predictions. Pass the rows to :meth:`partial_fit` when
-        their labels come: late, in any order, or never.
+        their labels come: late, in any order, or never. A call that fails changes nothing.
 
         Parameters
         ----------
@@ -126,19 +132,19 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
         y : ndarray or list of lists of str
             What :meth:`predict` returns, or what `served` gives at the present threshold.
         """
-        with self._lock:
-            self._fitted()._prepare(X)
-            schema = self._schema
-            given = None if served is None else _check_served(served, X, schema.labels)
-            rows = schema.read(X, ids, time)
-            if rows.size == 1 and given is None and self._settings.may_wait:
-                return schema.labels.answer(
-                    self._learner.monitor_one(rows, self._settings), self._cuts()[0]
-                )
-            return schema.labels.decode(self._learner.monitor(rows, given, self._settings))
+        with self._locks.state:
+            before = self._fitted()._snapshot()
+            try:
+                self._get_ready(X)
+                labels = self._schema.labels
+                given = None if served is None else _check_served(served, X, labels)
+                return labels.decode(self._learner.serve(self._schema.read(X, ids, time), given))
+            except Exception:
+                self._go_back(*before)
+                raise
 
     @available_if(lambda self: self._has_decision_function())
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: UserX) -> np.ndarray:
         """Return the estimator's own ``decision_function``. It exists only for a 1-D `y`.
 
         Parameters
@@ -151,10 +157,11 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
         scores : ndarray of shape (n_rows,) or (n_rows, n_classes)
             As the estimator gives them.
         """
-        with self._lock:
-            X = self._check_features(X)
-            return np.asarray(self.estimator_.decision_function(X))
+        with self._locks.state:
+            model, X = self._read(X)
+            return np.asarray(model._serving_estimator().decision_function(X))
 
+    @interruptible
     def report(self) -> Report:
         """Say how the model is doing. It is cheap, and changes nothing.
 
@@ -163,26 +170,28 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
         report : Report
             Served and estimated scores, labels and events.
         """
-        with self._lock:
-            stream = self._settled()
-            events = [event_as_row(event) for event in stream.journal.events]
-            waiting = stream.intake.n_waiting, stream.intake.pending
-            return make_report(stream.store, stream.archive, *waiting, events, self._schema)
+        with self._locks.state:
+            log = self._caught_up().log
+            labelled = log.archive, log.latest(log.n_entries), log.capacity
+            waiting = log.waiting(MOST_WAITING), log.index.n_waiting
+            events = [event_as_row(event) for event in self.drift_events_]
+            return make_report(*labelled, *waiting, events, self._schema)
 
     @property
-    def estimator_(self) -> Any:
-        with self._lock:
-            return self._settled().server.model.learner.as_estimator(self._schema)
+    def estimator_(self) -> Estimator:
+        with self._locks.state:
+            # Other people's estimators know nothing of our locks, so one that learns is copied.
+            return self._serving_estimator(as_copy=self._fitted()._learner.may_fail)
 
     @property
     def drift_events_(self) -> list[DriftEvent]:
-        with self._lock:
-            return self._settled().journal.events
+        with self._locks.state:
+            return [followup.event for followup in self._caught_up().events.listed]
 
     @property
-    def threshold_(self) -> Any:
-        with self._lock:
-            cuts, labels = self._settled().server.cutoff.cuts, self._schema.labels
+    def threshold_(self) -> float | np.ndarray:
+        with self._locks.state:
+            cuts, labels = self._caught_up().server.threshold.cuts, self._schema.labels
             if isinstance(self.threshold, float):
                 return self.threshold
             assert cuts is not None
@@ -198,121 +207,145 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
             tags.classifier_tags.poor_score = base_tags.poor_score
         return tags
 
-    def _attributes(self) -> dict[str, Any]:
+    def _attributes(self) -> Plain:
         if self.__sklearn_is_fitted__():
-            self._settled()
-        return {
-            key: one
-            for key, one in super()._attributes().items()
-            if key not in ("_live", "_settings")
-        }
+            self._caught_up()
+        return super()._attributes()
 
     @property
-    def _base(self) -> Any:
+    def _base(self) -> Estimator:
         return OnlineLogistic() if self.estimator is None else self.estimator
 
     def _plan(self) -> Plan:
         """Read the parameters that hold for a whole stream."""
         raise NotImplementedError
 
-    def _policy(self) -> Any:
+    def _policy(self) -> str:
         raise NotImplementedError
 
-    def _live_parameters(self) -> tuple[Any, ...]:
-        """Return the parameters that may change between calls, the threshold first."""
-        return self.threshold, self.batch_size
-
     def _begin(
-        self, X: Any, y: Any, classes: Any, columns: dict[str, Any], is_whole_stream: bool
+        self, X: UserX, y: UserY, classes: Column, columns: tuple[Column, ...], is_fit: bool
     ) -> Rows:
         self.from_fitted_, self._label_names = False, None
-        if is_frozen(self._base) or (not is_whole_stream and is_trained(self._base)):
+        if is_frozen(self._base) or (not is_fit and is_trained(self._base)):
             return self._go_on(X, y, columns)
-        return super()._begin(X, y, classes, columns, is_whole_stream)
-
-    def _go_on(self, X: Any, y: Any, columns: dict[str, Any]) -> Any:
-        """Begin a stream with a copy of the trained estimator, and return its first rows."""
-        features = FeatureSchema(X, self._input_rules(is_trained=True), type(self).__name__)
-        schema, n_own = schema_for_trained(self._base, features, X, y, self._label_names)
-        rows = None if y is None else schema.read_labelled(X, y, **columns)
-        self._adopt(schema, assemble(self._plan(), schema, n_own))
-        schema.labels.keeps_probabilities = self.from_fitted_
+        rows = super()._begin(X, y, classes, columns, is_fit)
+        self._start(self._schema, self._learner)
         return rows
+
+    def _new_learner(self, schema: Schema, X: Features) -> Stream:
+        return new_stream(self._plan(), schema, X)
+
+    def _go_on(self, X: UserX, y: UserY, columns: tuple[Column, ...]) -> Rows:
+        """Begin a stream with a copy of the trained estimator, and return its first rows."""
+        features, checked = self._features_for_trained(X)
+        labels, n_own = labels_of(self._base, checked, y, self._label_names)
+        schema = Schema(features, labels)
+        rows = schema.read(X) if y is None else schema.read_labelled(X, y, *columns)
+        labels.keeps_probabilities = self.from_fitted_
+        self._start(schema, new_stream(self._plan(), schema, checked, n_own))
+        return rows
+
+    def _features_for_trained(self, X: UserX) -> tuple[FeatureSchema, Features]:
+        features = FeatureSchema(X, self._input_rules(is_trained=True), type(self).__name__)
+        if is_native(self._base):  # it knows its columns
+            vars(features).update(vars(self._base._schema.features), owner=features.owner)
+        return features, features.check(X)
 
     def _stand_by(self) -> None:
         """Hold a trained model until its first rows show what it takes and what it gives."""
-        names = self._label_names and [str(name) for name in self._label_names]
+        names = self._label_names
         features = FeatureSchema(None, InputRules(raw=True), type(self).__name__)
         schema = Schema(features, LabelSpace("matrix", len(names or ()), names))
-        self._adopt(
-            schema, assemble(self._plan()._replace(threshold=0.5), schema, None, is_idle=True)
-        )
-        self._is_standing_by = True
+        self._learner = new_stream(self._plan()._replace(threshold=0.5), schema, None, 0)
+        self._schema, self._is_standing_by = schema, True
 
-    def _new_learner(self, schema: Schema) -> Stream:
-        return assemble(self._plan(), schema, None)
+    def _start(self, schema: Schema, stream: Stream) -> None:
+        self._schema, self._learner = schema, stream
+        self._is_standing_by, self._preview = False, None
+        self._follow_parameters()
 
-    def _adopt(self, schema: Schema, learner: Any) -> Self:
-        self._is_standing_by, self._threshold_in_use = False, deepcopy(self.threshold)
-        self._live = None
-        super()._adopt(schema, learner)
-        self._apply_parameters()
-        return self
+    def _follow_parameters(self) -> None:
+        parameters = self.threshold, self.batch_size, self._policy()
+        if not (self._is_standing_by or self._learner.follows(*parameters)):
+            self._check_parameters()
+            self._learner.configure(*parameters)
 
-    def _prepare(self, X: Any) -> None:
+    def _get_ready(self, X: UserX) -> None:
         if self._is_standing_by:
-            self._go_on(X, None, {})
-        known, live = self._live, self._live_parameters()
-        if known is None or any(map(is_not, known, live)):
-            self._apply_parameters()
+            self._go_on(X, None, ())
+        self._follow_parameters()
 
-    def _apply_parameters(self) -> None:
-        self._check_parameters()
-        stream, server = self._learner, self._learner.server
-        if self._live is not None:
-            stream.settle(self._settings)
-        if not np.array_equal(self.threshold, self._threshold_in_use):
-            stream.set_cutoff(make_cutoff(self.threshold, self._schema.labels))
-            self._threshold_in_use = deepcopy(self.threshold)
-        pace = Pace(server.model.learner.is_row_by_row and server.blend is None, self.batch_size)
-        policy = self._policy()
-        may_wait = pace.is_row_by_row and policy.holds_trials
-        settings = Settings(policy, pace, partial(_paused, self._lock), may_wait)
-        self._live, self._settings = self._live_parameters(), settings
+    def _read(self, X: UserX) -> tuple["BaseWrapper", Features]:
+        if not self._fitted()._is_standing_by:
+            self._follow_parameters()
+            return self, self._schema.features.check(X)
+        # Predicting must not fix the form of the stream, so a twin does it.
+        (features, checked), twin = self._features_for_trained(X), self._preview
+        if twin is None or vars(twin._schema.features) != vars(features):
+            twin = type(self).__new__(type(self))
+            twin.__dict__.update(vars(self))
+            twin._go_on(X, None, ())
+        twin.__dict__.update(self.get_params(deep=False))
+        twin._follow_parameters()
+        self._preview = twin
+        return twin, checked
 
-    def _settled(self) -> Stream:
-        stream = self._fitted()._learner
-        if not self._is_standing_by:
-            self._prepare(None)
-            stream.settle(self._settings)
-        return stream
+    def _labels(self) -> LabelSpace:
+        return (self._preview or self._fitted())._schema.labels
 
-    def _accept(self, rows: Rows) -> None:
-        self._learner.server.model.learner.accept(rows)
+    def _caught_up(self) -> Stream:
+        self._fitted()._follow_parameters()
+        self._learner.catch_up()
+        return self._learner
+
+    def _serving_estimator(self, as_copy: bool = False) -> Estimator:
+        server, schema, locks = self._learner.server, self._schema, self._locks
+        learner = server.model.learner
+        if as_copy:
+            learner, schema, locks = learner.copy(), deepcopy(schema), Locks()
+        estimator = learner.as_estimator(schema, locks)
+        return estimator if server.fixed_steps is None else server.fixed_steps.put_back(estimator)
 
     def _cuts(self) -> tuple[np.ndarray | None, float]:
-        cutoff = self._learner.server.cutoff
-        return cutoff.cuts, cutoff.floor
+        threshold = self._learner.server.threshold
+        return threshold.cuts, threshold.floor
 
-    def _learn(self, rows: Rows, steps: Steps | None = None) -> Any:
+    def _batch_size(self) -> int:
+        return self._learner.batch_size
+
+    def _backup(self, rows: Rows) -> Callable[[], Stream] | None:
+        stream = self._learner
+        # A reset may bring a model whose first fit is still to come.
+        is_foreseeable = rows.size <= stream.most_at_once and stream.policy != "reset"
+        if self._may_fail_midway(rows) or not (is_foreseeable or stream.is_row_by_row):
+            return stream.backup(rows)
+        return None
+
+    def _learn(self, rows: Rows) -> None:
+        self._run(self._learner.log.sort_out(rows))
+
+    def _run(self, batch: Batch, *observers: Observer) -> None:
+        stream, n_labels = self._learner, self._schema.labels.n_labels
         if not self.verbose:
-            return self._learner.learn(rows, self._settings, steps)
-        with tqdm(total=len(rows), unit="row", delay=_SECONDS_BEFORE_BAR) as bar:
-            return self._learner.learn(rows, self._settings._replace(progress=bar.update), steps)
+            stream.learn(batch, n_labels, self._locks, observers)
+            return
+        with tqdm(total=len(batch.rows), unit="row", delay=_SECONDS_BEFORE_BAR) as bar:
+            observers += (lambda step, _: bar.update(len(step)),)
+            stream.learn(batch, n_labels, self._locks, observers)
 
     def _learn_whole_stream(self, rows: Rows) -> None:
-        shuffled = shuffled_if_grouped(rows)
-        if shuffled is rows and not self._learner.server.model.learner.is_static:
-            self._learn(rows)
-        else:
-            self._learner.learn_history(shuffled, teaches_model=True)
+        stream, shuffled = self._learner, shuffled_if_grouped(rows)
+        if shuffled is not rows:
+            stream.learn_history(shuffled, self._schema.labels.n_labels, teaches_model=True)
+            return
+        self._learn(rows)
+        stream.end_fit(self._locks)
 
     def _test_then_train(self, rows: Rows) -> BatchResult:
-        journal = self._settled().journal
-        steps: Steps = []
-        n_listed, order = journal.n_listed, self._learn(rows, steps)
-        events = journal.events[max(len(journal.events) - (journal.n_listed - n_listed), 0) :]
-        return BatchResult(self._schema.labels, steps, order, events)
+        answers = Answers(self._caught_up(), self._learner.log.sort_out(rows))
+        self._run(answers.batch, answers.note)
+        return answers.result(self._schema.labels)
 
     def _input_rules(self, is_trained: bool = False) -> InputRules:
         return rules_for(self._base, is_trained)
@@ -327,20 +360,11 @@ class StreamKeeper(MetaEstimatorMixin, StreamClassifier):
         return (
             is_bare
             and self._schema.labels.classes is not None
-            and hasattr(self.estimator_, "decision_function")
+            and hasattr(self._serving_estimator(), "decision_function")
         )
 
 
-@contextmanager
-def _paused(lock: Any) -> Iterator[None]:
-    lock.release()
-    try:
-        yield
-    finally:
-        lock.acquire()
-
-
-def _check_served(served: Any, X: Any, labels: LabelSpace) -> np.ndarray:
+def _check_served(served: UserX, X: UserX, labels: LabelSpace) -> np.ndarray:
     names = column_names(served)
     if names is not None and labels.names is not None and names != labels.names[: len(names)]:
         raise ValueError("The columns of served must be in the order of label_names_.")

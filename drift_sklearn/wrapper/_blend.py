@@ -6,14 +6,21 @@ the model expected. It starts as the model alone, and learns by Newton steps fro
 they were when a row was served.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit
 
+from .._input.features import FeatureSchema
 from .._rows.record import Rows
 from .._rows.scores import Scores, to_dense
 from .._rows.sparse import SparseRows
+from .._rows.tables import Features
 from .._saving import Component
-from ._companion import Companion
+from .._support.log import logger
+from ..learners._choice import new_learner, rules_for
+from ..learners._protocol import Estimator, Learner, Task
+from ._threshold import Threshold
 
 RATE_HALF_LIVES = np.array([30, 300, 3000])
 _RATE_PRIOR = 1.0  # positives that are added to both the seen and the expected ones
@@ -26,11 +33,50 @@ _LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F
 MODEL, COMPANION = range(2)
 
 
+class Companion(Component, kind="companion"):
+    """An online learner that reads the rows in its own way. Those that it cannot, pass it by."""
+
+    def __init__(self, template: Estimator) -> None:
+        self.template = template
+        self.features: FeatureSchema | None = None
+        self.learner: Learner | None = None
+        self.has_warned = False
+
+    def scores(self, X: Features, floor: float) -> Scores | None:
+        if self.learner is None or self.features is None:
+            return None
+        try:
+            return self.learner.scores(self.features.check(X), floor)
+        except Exception as error:
+            logger.debug("The companion cannot predict these rows: %s", error)
+            return None
+
+    def learn(self, rows: Rows, task: Task) -> None:
+        try:
+            features = self.features
+            features = features or FeatureSchema(rows.X, rules_for(self.template), "The companion")
+            rows = rows.replace(X=features.check(rows.X))
+            if self.learner is None:
+                columns = tuple(features.text_columns)
+                own = replace(task, n_features=features.n_features, text_columns=columns)
+                self.features, self.learner = features, new_learner(self.template, own)
+            self.learner.accept(rows)
+            self.learner.learn_history(rows)
+        except Exception as error:
+            if not self.has_warned:
+                logger.warning("The companion cannot learn these rows, and skips them: %s", error)
+            self.has_warned = True
+
+    def grow(self, n_labels: int) -> None:
+        if self.learner is not None:
+            self.learner.grow(n_labels)
+
+
 class Blend(Component, kind="blend"):
     """Labels that the model does not know get the companion's scores as they are."""
 
-    def __init__(self, companion: Companion) -> None:
-        self.companion = companion
+    def __init__(self, companion: Companion, threshold: Threshold) -> None:
+        self.companion, self.threshold = companion, threshold
         self.weights = np.eye(4 + len(RATE_HALF_LIVES))[MODEL]
         self.curvature = np.zeros((len(self.weights),) * 2)
         self.is_trained = False
@@ -41,10 +87,11 @@ class Blend(Component, kind="blend"):
         self.errors = np.zeros((2, 0))  # each label's squared ones, of the model and the companion
 
     def mix(
-        self, X: object, own: Scores, known: np.ndarray, width: int, floor: float
+        self, X: Features, own: Scores, learner: Learner, floor: float
     ) -> tuple[Scores, SparseRows]:
         """Return the blended scores, and the inputs that are worth learning from."""
         second = self.companion.scores(X, min(floor, -LIMIT))
+        known, width = learner.known_labels(), learner.task.n_labels
         n_own = int(known.max(initial=-1)) + 1
         first, is_blended = (
             to_dense(own, max(n_own, own.shape[1]))[:, :n_own],
@@ -53,10 +100,9 @@ class Blend(Component, kind="blend"):
         is_blended[known] = True
         others = first if second is None else _first_columns(second, n_own)
         pair = first.clip(-LIMIT, LIMIT), others.clip(-LIMIT, LIMIT)
-        self._make_room(n_own)
-        seen, expected = self.rates[:, :, :n_own] + _RATE_PRIOR
+        seen, expected = _widened(self.rates, n_own)[..., :n_own] + _RATE_PRIOR
         shared = np.vstack([np.log(seen / expected), np.ones(n_own)])
-        own_errors, other_errors = self.errors[:, :n_own]
+        own_errors, other_errors = _widened(self.errors, n_own)[:, :n_own]
         lead = (own_errors - other_errors) / (own_errors + other_errors + _ERROR_PRIOR)
         by_row = (*pair, lead * (pair[COMPANION] - pair[MODEL]))
         mixed = first
@@ -77,8 +123,11 @@ class Blend(Component, kind="blend"):
 
     def learn(self, rows: Rows, is_current: np.ndarray) -> None:
         """Learn from the served inputs of rows. `is_current` marks those of today's model."""
+        self.threshold.tune(rows, rows.scores)
+        if rows.blend_inputs is None:
+            return
         inputs = rows.only_known(rows.blend_inputs)
-        self._make_room(inputs.width)
+        self.rates, self.errors = (_widened(one, inputs.width) for one in (self.rates, self.errors))
         fading = 0.5 ** (np.arange(len(rows))[::-1] / RATE_HALF_LIVES[:, np.newaxis]) * is_current
         self.rates *= 0.5 ** (len(rows) / RATE_HALF_LIVES[:, np.newaxis])
         self.errors *= 0.5 ** (len(rows) / HALF_LIFE)
@@ -103,10 +152,11 @@ class Blend(Component, kind="blend"):
         self.curvature += curvature
         self.is_trained = True
 
-    def _make_room(self, width: int) -> None:
-        if (n_more := width - self.errors.shape[1]) > 0:
-            self.rates = np.pad(self.rates, ((0, 0), (0, 0), (0, n_more)))
-            self.errors = np.pad(self.errors, ((0, 0), (0, n_more)))
+
+def _widened(by_label: np.ndarray, width: int) -> np.ndarray:
+    if (n_more := width - by_label.shape[-1]) <= 0:
+        return by_label
+    return np.concatenate([by_label, np.zeros((*by_label.shape[:-1], n_more))], axis=-1)
 
 
 def _add(totals: np.ndarray, table: SparseRows, amounts: np.ndarray) -> None:

@@ -1,9 +1,9 @@
 """The meta-estimator's public face."""
 
-from typing import Any, Self
+from typing import Self
 
-from .._saving import exported_from
 from .._support.parameters import (
+    Seed,
     check_batch_size,
     check_flag,
     check_integer,
@@ -15,13 +15,14 @@ from ..detectors import AllRound, DriftDetector
 from ..learners import OnlineLogistic
 from ..learners._choice import is_incremental
 from ..learners._foreign.traits import check_classifier
-from ._assembly import Plan
-from ._base import StreamKeeper
-from ._policies import POLICIES, Policy
-from ._threshold import check_threshold
+from ..learners._protocol import Estimator
+from ._base import BaseWrapper
+from ._loop import POLICIES
+from ._start import Plan
+from ._threshold import Setting, check_threshold
 
 
-def _check_detector(detector: Any, name: str) -> None:
+def _check_detector(detector: object, name: str) -> None:
     if not isinstance(detector, DriftDetector):
         raise TypeError(
             f"{name} must be a DriftDetector instance such as LD3(), got {detector!r}. "
@@ -30,15 +31,14 @@ def _check_detector(detector: Any, name: str) -> None:
     detector.check_parameters()
 
 
-def _check_companion(companion: Any, name: str) -> None:
+def _check_companion(companion: Estimator, name: str) -> None:
     if companion is not None:
         check_classifier(companion, name)
         if not is_incremental(companion):
             raise TypeError(f"{name} must be able to learn batch by batch, got {companion!r}.")
 
 
-@exported_from("drift_sklearn")
-class DriftAwareMultiLabel(StreamKeeper):
+class DriftAwareMultiLabel(BaseWrapper):
     """Keep a multi-label classifier accurate on a stream that changes.
 
     Each row is predicted, the prediction is shown to a drift detector, and only then is the row
@@ -62,8 +62,8 @@ class DriftAwareMultiLabel(StreamKeeper):
         :class:`~drift_sklearn.learners.OnlineLogistic` beside an estimator that has only
         ``fit``, and none beside any other.
     on_drift : {"challenge", "refit", "reset", "ignore"}, default="challenge"
-        "challenge" serves the refitted clone once it proves better, and "refit" at once.
-        "reset" serves an empty clone, as the papers do. "ignore" only records the event.
+        "challenge" serves the refitted clone once it proves better, and "refit" without
+        a trial. "reset" serves an empty clone, as the papers do. "ignore" only records the event.
     buffer_size : int or "auto", default="auto"
         Most rows whose features are kept, for refits and to explain events. "auto" keeps 50,000
         for an estimator that has only ``fit``. Any other is refitted on at most 2,000, and
@@ -137,17 +137,17 @@ class DriftAwareMultiLabel(StreamKeeper):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator = None,
         detector: DriftDetector | None = None,
         *,
-        threshold: Any = 0.5,
-        companion: Any = "auto",
+        threshold: Setting = 0.5,
+        companion: Estimator = "auto",
         on_drift: str = "challenge",
         buffer_size: int | str = "auto",
         batch_size: int | str = "auto",
         max_retired: int = 3,
         max_events: int = 1000,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
@@ -162,7 +162,7 @@ class DriftAwareMultiLabel(StreamKeeper):
         self.random_state = random_state
         self.verbose = verbose
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters, also those of the default estimator, companion and detector.
 
         Parameters
@@ -180,19 +180,19 @@ class DriftAwareMultiLabel(StreamKeeper):
             is_tuned = any(key.startswith(f"{name}__") for key in params)
             if is_tuned and isinstance(params.get(name, getattr(self, name)), str | None):
                 params[name] = default()
-        with self._lock:
+        with self._locks.state:
             super().set_params(**params)
         return self
 
     @property
     def detector_(self) -> DriftDetector:
-        with self._lock:
-            return self._settled().detector
+        with self._locks.state:
+            return self._caught_up().watch.detector
 
     @property
     def n_alarms_dismissed_(self) -> int:
-        with self._lock:
-            return self._settled().journal.n_dismissed
+        with self._locks.state:
+            return self._caught_up().events.n_dismissed
 
     def _plan(self) -> Plan:
         companion = self.companion
@@ -202,8 +202,5 @@ class DriftAwareMultiLabel(StreamKeeper):
         limits = self.buffer_size, self.max_retired, self.max_events
         return Plan(self._base, companion, detector, self.threshold, *limits, self.random_state)
 
-    def _policy(self) -> Policy:
-        return POLICIES[self.on_drift]
-
-    def _live_parameters(self) -> tuple[Any, ...]:
-        return self.threshold, self.batch_size, self.on_drift
+    def _policy(self) -> str:
+        return self.on_drift

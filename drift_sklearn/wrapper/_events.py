@@ -1,12 +1,18 @@
-"""The record of one drift."""
+"""The record of one drift, and what the wrapper keeps to follow it up."""
 
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+
 from .._input.times import format_date
-from .._saving import Component, exported_from
+from .._rows.record import Rows
+from .._rows.scores import f1
+from .._saving import Component
+from .._support.log import logger
 from ..detectors import Change
+from ._bet import Bet
 
 _CHANGES_PRINTED = 3
 _OUTCOMES = {
@@ -23,7 +29,6 @@ _OUTCOMES = {
 }
 
 
-@exported_from("drift_sklearn")
 @dataclass(frozen=True)
 class FeatureChange(Component, kind="feature change"):
     """A word, a category or a numeric feature that moved in an event.
@@ -44,7 +49,7 @@ class FeatureChange(Component, kind="feature change"):
     'outage' went from 1.0% to 20.0% of rows
     """
 
-    name: Any
+    name: str | int
     before: float
     after: float
     is_word: bool
@@ -56,7 +61,6 @@ class FeatureChange(Component, kind="feature change"):
         return f"the mean of {name} went from {self.before:.4g} to {self.after:.4g}"
 
 
-@exported_from("drift_sklearn")
 @dataclass
 class DriftEvent(Component, kind="event"):
     """One lasting change or one swap of models. ``print`` it to read it as prose.
@@ -129,6 +133,57 @@ class DriftEvent(Component, kind="event"):
 
     def __str__(self) -> str:
         return f"{describe_alarm(self)} {describe_outcome(self)}"
+
+
+class Followup(Component, kind="follow-up"):
+    """Keeps an event up to date. One that is not listed is a suspicion, until it brings a swap."""
+
+    def __init__(self, event: DriftEvent, due: int) -> None:
+        self.event, self.is_listed = event, False
+        self.due = due  # adaptation can begin once a labelled row has reached this position
+        self.start, self.index = event.start, event.index  # of its latest alarm
+        self.first_scored = event.index + 1  # the event's scores cover the rows from here on
+        self.counts = np.zeros((2, 3), np.int64)  # before and after: hits, sizes and rows
+        self.do_old_rows_mislead: bool | None = None  # a fit-only model; None until that is known
+
+    def go_on(self, index: int, time: datetime | None, start: int | None, due: int) -> None:
+        """Take a further alarm of the same slow slide."""
+        self.event.until, self.event.until_time = index, time
+        self.start, self.index, self.due, self.do_old_rows_mislead = start, index, due, None
+
+    def count(self, rows: Rows, sign: int) -> None:
+        """Add labelled rows to the event's scores, or take them out."""
+        event = self.event
+        rows = rows.where((rows.position >= self.first_scored) & (rows.position <= event.index))
+        if event.start is not None and len(rows := rows.scored()):
+            counts = np.vstack([rows.f1_counts(rows.predicted), np.ones(len(rows), np.int64)])
+            sides = np.array([rows.position < event.start, rows.position >= event.start])
+            self.counts += sign * sides @ counts.T
+            event.score_before, event.score_after = (
+                float(f1(hits, size)) if n_rows else None for hits, size, n_rows in self.counts
+            )
+
+    def conclude(self, outcome: str, bet: Bet | None = None) -> None:
+        """Record an outcome that is no swap. It does not hide an earlier swap."""
+        if self.event.replaced_at is None:
+            self._announce(outcome, bet)
+
+    def swap(self, outcome: str, row: int, time: datetime | None, bet: Bet | None = None) -> None:
+        event = self.event
+        if outcome == "reverted":
+            event.reverted_at = row
+            self._announce(event.outcome, None)
+        else:
+            event.replaced_at, event.replaced_time, event.reverted_at = row, time, None
+            self._announce(outcome, bet)
+
+    def _announce(self, outcome: str, bet: Bet | None) -> None:
+        self.event.outcome = outcome
+        if bet is not None and bet.n_rows:
+            own, served = bet.scores
+            self.event.gain, self.event.n_compared = own - served, bet.n_rows
+        if self.is_listed:
+            logger.info("%s", str(self.event))  # as text, since the event may yet change
 
 
 def _place(row: int, time: datetime | None) -> str:

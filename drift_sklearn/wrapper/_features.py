@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,7 @@ from scipy import sparse
 from .._input.frames import columns_of
 from .._rows.record import Rows
 from .._rows.sparse import SparseRows
-from .._rows.tables import is_frame
+from .._rows.tables import is_frame, take
 from ._events import FeatureChange
 
 _ROWS_EACH_SIDE, _FEWEST_ROWS = 500, 10
@@ -30,7 +31,7 @@ def moved_features(rows: Rows, start: int, names: list[str] | None) -> tuple[Fea
     is_text = getattr(rows.X, "ndim", 2) == 1
     size = _TEXTS_EACH_SIDE if is_text else _ROWS_EACH_SIDE
     before, after = (
-        Rows(len(rows), rows.X)[np.unique(np.linspace(first, stop - 1, size).astype(int))].X
+        take(rows.X, np.unique(np.linspace(first, stop - 1, size).astype(int)))
         for first, stop in ((0, n_before), (n_before, len(rows)))
     )
     if isinstance(before, SparseRows) or sparse.issparse(before):
@@ -50,9 +51,9 @@ def moved_features(rows: Rows, start: int, names: list[str] | None) -> tuple[Fea
     return tuple(change for _, change in sorted(ranked, key=lambda entry: -entry[0])[:_MOST_LISTED])
 
 
-def _words(before: Any, after: Any, prefix: str) -> Ranked:
+def _words(before: np.ndarray, after: np.ndarray, prefix: str) -> Ranked:
     old, new = (
-        Counter(word for text in texts for word in set(_WORD.findall(str(text or "").lower())))
+        Counter(chain.from_iterable(set(_WORD.findall(str(text or "").lower())) for text in texts))
         for texts in (before, after)
     )
     words = sorted(word for word, count in (old + new).items() if count >= _FEWEST_ROWS)
@@ -64,7 +65,7 @@ def _words(before: Any, after: Any, prefix: str) -> Ranked:
     return _rank(shares, shares, (len(before), len(after)), [prefix + word for word in words], True)
 
 
-def _numbers(before: np.ndarray, after: np.ndarray, names: Any) -> Ranked:
+def _numbers(before: np.ndarray, after: np.ndarray, names: Sequence[str | int]) -> Ranked:
     with np.errstate(all="ignore"):
         means, squares = (
             np.array(
@@ -78,7 +79,9 @@ def _numbers(before: np.ndarray, after: np.ndarray, names: Any) -> Ranked:
     return _rank(means, squares, (len(before), len(after)), names, False)
 
 
-def _sparse_numbers(before: Any, after: Any, names: list[str] | None) -> Ranked:
+def _sparse_numbers(
+    before: sparse.csr_matrix, after: sparse.csr_matrix, names: list[str] | None
+) -> Ranked:
     columns = np.union1d(before.indices, after.indices)
     means, squares = (
         np.array(
@@ -94,7 +97,13 @@ def _sparse_numbers(before: Any, after: Any, names: list[str] | None) -> Ranked:
     return _rank(means, squares, (before.shape[0], after.shape[0]), named, False)
 
 
-def _rank(means: np.ndarray, squares: np.ndarray, sizes: Any, names: Any, is_word: bool) -> Ranked:
+def _rank(
+    means: np.ndarray,
+    squares: np.ndarray,
+    sizes: tuple[int, int],
+    names: Sequence[str | int],
+    is_word: bool,
+) -> Ranked:
     """Rank columns by the difference of their two means, in standard errors."""
     with np.errstate(all="ignore"):
         variance = np.average(squares, 0, sizes) - np.average(means, 0, sizes) ** 2

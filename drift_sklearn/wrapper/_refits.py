@@ -3,133 +3,140 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from copy import deepcopy
-from typing import Any
+from typing import NamedTuple
 
 from .._rows.record import Rows
 from .._rows.scores import Scores
-from .._rows.store import RowStore
-from .._rows.tables import take
 from .._saving import Component
-from ..learners._pace import Pace
-from ._case import Case
-from ._server import Model, Server
+from ..learners._protocol import Learner
+from ._events import DriftEvent, Followup
+from ._log import Log
+from ._server import Model
+from ._trial import Challenger, copy_of
 
 # A fit-only model is refitted on at most this many rows for each one learned since its last fit.
 # So however many alarms come, the total cost is linear in the length of the stream.
 RATION = 3
 GROWN_ROWS = 4000  # until a fit has had this many, it is repeated whenever its rows have doubled
-_FEWEST_ROWS, _ROWS_TO_COMPARE = 10, 200
+_ROWS_TO_WAIT_FOR = {"challenge": 32, "refit": 300}  # since the change
+_FEWEST_ROWS, _ROWS_TO_COMPARE, _ROWS_TO_REVIVE = 10, 200, 2000
 _MISLEADING = 0.5  # old rows mislead if a change left the model less than this share of its score
 
-# Lets other threads use the wrapper for the duration.
-Pause = Callable[[], AbstractContextManager[Any]]
+
+class Fitting(NamedTuple):
+    """How a call wants models to be fitted."""
+
+    batch_size: int
+    serving_others: Callable[[], AbstractContextManager[None]]  # lets other threads in meanwhile
 
 
-class Refitter(Component, kind="refitter"):
-    """Makes the serving model's successors from the stored rows, at most `most_rows` of them."""
+class Refits(Component, kind="refits"):
+    """Makes the serving model's successors from the log's last entries, at most `most_rows`."""
 
-    def __init__(self, store: RowStore, server: Server, most_rows: int) -> None:
-        self.store, self.server, self.most_rows = store, server, most_rows
-        self.n_new_rows = 0
+    def __init__(self, log: Log, most_rows: int) -> None:
+        self.log, self.most_rows = log, most_rows
+        self.fitted_at = 0  # the number of entries at the last fit
 
-    def since(self, position: int) -> Rows:
-        return self.store.since(position, features=True)[-self.most_rows :]
-
-    def rows_for(self, case: Case, fewest: int) -> tuple[Rows, int] | None:
-        """Return the rows to fit and the first position that they may have, or None to wait.
-
-        It waits for `fewest` rows since the change, unless all up to the alarm are here.
-        """
-        serving = self.server.model
+    def first_position(self, policy: str, followup: Followup, serving: Model) -> int | None:
+        """Say from which position on a new model is to be fitted, or None to wait for more rows."""
+        if policy in ("reset", "retrain"):
+            return followup.index + 1 if policy == "reset" else 0
         if serving.learner.is_static:
-            return self._history_for(case)
-        rows = self.since(case.start or 0)
-        if case.start is None:
-            fewest = 1
-        elif (rows.position <= case.index).sum() > case.index - case.start:
-            fewest = _FEWEST_ROWS
-        return (rows, 0) if len(rows) >= min(fewest, self.most_rows) else None
+            return self._first_of_history(followup, serving.first_position)
+        if (start := followup.start) is None:
+            return 0
+        n_rows, fewest = self.log.count_since(start), _ROWS_TO_WAIT_FOR[policy]
+        if n_rows - self.log.count_since(followup.index + 1) > followup.index - start:
+            fewest = _FEWEST_ROWS  # all up to the alarm are here
+        return start if n_rows >= min(fewest, self.most_rows) else None
 
-    def _history_for(self, case: Case) -> tuple[Rows, int] | None:
-        first = self.server.model.first_position
-        if case.start is not None and case.start > first:
-            if not case.is_weighed:
-                around = self.store.since(case.start - 10 * _ROWS_TO_COMPARE).scored()
-                if (around.position >= case.start).sum() < _ROWS_TO_COMPARE:
+    def _first_of_history(self, followup: Followup, first: int) -> int | None:
+        if (start := followup.start) is not None and start > first:
+            if followup.do_old_rows_mislead is None:
+                around = self.log.since(start - 10 * _ROWS_TO_COMPARE).scored()
+                if (around.position >= start).sum() < _ROWS_TO_COMPARE:
                     return None
-                case.is_weighed, case.do_old_rows_mislead = (
-                    True,
-                    self._has_collapsed(around, case.start),
-                )
-            first = case.start if case.do_old_rows_mislead else first
-        n_rows = min(self.store.count_since(first), self.most_rows)
-        return (self.since(first), first) if 0 < n_rows <= RATION * self.n_new_rows else None
+                followup.do_old_rows_mislead = _has_collapsed(around, start)
+            first = start if followup.do_old_rows_mislead else first
+        n_rows = min(self.log.count_since(first), self.most_rows)
+        return first if 0 < n_rows <= RATION * (self.log.n_entries - self.fitted_at) else None
 
-    def _has_collapsed(self, rows: Rows, start: int) -> bool:
-        before, after = rows[rows.position < start], rows[rows.position >= start]
-        # A model that has only just arrived has no past, so it is held against its blend.
-        usual = (
-            before.micro_f1(before.tested)
-            if 4 * len(before) >= _ROWS_TO_COMPARE
-            else after.micro_f1()
-        )
-        return after.micro_f1(after.tested) < _MISLEADING * usual
-
-    def outgrown(self) -> Rows | None:
-        """Return the rows for a young fit-only model that could now be fitted on twice as many."""
-        model = self.server.model
-        n_fitted = getattr(model.learner, "n_fitted", 0)
-        if not 0 < n_fitted < min(GROWN_ROWS, self.most_rows) or self.n_new_rows < n_fitted:
-            return None
-        return self.since(model.first_position)
+    def is_outgrown(self, serving: Model) -> bool:
+        """Whether it is a young fit-only model that could now be fitted on twice as many rows."""
+        n_fitted, n_new = serving.learner.n_fitted, self.log.n_entries - self.fitted_at
+        if not 0 < n_fitted < min(GROWN_ROWS, self.most_rows):
+            return False
+        return min(n_new, serving.learner.n_seen - n_fitted) >= n_fitted
 
     def fit(
-        self, rows: Rows, first: int, case: Case | None, pace: Pace, pause: Pause
-    ) -> tuple[Model, Scores]:
-        """Return a new model, and its scores for the rows if those came free."""
-        serving = self.server.model
-        model = Model(serving.learner.blank(), serving.cutoff.for_new_model(), first)
-        self.n_new_rows = 0
-        scores = self._train(model, rows, case, pace, pause)
-        if not model.learner.is_row_by_row:
-            model.learner.scores(
-                take(self.store.latest(1, features=True).X, slice(1))
-            )  # it must serve
-        return model, scores
+        self, serving: Model, first: int, how: Fitting, event: DriftEvent | None = None
+    ) -> Model:
+        """Return a new model that has learned the rows from position `first` on."""
+        return self._fit(serving, self._since(first), first, how, event)[0]
 
-    def revive(self, retired: list[Model], rows: Rows, case: Case, pace: Pace, pause: Pause) -> Any:
-        """Return the retired model that does best on the changed rows, if it beats the serving.
-
-        With it come a copy that has learned those rows, and that copy's scores.
-        """
-        if case.start is not None:
-            rows = rows[rows.position >= case.start]
-        rows = rows[-2000:]
+    def challengers(
+        self, serving: Model, retired: list[Model], first: int, how: Fitting, followup: Followup
+    ) -> list[Challenger]:
+        """Return a new model, and a copy of the best retired one if that beats the serving one."""
+        rows, event = self._since(first), followup.event
+        model, scores = self._fit(serving, rows, first, how, event)
         found = [
-            rows.micro_f1(one.cutoff.decide(one.learner.scores(rows.X, one.cutoff.floor)))
-            for one in retired
+            Challenger(model, followup, "promoted").enter(rows, scores, self.log, self.most_rows)
         ]
-        if not found or max(found) <= rows.micro_f1(rows.tested):
-            return None
-        origin = retired[found.index(max(found))]
-        if origin.learner.is_static:
-            return origin, origin, None
-        model = deepcopy(origin)
-        return origin, model, self._train(model, rows, case, pace, pause)
+        rows = rows.where(rows.position >= (followup.start or 0))[-_ROWS_TO_REVIVE:]
+        # The rows after the alarm are part of its test, so they must not help to choose it.
+        past = rows if scores is None else rows.where(rows.position <= followup.index) or rows
+        if retired and len(past):
+            f1 = [_micro_f1(model, past) for model in retired]
+            if max(f1) > past.micro_f1(past.tested):
+                origin = retired[f1.index(max(f1))]
+                veteran = Challenger(copy_of(origin), followup, "restored", origin)
+                if not origin.learner.is_static:
+                    scores = _train(veteran.model.learner, rows, how, event)
+                found.append(veteran.enter(rows, scores, self.log, self.most_rows))
+        return found
 
-    def _train(
-        self, model: Model, rows: Rows, case: Case | None, pace: Pace, pause: Pause
-    ) -> Scores:
-        began, scores = time.process_time(), None
-        if len(rows) and model.learner.is_static:
-            with pause():
-                model.learner.catch_up(rows)
-            model.learner.grow(self.server.model.learner.task.n_labels)
-        elif len(rows):
-            scores = pace.replay(model.learner, rows)
-        if case is not None:
-            case.event.n_refits += 1
-            case.event.refit_rows += len(rows)
-            case.event.refit_seconds += time.process_time() - began
-        return scores
+    def _since(self, position: int) -> Rows:
+        return self.log.with_X(self.log.since(position, among=self.most_rows), self.log.inputs)
+
+    def _fit(
+        self, serving: Model, rows: Rows, first: int, how: Fitting, event: DriftEvent | None
+    ) -> tuple[Model, Scores | None]:
+        learner = serving.learner.blank()
+        self.fitted_at = self.log.n_entries
+        scores = _train(learner, rows, how, event)
+        if len(rows) and not learner.is_row_by_row:
+            learner.scores(rows[-1:].X)  # it must be able to serve
+        threshold = serving.threshold.for_new_model()  # only now: it may be set during the fit
+        return Model(learner, threshold, first if learner.is_static else 0), scores
+
+
+def _train(learner: Learner, rows: Rows, how: Fitting, event: DriftEvent | None) -> Scores | None:
+    """Return the rows' scores from before each was learned, if those cost nothing."""
+    began, scores = time.process_time(), None
+    if len(rows) and learner.is_static:
+        with how.serving_others():
+            learner.learn_history(rows)
+    elif len(rows) and learner.is_row_by_row and how.batch_size == 1:
+        scores = learner.test_then_learn(rows, 1)
+    elif len(rows):
+        learner.learn_history(rows, how.batch_size)
+    if event is not None:
+        event.n_refits += 1
+        event.refit_rows += len(rows)
+        event.refit_seconds += time.process_time() - began
+    return scores
+
+
+def _micro_f1(model: Model, rows: Rows) -> float:
+    scores = model.learner.scores(rows.X, model.threshold.floor)
+    return rows.micro_f1(model.threshold.decide(scores))
+
+
+def _has_collapsed(rows: Rows, start: int) -> bool:
+    before, after = rows[rows.position < start], rows[rows.position >= start]
+    if 4 * len(before) >= _ROWS_TO_COMPARE:
+        usual = before.micro_f1(before.tested)
+    else:  # a model that has only just arrived has no past, so it is held against its blend
+        usual = after.micro_f1(after.predicted)
+    return after.micro_f1(after.tested) < _MISLEADING * usual

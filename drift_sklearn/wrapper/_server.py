@@ -1,16 +1,17 @@
 """The model that is served, alone or in a blend."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from .._rows.record import Rows
-from .._rows.scores import Scores, or_nothing, to_probabilities
+from .._rows.record import NEW, Rows
+from .._rows.scores import Scores, no_scores, to_probabilities
+from .._rows.tables import Features
 from .._saving import Component
+from ..learners._foreign.steps import FixedSteps
 from ..learners._protocol import Learner
 from ._blend import Blend, model_scores
-from ._threshold import Cutoff
+from ._threshold import Threshold
 
 
 @dataclass(eq=False)
@@ -18,81 +19,138 @@ class Model(Component, kind="model"):
     """A learner at its own threshold. Rows before `first_position` would mislead its refits."""
 
     learner: Learner
-    cutoff: Cutoff
+    threshold: Threshold
     first_position: int = 0
 
 
 class Server(Component, kind="server"):
-    """Gives scores and predictions. Its model has served the rows from position `since` on."""
+    """Scores and learns rows. Its model has served those from position `since` on."""
 
-    def __init__(self, model: Model, blend: Blend | None) -> None:
-        self.model, self.blend, self.since = model, blend, 0
-        self.blend_cutoff = model.cutoff.for_new_model()
+    def __init__(self, model: Model, blend: Blend | None, fixed_steps: FixedSteps | None) -> None:
+        self.model, self.blend, self.fixed_steps, self.since = model, blend, fixed_steps, 0
 
     @property
-    def cutoff(self) -> Cutoff:
-        return self.model.cutoff if self.blend is None else self.blend_cutoff
+    def threshold(self) -> Threshold:
+        return self.model.threshold if self.blend is None else self.blend.threshold
+
+    @property
+    def is_row_by_row(self) -> bool:
+        return self.model.learner.is_row_by_row and self.blend is None
 
     def replace(self, model: Model, since: int) -> None:
+        starts_anew = model.first_position != self.model.first_position
         self.model, self.since = model, since
-        if self.blend is not None:
+        if starts_anew:  # the blend may have learned to distrust the old one
+            self.forget_blend()
+        elif self.blend is not None:
             self.blend.forget_model()
 
-    def scores(self, X: Any, floor: float) -> Scores:
-        own = self.model.learner.scores(X, floor)
-        return own if self.blend is None else self._mix(X, own, floor)[0]
+    def forget_blend(self) -> None:
+        """Serve the model alone again, until the blend has learned anew."""
+        if self.blend is not None:
+            self.blend = Blend(self.blend.companion, self.model.threshold.for_new_model())
 
-    def probabilities(self, X: Any) -> np.ndarray:
+    def set_threshold(self, threshold: Threshold) -> None:
+        self.model.threshold = threshold.for_new_model()
+        if self.blend is not None:
+            self.blend.threshold = threshold
+
+    def grow(self, n_labels: int) -> None:
+        self.model.learner.grow(n_labels)
+        if self.blend is not None:
+            self.blend.companion.grow(n_labels)
+
+    def inputs(self, X: Features) -> Features:
+        """Return rows as the models read them."""
+        return X if self.fixed_steps is None else self.fixed_steps.transform(X)
+
+    def with_inputs(self, rows: Rows) -> Rows:
+        return (
+            rows
+            if self.fixed_steps is None
+            else rows.replace(X=self.inputs(rows.X), given_X=rows.X)
+        )
+
+    def scores(self, X: Features, floor: float) -> Scores:
+        own = self.model.learner.scores(self.inputs(X), floor)
+        return own if self.blend is None else self.blend.mix(X, own, self.model.learner, floor)[0]
+
+    def probabilities(self, X: Features) -> np.ndarray:
         learner = self.model.learner
-        if self.blend is None:
-            return learner.probabilities(X)
-        if self.blend.is_trained:
+        if self.blend is not None and self.blend.is_trained:
             return to_probabilities(self.scores(X, -np.inf), learner.task.n_labels)
-        own, known = learner.probabilities(X), learner.known_labels()
-        if len(known) == own.shape[1]:
-            return own
-        probabilities = to_probabilities(self.scores(X, -np.inf), own.shape[1])
-        probabilities[:, known] = own[:, known]
-        return probabilities
+        own = learner.probabilities(self.inputs(X))
+        if self.blend is not None and len(known := learner.known_labels()) < own.shape[1]:
+            blended = to_probabilities(self.scores(X, -np.inf), own.shape[1])
+            blended[:, known] = own[:, known]
+            return blended
+        return own
 
-    def _mix(self, X: Any, own: Scores, floor: float) -> tuple[Scores, Any]:
-        assert self.blend is not None
+    def serve(self, rows: Rows, given: Scores | None) -> Rows:
+        """Score rows, or take the scores that were `given` elsewhere. Changes nothing."""
+        own = None
+        if given is None or self.blend is not None:
+            own = self.model.learner.scores(self.inputs(rows.X), self.threshold.floor)
+        return self._as_served(rows, own, given)[0]
+
+    def test_then_learn(
+        self, rows: Rows, batch_size: int, own: Scores | None
+    ) -> tuple[Rows, Scores]:
+        """Return the rows with what the model predicted for them, and all of the new ones' scores.
+
+        Its `own` scores may be known already. If the model raises, nothing else has changed.
+        """
         learner = self.model.learner
-        return self.blend.mix(X, own, learner.known_labels(), learner.task.n_labels, floor)
+        if own is None:
+            own = learner.test_then_learn(rows, batch_size)
+        else:
+            learner.learn(rows)
+        scores = no_scores(rows.size) if own is None else own
+        has_new_rows = rows.position is None or rows.position[rows.position.argmin()] == NEW
+        if has_new_rows and self.blend is None:
+            rows = self._as_served(rows, own, None)[0]
+            rows.tested = rows.predicted
+        else:
+            rows = rows.replace(tested=self.model.threshold.decide(scores))
+            if has_new_rows:
+                rows, scores = self._as_served(rows, own, None)
+        if self.blend is not None:
+            self.blend.companion.learn(rows.as_given(), learner.task)
+        return rows, scores
 
-    def serve(self, rows: Rows, own: Scores | None, given: Scores = None) -> tuple[Rows, Scores]:
-        """Fill in what is served, from the model's `own` scores or those `given` elsewhere."""
-        cutoff, scores, inputs = self.cutoff, or_nothing(own, len(rows)), None
+    def _as_served(
+        self, rows: Rows, own: Scores | None, given: Scores | None
+    ) -> tuple[Rows, Scores]:
+        threshold, rows, scores = self.threshold, rows.replace(), own
         if self.blend is not None and own is not None:
-            scores, inputs = self._mix(rows.X, own, cutoff.floor)
-        scores = scores if given is None else given
-        return rows.but(
-            predicted=cutoff.decide(scores),
-            scores=cutoff.worth_keeping(scores),
-            blend_inputs=inputs,
-            is_unscored=np.ones(len(rows), bool) if own is None and given is None else None,
-        ), scores
+            mixing = rows.as_given().X, own, self.model.learner, threshold.floor
+            scores, rows.blend_inputs = self.blend.mix(*mixing)
+        if (scores := scores if given is None else given) is None:
+            scores, rows.is_unscored = no_scores(rows.size), np.ones(rows.size, bool)
+            if rows.position is not None:
+                rows.is_unscored = rows.position == NEW
+        rows.predicted = threshold.decide(scores)
+        rows.scores = threshold.worth_keeping(scores, rows.predicted)
+        return rows, scores
 
-    def own_scores(self, rows: Rows) -> Scores | None:
+    def own_scores(self, served: Rows) -> Scores | None:
         """Return the model's part in what was served, if it served all these rows."""
-        if rows.is_unscored is not None or rows.position.min() < self.since:
+        if len(served.scored()) < len(served) or served.position.min() < self.since:
             return None
         if self.blend is None:
-            return rows.scores
-        return None if rows.blend_inputs is None else model_scores(rows.blend_inputs)
+            return served.scores
+        return None if served.blend_inputs is None else model_scores(served.blend_inputs)
 
-    def observe(self, rows: Rows) -> None:
-        """Learn from how the served scores turned out."""
-        rows = rows.scored()
-        if self.blend is not None and len(rows):
-            self.blend_cutoff.observe(rows, rows.scores)
-            if rows.blend_inputs is not None:
-                self.blend.learn(rows, rows.position >= self.since)
-        if self.model.cutoff.is_tuned and len(rows := rows[rows.position >= self.since]):
-            own = self.own_scores(rows.but(is_unscored=None))
-            if own is not None:
-                self.model.cutoff.observe(rows, own)
+    @property
+    def needs_tuning(self) -> bool:
+        return self.blend is not None or self.model.threshold.goal is not None
 
-    def review(self) -> None:
-        self.model.cutoff.review()
-        self.blend_cutoff.review()
+    def tune(self, rows: Rows) -> None:
+        """Move the blend and the thresholds, by how the served scores turned out."""
+        if not len(rows := rows.without_corrections().scored()):
+            return
+        is_current = rows.position >= self.since
+        if self.blend is not None:
+            self.blend.learn(rows, is_current)
+        if len(rows := rows.where(is_current)) and (own := self.own_scores(rows)) is not None:
+            self.model.threshold.tune(rows, own)

@@ -1,23 +1,20 @@
 """The rival: a job that retrains a model on a timer."""
 
 from dataclasses import replace
-from typing import Any
 
 from .._input.features import InputRules
-from .._saving import exported_from
-from .._support.parameters import check_batch_size, check_integer, check_seed, check_unless
+from .._support.parameters import Seed, check_batch_size, check_integer, check_seed, check_unless
 from ..detectors import Periodic
 from ..learners._foreign.traits import check_classifier, foreign_rules
-from ._assembly import Plan
-from ._base import StreamKeeper
-from ._policies import Policy, Retrain
-from ._threshold import check_threshold
+from ..learners._protocol import Estimator
+from ._base import BaseWrapper
+from ._start import Plan
+from ._threshold import Setting, check_threshold
 
 _MAX_EVENTS = 1000
 
 
-@exported_from("drift_sklearn")
-class RetrainOnTimer(StreamKeeper):
+class RetrainOnTimer(BaseWrapper):
     """Retrain a model on all its history every `period` rows: the baseline to beat.
 
     It has the methods of :class:`DriftAwareMultiLabel`, and the same tuned thresholds and handling
@@ -69,13 +66,13 @@ class RetrainOnTimer(StreamKeeper):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         period: int = 1000,
         *,
-        threshold: Any = 0.5,
+        threshold: Setting = 0.5,
         buffer_size: int | str = "auto",
         batch_size: int | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.period = period
@@ -85,19 +82,11 @@ class RetrainOnTimer(StreamKeeper):
         self.random_state = random_state
 
     def _plan(self) -> Plan:
-        limits = self.buffer_size, 0, _MAX_EVENTS
-        return Plan(
-            self.estimator,
-            None,
-            Periodic(self.period),
-            self.threshold,
-            *limits,
-            self.random_state,
-            True,
-        )
+        parts = self.estimator, None, Periodic(self.period), self.threshold
+        return Plan(*parts, self.buffer_size, 0, _MAX_EVENTS, self.random_state, is_static=True)
 
-    def _policy(self) -> Policy:
-        return Retrain()
+    def _policy(self) -> str:
+        return "retrain"
 
     def _input_rules(self, is_trained: bool = False) -> InputRules:
         return replace(foreign_rules(self.estimator), raw=True)

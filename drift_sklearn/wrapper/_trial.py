@@ -5,19 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._rows.history import History
 from .._rows.record import Rows
-from .._rows.scores import or_nothing
+from .._rows.scores import Scores, no_scores
 from .._saving import Component
 from .._support.log import logger
-from ..learners._pace import Pace
-from ._bet import LEVEL, Bet, Odds, odds_of
-from ._case import Case
+from ._bet import LEVEL, Bet
+from ._events import Followup
+from ._log import Log
 from ._server import Model
 
 MAX_ROWS = 3000
 PATIENCE = 500  # rows in which a challenger may trail without being dropped
-ROWS_FOR_ODDS = 256
+_ROWS_FOR_STAKES = 256
 _MAX_PREDECESSORS = 2
 _ROWS_TO_CONFIRM, _RECOVERED = 128, 0.8
 _LEVEL_EVIDENCE = 0.4
@@ -28,11 +27,35 @@ class Challenger(Component, kind="challenger"):
     """A model on trial: "promoted" or "restored" if it wins, or "reverted" if it served before."""
 
     model: Model
-    case: Case
+    followup: Followup
     outcome: str
     origin: Model | None = None  # the retired model that it is a copy of
-    patience: int = PATIENCE
     bet: Bet = field(default_factory=Bet)
+
+    def enter(self, rows: Rows, scores: Scores | None, log: Log, n_starts: int) -> "Challenger":
+        """Begin with the scores that it gave to rows while it was fitted on them, if any."""
+        if scores is not None:
+            n_past = int(rows.position.searchsorted(self.followup.index, "right"))
+            past, threshold = rows[:n_past], self.model.threshold
+            earlier = _latest_counts(log, int(past.tick.max(initial=0)))
+            own = past.f1_counts(threshold.decide(scores[:n_past]))
+            self.bet.credit(own, past.f1_counts(past.tested), earlier, n_starts)
+            threshold.tune(past[-_ROWS_FOR_STAKES:], scores[:n_past][-_ROWS_FOR_STAKES:])
+            self.play(rows[n_past:], scores[n_past:], earlier)
+        return self
+
+    def play(self, rows: Rows, scores: Scores, earlier: np.ndarray) -> None:
+        if rows.is_correction is not None:
+            rows, scores = rows.without_corrections(), scores[np.flatnonzero(~rows.is_correction)]
+        if len(rows):
+            own = rows.f1_counts(self.model.threshold.decide(scores))
+            patience = MAX_ROWS if self.outcome == "reverted" else PATIENCE
+            self.bet.play(own, rows.f1_counts(rows.tested), earlier, patience)
+            self.model.threshold.tune(rows, scores)
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.followup.is_listed or self.bet.n_rows >= _ROWS_TO_CONFIRM
 
     @property
     def is_refuted(self) -> bool:
@@ -40,21 +63,32 @@ class Challenger(Component, kind="challenger"):
 
         Among bursts of similar rows, a young model can lead just by copying the last few.
         """
-        usual = self.case.event.score_before
-        if self.case.is_listed or self.bet.n_rows < _ROWS_TO_CONFIRM:
+        if self.followup.is_listed or not self.is_confirmed:
             return False
+        usual = self.followup.event.score_before
         return usual is None or self.bet.scores[1] > _RECOVERED * usual
 
 
 class Trial(Component, kind="trial"):
-    """Every challenger predicts and learns each row beside the serving model."""
+    """At each review, every challenger predicts and learns the rows since the last one."""
 
     def __init__(self, max_retired: int) -> None:
         self.max_retired = max_retired
         self.challengers: list[Challenger] = []
         self.retired: list[Model] = []
-        self.served = History(ROWS_FOR_ODDS, np.int64, 2)
-        self.odds: Odds = 1.0, 2.0, 1.0
+
+    def models(self) -> list[Model]:
+        return [*self.retired, *(one.model for one in self.challengers)]
+
+    @property
+    def is_busy(self) -> bool:
+        return any(one.bet.n_rows < PATIENCE for one in self.challengers)
+
+    @property
+    def is_close(self) -> bool:
+        """Whether a new challenger is level or ahead, so that a swap may be near."""
+        young = (one.bet for one in self.challengers if one.bet.n_rows < PATIENCE)
+        return any(not bet.n_rows or bet.evidence > _LEVEL_EVIDENCE for bet in young)
 
     def open(self, challengers: list[Challenger]) -> None:
         """Begin a challenge. Of an earlier one, only a challenger that is ahead stays on."""
@@ -63,61 +97,36 @@ class Trial(Component, kind="trial"):
         self._drop(earlier, "superseded")
         # Frequent alarms must not keep cutting short a challenger that is about to win.
         if leader is not None and leader.bet.evidence > 1:
-            leader.case = challengers[0].case
+            leader.followup = challengers[0].followup
             challengers.append(leader)
         self.challengers += challengers
+        challengers[0].followup.conclude("challenging")
 
-    def compare_with(self, rows: Rows) -> None:
-        """Set the odds by how the serving model did on the latest rows."""
-        rows = rows[-ROWS_FOR_ODDS:]
-        self.served = History(ROWS_FOR_ODDS, np.int64, 2)
-        self.served.extend(np.column_stack(rows.f1_counts(rows.tested)))
-        self.odds = odds_of(tuple(self.served.latest().T))
-
-    @property
-    def is_close(self) -> bool:
-        """Whether a new challenger is level or ahead, so that a swap may be near."""
-        bets = (one.bet for one in self.challengers)
-        return any(
-            bet.n_rows < PATIENCE and (not bet.n_rows or bet.evidence > _LEVEL_EVIDENCE)
-            for bet in bets
-        )
-
-    def play(self, rows: Rows, pace: Pace) -> None:
-        served = rows.f1_counts(rows.tested)
-        self.served.extend(np.column_stack(served))
+    def play(self, log: Log, after: int, batch_size: int) -> None:
+        """Run the entries that have come after a tick."""
+        if not self.challengers or not len(rows := log.with_X(log.entries(after), log.inputs)):
+            return
+        earlier = _latest_counts(log, after)
         for challenger in list(self.challengers):
-            model = challenger.model
             try:
-                scores = or_nothing(pace.run(model.learner, rows), len(rows))
+                scores = challenger.model.learner.test_then_learn(rows, batch_size)
             except Exception:
                 logger.exception("A challenger raised an error and was dropped.")
                 self._drop([challenger], "failed")
-                continue
-            challenger.bet.play(rows.f1_counts(model.cutoff.decide(scores)), served, self.odds)
-            model.cutoff.observe(rows, scores)
+            else:
+                challenger.play(rows, no_scores(len(rows)) if scores is None else scores, earlier)
 
     def judge(self) -> Challenger | None:
-        """Return the challenger that has won, if any has, and drop those that have lost."""
-        self.odds = odds_of(tuple(self.served.latest().T))
-        for one in self.challengers:
-            one.bet.settle(one.patience)
-            one.model.cutoff.review()
+        """Return the challenger that has won, if any has, or else drop those that have lost."""
         self._drop([one for one in self.challengers if one.is_refuted], "dropped")
-        ready = [
-            one
-            for one in self.challengers
-            if one.case.is_listed or one.bet.n_rows >= _ROWS_TO_CONFIRM
-        ]
-        best = max(ready, key=lambda one: one.bet.evidence, default=None)
-        if best is not None and best.bet.evidence * LEVEL >= sum(
-            (one.outcome == "reverted") == (best.outcome == "reverted") for one in self.challengers
-        ):
-            return best
-        self._drop(
-            [one for one in self.challengers if one.bet.is_lost or one.bet.n_rows >= MAX_ROWS],
-            "dropped",
-        )
+        ready = [one for one in self.challengers if one.is_confirmed]
+        if best := max(ready, key=lambda one: one.bet.evidence, default=None):
+            is_return = best.outcome == "reverted"
+            n_rivals = sum((one.outcome == "reverted") == is_return for one in self.challengers)
+            if best.bet.evidence * LEVEL >= n_rivals:
+                return best
+        lost = [one for one in self.challengers if one.bet.is_lost or one.bet.n_rows >= MAX_ROWS]
+        self._drop(lost, "dropped")
         return None
 
     def crown(self, winner: Challenger, loser: Model) -> None:
@@ -125,16 +134,15 @@ class Trial(Component, kind="trial"):
         self.challengers.remove(winner)
         for one in self.challengers:
             one.bet = Bet()
-        is_static = loser.learner.is_static
         if self.max_retired:
-            shelf = [model for model in self.retired if model is not winner.origin]
-            is_free = is_static or winner.outcome == "reverted"
-            self.retired = [*shelf, loser if is_free else deepcopy(loser)][-self.max_retired :]
+            others = [model for model in self.retired if model is not winner.origin]
+            self.retired = [*others, copy_of(loser)][-self.max_retired :]
         if winner.outcome == "reverted":
-            self._drop([one for one in self.challengers if one.case is winner.case], "superseded")
-        elif not is_static or winner.model.first_position != loser.first_position:
+            rivals = [one for one in self.challengers if one.followup is winner.followup]
+            self._drop(rivals, "superseded")
+        elif not loser.learner.is_static or winner.model.first_position != loser.first_position:
             # The change may be a passing burst, so the old model goes on and can come back.
-            self.challengers.append(Challenger(loser, winner.case, "reverted", patience=MAX_ROWS))
+            self.challengers.append(Challenger(loser, winner.followup, "reverted"))
             predecessors = [one for one in self.challengers if one.outcome == "reverted"]
             self._drop(predecessors[1 : 1 - _MAX_PREDECESSORS], "superseded")
 
@@ -144,8 +152,14 @@ class Trial(Component, kind="trial"):
     def _drop(self, losers: list[Challenger], outcome: str) -> None:
         for loser in losers:
             self.challengers.remove(loser)
-            if not any(one.case is loser.case for one in self.challengers):
-                loser.case.conclude(outcome, loser.bet)
+            if not any(one.followup is loser.followup for one in self.challengers):
+                loser.followup.conclude(outcome, loser.bet)
 
-    def models(self) -> list[Model]:
-        return [*self.retired, *(one.model for one in self.challengers)]
+
+def copy_of(model: Model) -> Model:
+    return Model(model.learner.copy(), deepcopy(model.threshold), model.first_position)
+
+
+def _latest_counts(log: Log, until: int) -> np.ndarray:
+    rows = log.latest(_ROWS_FOR_STAKES, until)
+    return rows.f1_counts(rows.tested)

@@ -1,110 +1,117 @@
-"""Showing each row to each detector once."""
+"""Showing each logged row to each detector once, through its public methods."""
 
-from typing import Any, NamedTuple
+import warnings
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .._rows.record import Rows
+from .._saving import Component
+from .._support.log import logger
 from ..detectors import Alarm, DriftDetector
-from ..detectors._reading import Reading
+from ..detectors._any_of import members_of
+from ._log import ROWS_KEPT, Log
 from ._server import Server
 
 
-class Signal(NamedTuple):
-    row: int  # among the rows that were shown
-    name: str
-    detector: DriftDetector
-    alarm: Alarm
-    is_bursty: bool  # whether it has seen bursts, or any other detector had by the last review
+@dataclass(frozen=True)
+class LoggedAlarm(Alarm):
+    """An alarm or a suspicion, with its rows as positions in the log, and who raised it when."""
+
+    is_suspicion: bool = False
+    tick: int = 0
+    name: str = ""
+    detector: DriftDetector = field(kw_only=True)
 
 
-def visible(detector: DriftDetector, rows: Rows, since: int) -> np.ndarray | None:
-    """Mark the rows that a detector may read, or return None for all.
+class Watch(Component, kind="watch"):
+    """The detectors, which have read the log up to the tick `read_to`."""
 
-    Its model has served the rows from position `since` on.
-    """
-    is_seen: Any = True
+    def __init__(self, detector: DriftDetector) -> None:
+        self.detector, self.read_to, self.has_seen_bursts = detector, 0, False
+
+    @property
+    def needs_label_count(self) -> bool:
+        return any(one.needs_label_count for _, one in members_of(self.detector))
+
+    def read(self, log: Log, server: Server) -> list[LoggedAlarm]:
+        """Read the rest of the log, and return its alarms in order."""
+        after, self.read_to = self.read_to, log.n_ticks
+        members, n_labels = members_of(self.detector), server.model.learner.task.n_labels
+        news, alarms = {}, []
+        for needs_labels in {one.needs_labels for _, one in members}:
+            rows = log.entries(after) if needs_labels else log.served_after(after)
+            watched = rows.only_known(server.threshold.watched(rows))
+            watched.width = n_labels
+            news[needs_labels] = rows.replace(predicted=watched, scores=None, blend_inputs=None)
+        for place, (name, detector) in enumerate(members):
+            if not len(rows := _visible(detector, news[detector.needs_labels], server.since)):
+                continue
+            n_seen = detector.n_rows_seen_
+            try:
+                found = detector.update(rows.predicted, rows.labels)
+            except Exception as error:  # it belongs to rows that earlier calls have taken
+                logger.exception("%s raised an error, and skips some rows.", name)
+                warnings.warn(f"{name} raised {error!r}.", RuntimeWarning, stacklevel=1)
+                continue
+            if place == 0:
+                log.set_statistic(rows.position, found.statistic)
+            for alarm in (*found.alarms, *found.suspicions):
+                row = rows[alarm.index - n_seen : alarm.index - n_seen + 1]
+                # A detector that has seen no bursts yet does not wait, though another knows better.
+                is_hasty = self.has_seen_bursts and not alarm.among_bursts
+                is_suspicion = alarm in found.suspicions or (is_hasty and detector.tests_for_change)
+                index, start = _place(alarm, detector, row, log, server.since)
+                among_bursts = self.has_seen_bursts or alarm.among_bursts
+                facts = alarm.changes, among_bursts, is_suspicion
+                alarms.append(
+                    LoggedAlarm(index, start, *facts, int(row.tick[0]), name, detector=detector)
+                )
+        return sorted(alarms, key=lambda alarm: alarm.tick)
+
+    def read_history(self, rows: Rows, tick: int) -> None:
+        """Give the detectors of true labels something to compare with. The past gives no alarms."""
+        self.read_to, labels = tick, rows.complete()[-ROWS_KEPT:].labels
+        for _, detector in members_of(self.detector):
+            if detector.needs_labels and not detector.watches_model:
+                detector.update(labels, labels)
+
+    def share_bursts(self) -> None:
+        """A learning model's predictions vary too, so only true labels show a bursty stream."""
+        members = members_of(self.detector)
+        self.has_seen_bursts = any(one.needs_labels and one.has_seen_bursts for _, one in members)
+
+    def forget_model(self) -> None:
+        """Restart the detectors that would take a new model's predictions for drift."""
+        for _, detector in members_of(self.detector):
+            if detector.watches_model:
+                detector.restart()
+
+
+def _visible(detector: DriftDetector, rows: Rows, since: int) -> Rows:
+    """Keep the rows that a detector may read. Its model has served those from `since` on."""
+    rows = rows.without_corrections()
     if detector.watches_model:
-        if rows.is_unscored is not None:
-            is_seen = ~rows.is_unscored
-        if since and rows.position.min() < since:
-            is_seen = is_seen & (rows.position >= since)
-    if detector.needs_labels and rows.is_partial is not None:
+        rows = rows.where(rows.position >= since).scored()
+    if rows.is_partial is not None:
         # What is known of a row can be scored, but would distort a count of labels.
-        is_seen = is_seen & (~rows.is_partial | (detector.watches_model & (rows.known.sizes() > 0)))
-    return None if is_seen is True else is_seen
+        rows = rows.where(~rows.is_partial | (detector.watches_model & (rows.known.sizes() > 0)))
+    return rows
 
 
-class Watch:
-    """One batch on its way past the detectors. Label-free ones see it only if it is new."""
-
-    def __init__(
-        self, detector: DriftDetector, server: Server, rows: Rows, is_new: bool, is_bursty: bool
-    ) -> None:
-        members = detector._members()
-        self._members = [
-            (name, one)
-            for name, one in members
-            if (rows.labels is not None if one.needs_labels else is_new)
-        ]
-        self._server, self._size, self._is_bursty = server, len(rows), is_bursty
-        self._has_statistic = bool(self._members) and self._members[0][1] is members[0][1]
-        masks = [visible(one, rows, server.since) for _, one in self._members]
-        self._rows = [None if mask is None else np.flatnonzero(mask) for mask in masks]
-        detectors = [one for _, one in self._members]
-        self._reading = Reading(detectors, self._inputs(rows), self._rows)
-
-    def _inputs(self, rows: Rows) -> list[Any]:
-        predicted, inputs = self._server.cutoff.watched(rows), []
-        for (_, detector), chosen in zip(self._members, self._rows, strict=True):
-            pair = (
-                (rows.only_known(predicted), rows.labels)
-                if detector.needs_labels
-                else (predicted, None)
-            )
-            inputs.append(
-                pair if chosen is None else [None if one is None else one[chosen] for one in pair]
-            )
-        return inputs
-
-    def next_signal(self) -> Signal | None:
-        if (found := self._reading.next_alarm()) is None:
-            return None
-        place, alarm = found
-        is_bursty = self._is_bursty or self._members[place][1]._has_seen_bursts()
-        return Signal(self._reading.row_of(place, alarm), *self._members[place], alarm, is_bursty)
-
-    def go_back(self, rows: Rows, row: int) -> None:
-        """After a swap, have the restarted detectors read from `row`, as the new model served."""
-        for place, inputs in enumerate(self._inputs(rows)):
-            if self._members[place][1].watches_model:
-                self._reading.go_back(place, row, inputs)
-
-    def with_statistic(self, rows: Rows) -> Rows:
-        """Fill in the first detector's statistic, which holds up to the latest signal."""
-        if not self._has_statistic:
-            return rows
-        statistic = self._reading.statistics[0]
-        if self._rows[0] is not None:
-            statistic = np.full(self._size, np.nan)
-            statistic[self._rows[0]] = self._reading.statistics[0]
-        return rows.but(statistic=statistic)
-
-
-def forget_old_model(detector: DriftDetector, is_mid_step: bool = False) -> None:
-    """Restart the detectors that would take the new model's predictions for drift."""
-    members = [member for _, member in detector._members()]
-    for member in members:
-        if member.watches_model:
-            if is_mid_step and len(members) > 1:  # it may have read past another's alarm
-                member.start(member._n_labels)
-            member._restart()
-            member.n_rows_seen_ = 0
-
-
-def show_history(detector: DriftDetector, rows: Rows) -> None:
-    """Give the detectors that read only true labels something to compare new rows with."""
-    members = [one for _, one in detector._members() if one.needs_labels and not one.watches_model]
-    reading = Reading(members, [(rows.labels, rows.labels)] * len(members))
-    while reading.next_alarm():  # what changed before there was a model is no event
-        pass
+def _place(
+    alarm: Alarm, detector: DriftDetector, row: Rows, log: Log, since: int
+) -> tuple[int, int | None]:
+    """Return the positions of an alarm that came at `row`, and of its start."""
+    n_changed = 1 if alarm.start is None else alarm.index - alarm.start + 1
+    index = int(row.position[0])
+    start = max(index + 1 - n_changed, 0)
+    if detector.needs_labels:
+        for n_entries in (2 * n_changed, log.capacity):
+            seen = _visible(detector, log.latest(n_entries, int(row.tick[0])), since)
+            if len(seen) >= 2 * n_changed:
+                break
+        # Sorted, so that one label that came very late cannot drag the start back.
+        positions = np.sort(seen.position[-2 * n_changed :])
+        index, start = int(positions[-1]), int(positions[-n_changed:][0])
+    return index, None if alarm.start is None else start

@@ -1,7 +1,5 @@
 """An estimator's answers as scores and probabilities, with a column for each label."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
@@ -11,7 +9,8 @@ from sklearn.svm import LinearSVC
 
 from ..._input.labels import read_matrix
 from ..._rows.scores import CERTAIN, to_scores
-from ..._rows.tables import copy_rows, count_rows
+from ..._rows.tables import Features, copy_rows, count_rows
+from .._protocol import Estimator
 from .traits import layers
 
 _VOTE = 8.0  # the score that stands for the word of a model that gives no scores
@@ -26,12 +25,26 @@ _CONSISTENT = tuple(
 )
 
 
-def own_copy(X: Any) -> Any:
+class NaNAnswerError(ValueError):
+    """An estimator has answered NaN."""
+
+
+def own_copy(X: Features) -> Features:
     """Return rows that an estimator may keep or change."""
     return X.tolist() if isinstance(X, np.ndarray) and X.ndim == 1 else copy_rows(X)
 
 
-def label_scores(estimator: Any, X: Any, width: int) -> np.ndarray:
+def transformed(step: Estimator, X: Features) -> Features:
+    """Run one step of a Pipeline. A vectorizer would read a table's column names as its rows."""
+    if count_rows(output := step.transform(X)) != count_rows(X):
+        raise ValueError(
+            f"{type(step).__name__} gave {count_rows(output)} rows for {count_rows(X)}. If it "
+            "reads text, pass a list or one column, and not a table."
+        )
+    return output
+
+
+def label_scores(estimator: Estimator, X: Features, width: int) -> np.ndarray:
     """Return the finest scores that it has. They are positive exactly where it predicts 1."""
     estimator, X = _last_step(estimator, X)
     parts = estimator.estimators_ if isinstance(estimator, MultiOutputClassifier) else [estimator]
@@ -41,7 +54,7 @@ def label_scores(estimator: Any, X: Any, width: int) -> np.ndarray:
         answer = np.column_stack([part.decision_function(X) for part in parts])
         scores = _as_matrix(answer, X, width, estimator, "decision_function")
     else:
-        return np.where(_labels(estimator, X, width), _VOTE, -_VOTE).astype(np.float32)
+        return label_votes(estimator, X, width)
     *_, innermost = layers(estimator)
     if not (
         f"{type(innermost).__module__}.".startswith(_CONSISTENT) or type(innermost) is LinearSVC
@@ -51,7 +64,11 @@ def label_scores(estimator: Any, X: Any, width: int) -> np.ndarray:
     return np.ascontiguousarray(scores, np.float32)
 
 
-def label_probabilities(estimator: Any, X: Any, width: int) -> np.ndarray:
+def label_votes(estimator: Estimator, X: Features, width: int) -> np.ndarray:
+    return np.where(_labels(estimator, X, width), _VOTE, -_VOTE).astype(np.float32)
+
+
+def label_probabilities(estimator: Estimator, X: Features, width: int) -> np.ndarray:
     estimator, X = _last_step(estimator, X)
     answer = estimator.predict_proba(X)
     if isinstance(answer, list) and np.ndim(answer[0]) == 2:
@@ -65,7 +82,7 @@ def label_probabilities(estimator: Any, X: Any, width: int) -> np.ndarray:
     return _as_matrix(answer, X, width, estimator, "predict_proba")
 
 
-def class_scores(estimator: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+def class_scores(estimator: Estimator, X: Features, classes: np.ndarray) -> np.ndarray:
     """Return a score for each of `classes`, of which the predicted one has the best."""
     estimator, X = _last_step(estimator, X)
     predicted = np.asarray(estimator.predict(X))
@@ -88,7 +105,7 @@ def class_scores(estimator: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     return scores
 
 
-def class_probabilities(estimator: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+def class_probabilities(estimator: Estimator, X: Features, classes: np.ndarray) -> np.ndarray:
     estimator, X = _last_step(estimator, X)
     columns, probabilities = _columns(estimator, classes), np.zeros((count_rows(X), len(classes)))
     answer = estimator.predict_proba(X)
@@ -96,11 +113,11 @@ def class_probabilities(estimator: Any, X: Any, classes: np.ndarray) -> np.ndarr
     return probabilities
 
 
-def _columns(estimator: Any, classes: np.ndarray) -> np.ndarray:
+def _columns(estimator: Estimator, classes: np.ndarray) -> np.ndarray:
     return np.asarray(np.searchsorted(classes, getattr(estimator, "classes_", classes)))
 
 
-def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
+def _last_step(estimator: Estimator, X: Features) -> tuple[Estimator, Features]:
     """Return the part that answers, and its input."""
     while True:
         if isinstance(estimator, FrozenEstimator):
@@ -109,25 +126,27 @@ def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
             estimator = estimator.best_estimator_
         elif type(estimator) is Pipeline:
             for _, step in estimator.steps[:-1]:
-                X = X if step in (None, "passthrough") else step.transform(X)
+                X = X if step in (None, "passthrough") else transformed(step, X)
             estimator = estimator.steps[-1][1]
         else:
             return estimator, X
 
 
-def _labels(estimator: Any, X: Any, width: int) -> np.ndarray:
+def _labels(estimator: Estimator, X: Features, width: int) -> np.ndarray:
     answer = _as_matrix(estimator.predict(X), X, width, estimator, "predict")
     return read_matrix(answer, f"The prediction of {type(estimator).__name__}").toarray(None, bool)
 
 
-def _as_matrix(answer: Any, X: Any, width: int, estimator: Any, method: str) -> np.ndarray:
+def _as_matrix(
+    answer: Features, X: Features, width: int, estimator: Estimator, method: str
+) -> np.ndarray:
     matrix = np.asarray(answer.toarray() if sparse.issparse(answer) else answer, float)
     matrix = matrix[:, np.newaxis] if matrix.ndim == 1 else matrix
     name = f"{method} of {type(estimator).__name__}"
     if matrix.shape != (count_rows(X), width):
         raise ValueError(f"{name} has shape {matrix.shape}, not {(count_rows(X), width)}.")
     if np.isnan(matrix).any():
-        raise ValueError(
+        raise NaNAnswerError(
             f"{name} returned NaN. GaussianNB does that when a feature has zero variance, as it "
             "has after batches of one row. Use drift_sklearn.learners.NaiveBayesChain, or larger "
             "batches."

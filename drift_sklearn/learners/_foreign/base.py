@@ -1,15 +1,15 @@
 """What the learners around other people's estimators share."""
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager
 
 import numpy as np
 from joblib import parallel_config
 
 from ..._rows.record import Rows
-from ..._rows.scores import CERTAIN, FLOOR, Scores, or_nothing, to_probabilities
-from ..._rows.tables import count_rows
-from .._protocol import Learner
+from ..._rows.scores import CERTAIN, FLOOR, Scores, no_scores, to_probabilities
+from ..._rows.tables import Features, count_rows
+from .._protocol import Estimator, Learner
 from .answers import (
     class_probabilities,
     class_scores,
@@ -19,34 +19,39 @@ from .answers import (
 )
 
 # Asks a fitted estimator about rows, for some number of labels or for an array of classes.
-Question = Callable[[Any, Any, Any], np.ndarray]
+Question = Callable[[Estimator, Features, int | np.ndarray], np.ndarray]
 
 
-def ask_scores(estimator: Any, X: Any, labels: Any) -> np.ndarray:
-    return (label_scores if isinstance(labels, int) else class_scores)(estimator, X, labels)
+def ask_scores(estimator: Estimator, X: Features, labels: int | np.ndarray) -> np.ndarray:
+    if isinstance(labels, int):
+        return label_scores(estimator, X, labels)
+    return class_scores(estimator, X, labels)
 
 
-def ask_probabilities(estimator: Any, X: Any, labels: Any) -> np.ndarray:
-    ask = label_probabilities if isinstance(labels, int) else class_probabilities
-    return ask(estimator, X, labels)
+def ask_probabilities(estimator: Estimator, X: Features, labels: int | np.ndarray) -> np.ndarray:
+    if isinstance(labels, int):
+        return label_probabilities(estimator, X, labels)
+    return class_probabilities(estimator, X, labels)
 
 
 class ForeignLearner(Learner):
     """Puts the same question to each of its estimators, and lays the answers side by side."""
 
+    may_fail = True
+
     def is_ready(self) -> bool:
         return self.n_seen > 0
 
-    def ask(self, question: Question, X: Any) -> np.ndarray:
+    def ask(self, question: Question, X: Features) -> np.ndarray:
         """Return a column for each label, up to the last one that it has an answer for."""
         raise NotImplementedError
 
-    def scores(self, X: Any, floor: float = FLOOR) -> Scores:
+    def scores(self, X: Features, floor: float = FLOOR) -> Scores:
         if not self.is_ready():
-            return or_nothing(None, count_rows(X))
+            return no_scores(count_rows(X))
         return np.ascontiguousarray(self.ask(ask_scores, own_copy(X)), np.float32)
 
-    def probabilities(self, X: Any) -> np.ndarray:
+    def probabilities(self, X: Features) -> np.ndarray:
         if not self.is_ready() or not hasattr(self.template, "predict_proba"):
             return to_probabilities(self.scores(X), self.task.n_labels)
         found = self.ask(ask_probabilities, own_copy(X))
@@ -58,10 +63,10 @@ def unanswered(question: Question, n_rows: int, width: int) -> np.ndarray:
     return np.full((n_rows, width), -CERTAIN if question is ask_scores else 0.0)
 
 
-def weights_of(rows: Rows, key: str = "sample_weight") -> dict[str, Any]:
+def weights_of(rows: Rows, key: str = "sample_weight") -> dict[str, np.ndarray]:
     return {} if rows.weight is None else {key: rows.weight}
 
 
-def in_this_process() -> Any:
+def in_this_process() -> AbstractContextManager[object]:
     """Keep a fit out of worker processes: they map weights read-only, and SGD crashes on that."""
     return parallel_config(backend="threading")

@@ -1,7 +1,6 @@
 """Fitting an estimator that has only `fit`, on labels that may be too rare for it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -12,6 +11,7 @@ from sklearn.utils import get_tags
 
 from ..._rows.record import Rows
 from ..._rows.tables import take
+from .._protocol import Estimator
 from .answers import own_copy
 from .base import ask_scores, weights_of
 from .traits import is_stock, layers, per_label_base
@@ -22,10 +22,13 @@ _BALANCED = 0.25  # NuSVC needs a share of them
 _ENOUGH_ROWS = 200
 
 # An estimator, the label of each of its outputs, and the outputs that are only stand-ins.
-Fit = tuple[Any, np.ndarray, np.ndarray]
+Fit = tuple[Estimator, np.ndarray, np.ndarray]
+Attempt = tuple[Rows, np.ndarray, np.ndarray, np.ndarray]  # the rows, their y, and those two
 
 
-def fit_or_wait(forms: list[Any], rows: Rows, candidates: np.ndarray, classes: Any) -> Fit | None:
+def fit_or_wait(
+    forms: list[Estimator], rows: Rows, candidates: np.ndarray, classes: np.ndarray | None
+) -> Fit | None:
     """Fit the first form that works, on as many candidate labels as it can take.
 
     Return None if there are too few rows so far. Any other failure is raised.
@@ -42,7 +45,9 @@ def fit_or_wait(forms: list[Any], rows: Rows, candidates: np.ndarray, classes: A
         return None
 
 
-def _fit(forms: list[Any], rows: Rows, candidates: np.ndarray, classes: Any) -> Fit | None:
+def _fit(
+    forms: list[Estimator], rows: Rows, candidates: np.ndarray, classes: np.ndarray | None
+) -> Fit | None:
     errors = []
     attempts = _for_labels(rows, candidates) if classes is None else _for_classes(rows, classes)
     for chosen, y, outputs, is_stand_in in attempts:
@@ -63,7 +68,7 @@ def _fit(forms: list[Any], rows: Rows, candidates: np.ndarray, classes: Any) -> 
     return None
 
 
-def _for_labels(rows: Rows, candidates: np.ndarray) -> Iterator[Any]:
+def _for_labels(rows: Rows, candidates: np.ndarray) -> Iterator[Attempt]:
     counts = rows.labels.counts(candidates.max(initial=0) + 1)[candidates]
     support, n_tried = np.minimum(counts, len(rows) - counts), 0
     for fewest in (*_RARITIES, max(_RARITIES[-1], len(rows) * _BALANCED)):
@@ -82,7 +87,7 @@ def _for_labels(rows: Rows, candidates: np.ndarray) -> Iterator[Any]:
             yield rows, Y[:, sources], candidates, ~is_fit
 
 
-def _for_classes(rows: Rows, classes: np.ndarray) -> Iterator[Any]:
+def _for_classes(rows: Rows, classes: np.ndarray) -> Iterator[Attempt]:
     counts, n_tried = rows.labels.counts(len(classes)), 0
     for fewest in _RARITIES:
         is_fit = counts >= fewest
@@ -91,13 +96,13 @@ def _for_classes(rows: Rows, classes: np.ndarray) -> Iterator[Any]:
             yield chosen, classes[chosen.labels.indices], np.arange(len(classes)), ~is_fit
 
 
-def weight_key(estimator: Any) -> str:
+def weight_key(estimator: Estimator) -> str:
     if isinstance(estimator, Pipeline):
         return f"{estimator.steps[-1][0]}__{weight_key(estimator.steps[-1][1])}"
     return "sample_weight"
 
 
-def forms_for_many_labels(estimator: Any) -> list[Any]:
+def forms_for_many_labels(estimator: Estimator) -> list[Estimator]:
     """List the ways in which it may take a label matrix, the likeliest first."""
     *outer, innermost = layers(estimator)
     # An unfitted stack has no `predict` yet, which MultiOutputClassifier insists on.

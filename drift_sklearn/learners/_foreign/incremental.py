@@ -8,7 +8,9 @@ from sklearn.neural_network import MLPClassifier
 
 from ..._input.schema import Schema
 from ..._rows.record import Rows
-from .._protocol import Task, refuse
+from ..._rows.tables import Features
+from ..._support.locks import Locks
+from .._protocol import Estimator, Task, refuse
 from .answers import own_copy
 from .base import ForeignLearner, Question, ask_scores, in_this_process, weights_of
 from .traits import is_stock, takes
@@ -21,11 +23,11 @@ class IncrementalLearner(ForeignLearner, kind="incremental learner"):
     that it takes, and the `options` that go with it.
     """
 
-    def __init__(self, template: Any, task: Task) -> None:
+    def __init__(self, template: Estimator, task: Task) -> None:
         super().__init__(template, task)
         self.parts: list[dict[str, Any]] = []
 
-    def go_on_from(self, estimator: Any, n_labels: int, form: str) -> None:
+    def go_on_from(self, estimator: Estimator, n_labels: int, form: str) -> None:
         self.parts = [
             {"estimator": estimator, "start": 0, "stop": n_labels, "form": form, "options": {}}
         ]
@@ -95,12 +97,12 @@ class IncrementalLearner(ForeignLearner, kind="incremental learner"):
             return [columns if n_labels > 1 else one_column]
         return [*ways, one_column]
 
-    def _ask_part(self, part: dict[str, Any], question: Question, X: Any) -> np.ndarray:
+    def _ask_part(self, part: dict[str, Any], question: Question, X: Features) -> np.ndarray:
         labels = self.task.classes if part["form"] == "classes" else part["stop"] - part["start"]
         return question(part["estimator"], X, labels)
 
-    def ask(self, question: Question, X: Any) -> np.ndarray:
+    def ask(self, question: Question, X: Features) -> np.ndarray:
         return np.hstack([self._ask_part(part, question, X) for part in self.parts])
 
-    def as_estimator(self, schema: Schema) -> Any:
+    def as_estimator(self, schema: Schema, locks: Locks) -> Estimator:
         return self.parts[0]["estimator"] if self.parts else clone(self.template, safe=False)

@@ -1,7 +1,7 @@
 """One binary `partial_fit` estimator for each label."""
 
+import warnings
 from copy import copy
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,9 +10,10 @@ from sklearn.multioutput import MultiOutputClassifier
 
 from ..._input.schema import Schema
 from ..._rows.record import Rows
-from ..._rows.tables import count_rows, take
-from .._protocol import Task, refuse
-from .answers import own_copy
+from ..._rows.tables import Features, count_rows, take
+from ..._support.locks import Locks
+from .._protocol import Estimator, Task, refuse
+from .answers import NaNAnswerError, label_votes, own_copy
 from .base import ForeignLearner, Question, ask_scores, unanswered
 from .traits import seeded_clone, takes
 
@@ -23,7 +24,7 @@ class PerLabelLearner(ForeignLearner, kind="per-label learner"):
     `shell` is the ensemble of scikit-learn's that the user passed in their place, if any.
     """
 
-    def __init__(self, template: Any, task: Task, shell: Any = None) -> None:
+    def __init__(self, template: Estimator, task: Task, shell: Estimator = None) -> None:
         super().__init__(template, task)
         self.shell = shell
         self.base = seeded_clone(template.estimator, template.random_state)
@@ -72,19 +73,20 @@ class PerLabelLearner(ForeignLearner, kind="per-label learner"):
             self.is_started[place] = True
         self.n_seen += len(rows)
 
-    def ask(self, question: Question, X: Any) -> np.ndarray:
+    def ask(self, question: Question, X: Features) -> np.ndarray:
         answers = unanswered(question, count_rows(X), len(self.order))
         labels = np.zeros(answers.shape, np.uint8)
         for place in np.flatnonzero(self.is_started):
             label, estimator = self.order[place], self.estimators[place]
             inputs = self._inputs(X, labels, int(place))
-            answers[:, [label]] = answer = question(estimator, inputs, 1)
             if self.is_chained:
-                scores = answer if question is ask_scores else ask_scores(estimator, inputs, 1)
+                scores = _scores_of_link(estimator, inputs)
                 labels[:, [label]] = scores > 0
+            is_known = self.is_chained and question is ask_scores
+            answers[:, [label]] = scores if is_known else question(estimator, inputs, 1)
         return answers
 
-    def _inputs(self, X: Any, Y: np.ndarray, place: int) -> Any:
+    def _inputs(self, X: Features, Y: np.ndarray, place: int) -> Features:
         """Return what the estimator at `place` in the order sees."""
         if not (place and self.is_chained):
             return X
@@ -93,13 +95,22 @@ class PerLabelLearner(ForeignLearner, kind="per-label learner"):
             return sparse.hstack([X, sparse.csr_matrix(earlier)], format="csr")
         return np.hstack([X, earlier])
 
-    def as_estimator(self, schema: Schema) -> Any:
+    def as_estimator(self, schema: Schema, locks: Locks) -> Estimator:
         is_whole = len(getattr(self.shell, "estimators_", ())) == len(self.order)
         if not (is_whole or isinstance(self.shell, MultiOutputClassifier)):
-            return super().as_estimator(schema)
+            return super().as_estimator(schema, locks)
         ensemble = copy(self.shell)
         ensemble.estimators_ = self.estimators
         if isinstance(ensemble, MultiOutputClassifier):
             ensemble.classes_ = [np.arange(2)] * len(self.order)
             ensemble.n_features_in_ = self.task.n_features
         return ensemble
+
+
+def _scores_of_link(estimator: Estimator, X: Features) -> np.ndarray:
+    """If its probabilities are NaN, go on with what it predicts, as the LD3 paper's chain does."""
+    try:
+        return ask_scores(estimator, X, 1)
+    except NaNAnswerError as error:
+        warnings.warn(str(error), RuntimeWarning, stacklevel=1)
+        return label_votes(estimator, X, 1)

@@ -1,9 +1,7 @@
 """A Pipeline whose steps all learn batch by batch."""
 
-from collections.abc import Callable
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -12,11 +10,12 @@ from sklearn.pipeline import Pipeline
 from ..._input.features import FeatureSchema
 from ..._input.schema import Schema
 from ..._rows.record import Rows
-from ..._rows.scores import FLOOR, Scores, or_nothing
-from ..._rows.tables import count_rows
+from ..._rows.scores import FLOOR, Scores, no_scores
+from ..._rows.tables import Features, count_rows
+from ..._support.locks import Locks
 from .._protocol import Learner, Task
-from .answers import own_copy
-from .steps import update, with_growing_encoders
+from .answers import own_copy, transformed
+from .steps import is_fixed, leaves, update, with_growing_encoders, with_steps
 from .traits import active_steps, input_rules
 
 _MOST_LABELS_SHOWN = 5000  # to a transformer, which seldom reads them, as a dense matrix
@@ -35,6 +34,14 @@ class PipelineLearner(Learner, kind="pipeline learner"):
         self.features: FeatureSchema | None = None
         self.is_started = False
 
+    @property
+    def may_fail(self) -> bool:  # type: ignore[override]
+        return bool(self.transformers) or self.final.may_fail
+
+    def fixed_parts(self) -> list[object]:
+        parts = (leaf for _, step in self.transformers for leaf in leaves(step))
+        return [self.template, *filter(is_fixed, parts), *self.final.fixed_parts()]
+
     def blank(self) -> "PipelineLearner":
         return PipelineLearner(self.template, self.task, self.final.blank())
 
@@ -45,53 +52,55 @@ class PipelineLearner(Learner, kind="pipeline learner"):
     def accept(self, rows: Rows) -> None:
         self.final.accept(rows)
 
+    def rehearse(self, rows: Rows) -> None:
+        schema = self._schema_for(rows.X)
+        for part in rows.batches(self.task.part_size):
+            schema.check(own_copy(part.X))
+
     def learn(self, rows: Rows) -> None:
-        X, y = own_copy(rows.X), None
+        X, y, final = own_copy(rows.X), None, self.final
         if self.task.classes is not None:
             y = self.task.classes[rows.labels.indices]
-        elif rows.known is None and self.task.n_labels <= _MOST_LABELS_SHOWN:
+        elif self.transformers and rows.known is None and self.task.n_labels <= _MOST_LABELS_SHOWN:
             y = rows.labels.toarray(self.task.n_labels, int)
-        for _, step in self.transformers:
+        # Copies learn, so that nothing has changed if a later step refuses the rows.
+        transformers = deepcopy(self.transformers, {id(one): one for one in self.fixed_parts()})
+        for _, step in transformers:
             update(step, X, y, not self.is_started)
-            X = step.transform(X)
-        X = self._check(X)
+            X = transformed(step, X)
+        features = self._schema_for(X)
+        X = features.check(X)
         if not self.is_started:  # only now is it known what the last step gets
-            assert self.features is not None
-            columns = tuple(self.features.text_columns)
-            self.final.task = replace(
-                self.task, n_features=self.features.n_features, text_columns=columns
-            )
-            self.final = self.final.blank()
-        self.final.learn(rows.but(X=X))
+            final, columns = copy(final), tuple(features.text_columns)
+            final.task = replace(self.task, n_features=features.n_features, text_columns=columns)
+            final = final.blank()
+        final.learn(rows.replace(X=X))
+        self.transformers, self.features, self.final = transformers, features, final
         self.is_started = True
         self.n_seen += len(rows)
 
-    def _check(self, X: Any) -> Any:
-        if self.features is None:
-            final = self.template.steps[-1][1]
-            self.features = FeatureSchema(X, input_rules(final), type(final).__name__)
-        return self.features.check(X)
+    def _schema_for(self, X: Features) -> FeatureSchema:
+        final = self.template.steps[-1][1]
+        return self.features or FeatureSchema(X, input_rules(final), type(final).__name__)
 
-    def _ask(self, question: Callable[[Any], Any], X: Any) -> Any:
+    def _transform(self, X: Features) -> Features:
         X = own_copy(X)  # a step may work in place
         for _, step in self.transformers:
-            X = step.transform(X)
-        return question(self._check(X))
+            X = transformed(step, X)
+        return self._schema_for(X).check(X)
 
-    def scores(self, X: Any, floor: float = FLOOR) -> Scores:
+    def scores(self, X: Features, floor: float = FLOOR) -> Scores:
         if not self.is_started:
-            return or_nothing(None, count_rows(X))
-        return self._ask(lambda inputs: self.final.scores(inputs, floor), X)
+            return no_scores(count_rows(X))
+        return self.final.scores(self._transform(X), floor)
 
-    def probabilities(self, X: Any) -> np.ndarray:
+    def probabilities(self, X: Features) -> np.ndarray:
         if not self.is_started:
             return super().probabilities(X)
-        return np.asarray(self._ask(self.final.probabilities, X))
+        return self.final.probabilities(self._transform(X))
 
-    def as_estimator(self, schema: Schema) -> Pipeline:
+    def as_estimator(self, schema: Schema, locks: Locks) -> Pipeline:
         inner = copy(schema)
         inner.features = self.features or schema.features
-        pipeline = copy(self.template)
-        steps = dict(self.transformers) | {pipeline.steps[-1][0]: self.final.as_estimator(inner)}
-        pipeline.steps = [(name, steps.get(name, step)) for name, step in pipeline.steps]
-        return pipeline
+        final = {self.template.steps[-1][0]: self.final.as_estimator(inner, locks)}
+        return with_steps(self.template, dict(self.transformers) | final)

@@ -1,6 +1,6 @@
 """An estimator that has only `fit`, or is frozen."""
 
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 from sklearn.base import clone
@@ -10,8 +10,9 @@ from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from ..._input.schema import Schema
 from ..._rows.record import Rows
 from ..._rows.scores import to_scores
-from ..._rows.tables import count_rows
-from .._protocol import Task, refuse
+from ..._rows.tables import Features, count_rows
+from ..._support.locks import Locks
+from .._protocol import Estimator, Task, refuse
 from .base import ForeignLearner, Question, ask_scores
 from .fitting import fit_or_wait, forms_for_many_labels
 from .traits import is_frozen, layers, per_label_base, takes
@@ -26,28 +27,33 @@ class StaticLearner(ForeignLearner, kind="static learner"):
 
     is_static = True
 
-    def __init__(self, template: Any, task: Task, n_own_labels: int | None = None) -> None:
+    def __init__(self, template: Estimator, task: Task, n_own_labels: int | None = None) -> None:
         super().__init__(template, task)
         self.n_own_labels = n_own_labels  # of the trained model that the user brought
-        self.estimator: Any = None
+        self.estimator: Estimator = None
         self.outputs = np.empty(0, int)  # the label of each of the estimator's columns
         self.is_stand_in = np.empty(0, bool)
         self.frequencies = np.empty(0)
         self.classes = task.classes  # those that the estimator predicts; None for a label matrix
         self.n_fitted = 0
+        self.first_rows: list[Rows] = []  # until there are enough for a first fit
 
     @property
     def is_frozen(self) -> bool:  # type: ignore[override]
         return is_frozen(self.template)
 
     @property
-    def needs_first_fit(self) -> bool:  # type: ignore[override]
+    def may_fail(self) -> bool:  # type: ignore[override]
+        """Whether it still waits for the rows of its first fit."""
         return self.estimator is None and self.n_fitted < MIN_ROWS
 
     def blank(self) -> "StaticLearner":
         return StaticLearner(self.template, self.task, self.n_own_labels)
 
-    def go_on_from(self, estimator: Any, n_labels: int) -> None:
+    def fixed_parts(self) -> list[object]:
+        return [self.template, self.estimator]
+
+    def go_on_from(self, estimator: Estimator, n_labels: int) -> None:
         self.estimator, self.n_own_labels = estimator, n_labels
         self.outputs, self.is_stand_in = np.arange(n_labels), np.zeros(n_labels, bool)
         self.frequencies = np.zeros(n_labels)
@@ -66,10 +72,20 @@ class StaticLearner(ForeignLearner, kind="static learner"):
         )
         refuse(repr(self.template), rows, takes_weights=takes_weights, takes_known=self.is_frozen)
 
-    def learn(self, rows: Rows) -> None:
-        self.n_seen += len(rows)
+    def rehearse(self, rows: Rows) -> None:
+        for part in rows.batches(self.task.part_size):
+            with suppress(ValueError, IndexError):  # such rows are learned all the same
+                self.scores(part.X)
 
-    def catch_up(self, rows: Rows, batch_size: int = 0) -> None:
+    def learn(self, rows: Rows) -> None:
+        if not self.may_fail:
+            self.n_seen += len(rows)
+            return
+        blocks = [*self.first_rows, rows.lesson()]
+        self.learn_history(Rows.join(blocks))
+        self.first_rows = blocks if self.may_fail else []
+
+    def learn_history(self, rows: Rows, batch_size: int = 0) -> None:
         """Fit on these rows alone. If that fails, nothing has changed."""
         counts = rows.labels.counts(self.task.n_labels)
         candidates, classes = np.arange(self.task.n_labels), self.task.classes
@@ -91,7 +107,7 @@ class StaticLearner(ForeignLearner, kind="static learner"):
         self.classes = classes
         self.n_seen = self.n_fitted = len(rows)
 
-    def ask(self, question: Question, X: Any) -> np.ndarray:
+    def ask(self, question: Question, X: Features) -> np.ndarray:
         rest = to_scores(self.frequencies) if question is ask_scores else self.frequencies
         answers = np.tile(rest, (count_rows(X), 1))
         if self.estimator is not None:
@@ -100,5 +116,5 @@ class StaticLearner(ForeignLearner, kind="static learner"):
             answers[:, self.known_labels()] = found[:, ~self.is_stand_in]
         return answers
 
-    def as_estimator(self, schema: Schema) -> Any:
+    def as_estimator(self, schema: Schema, locks: Locks) -> Estimator:
         return clone(self.template, safe=False) if self.estimator is None else self.estimator

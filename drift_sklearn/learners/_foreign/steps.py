@@ -1,9 +1,12 @@
 """The transformers of a Pipeline, learning batch by batch."""
 
-from typing import Any, Self
+from copy import copy
+from itertools import takewhile
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import HashingVectorizer
@@ -14,20 +17,22 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 from sklearn.random_projection import GaussianRandomProjection, SparseRandomProjection
 from sklearn.utils import get_tags
 
-from ..._input.frames import columns_of
-from ..._rows.tables import select_columns
-from ..._saving import exported_from
-from .traits import active_steps, is_trained
+from ..._input.frames import as_sequence, columns_of
+from ..._rows.tables import Features, count_rows, is_frame, select_columns, take
+from ..._saving import Component
+from .._protocol import AUTO_BATCH, Estimator
+from .answers import own_copy, transformed
+from .traits import active_steps, is_frozen, is_trained
 
-# The hashers lack their tag in scikit-learn 1.6. The others learn only how many features there are.
+# These learn only how many features there are.
 _NEED_NO_ROWS = (
-    *(HashingVectorizer, FeatureHasher, PolynomialFeatures, PolynomialCountSketch, RBFSampler),
+    *(PolynomialFeatures, PolynomialCountSketch, RBFSampler),
     *(SkewedChi2Sampler, GaussianRandomProjection, SparseRandomProjection),
 )
 _SPARE_CATEGORIES = 64
+_MOST_VALUES = 2048  # in a row
 
 
-@exported_from("drift_sklearn.learners")
 class GrowingOneHot(TransformerMixin, BaseEstimator):
     """Takes the place of a OneHotEncoder, whose width would change with each new category.
 
@@ -35,13 +40,13 @@ class GrowingOneHot(TransformerMixin, BaseEstimator):
     all zeros, until the model is refitted.
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Features, y: np.ndarray | None = None) -> Self:
         columns = _categories(X)
         self.places_: list[dict[str, int]] = [{} for _ in columns]
         self.widths_ = [len(set(column)) + _SPARE_CATEGORIES for column in columns]
         return self.partial_fit(X)
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: Features, y: np.ndarray | None = None) -> Self:
         if not hasattr(self, "places_"):
             return self.fit(X)
         for column, places, width in zip(_categories(X), self.places_, self.widths_, strict=True):
@@ -50,7 +55,7 @@ class GrowingOneHot(TransformerMixin, BaseEstimator):
                     places.setdefault(category, len(places))
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Features) -> np.ndarray:
         blocks = [
             np.array([places.get(category, -1) for category in column])[:, None] == np.arange(width)
             for column, places, width in zip(
@@ -60,30 +65,37 @@ class GrowingOneHot(TransformerMixin, BaseEstimator):
         return np.hstack(blocks, dtype=float)
 
 
-def _categories(X: Any) -> list[list[str]]:
+def _categories(X: Features) -> list[list[str]]:
     return [[str(cell) for cell in column] for column in columns_of(X)]
 
 
-def _parts(step: Any) -> list[Any] | None:
-    """Return the transformers inside an unfitted step, or None if it is a single one."""
+def leaves(step: Estimator) -> list[Estimator]:
+    """List the single transformers in a step: those that it was given, and their fitted clones."""
     if isinstance(step, ColumnTransformer):
-        return [step.remainder, *(entry[1] for entry in step.transformers)]
-    if isinstance(step, FeatureUnion):
-        return [part for _, part in step.transformer_list]
-    return [part for _, part in active_steps(step)] if isinstance(step, Pipeline) else None
+        entries = *step.transformers, *getattr(step, "transformers_", ())
+        parts = [step.remainder, *(entry[1] for entry in entries)]
+    elif isinstance(step, FeatureUnion):
+        parts = [part for _, part in step.transformer_list]
+    elif isinstance(step, Pipeline):
+        parts = [part for _, part in active_steps(step)]
+    else:
+        return [step]
+    return [leaf for part in parts for leaf in leaves(part)]
 
 
-def can_learn_in_batches(step: Any) -> bool:
-    if isinstance(step, str | FrozenEstimator | OneHotEncoder):  # "drop" or "passthrough"
+def is_fixed(leaf: Estimator) -> bool:
+    """Whether a single transformer is frozen or stateless, so that no rows ever change it."""
+    # A string is "drop" or "passthrough". The hashers lack their tag in scikit-learn 1.6.
+    if isinstance(leaf, str | FrozenEstimator | HashingVectorizer | FeatureHasher):
         return True
-    if (parts := _parts(step)) is not None:
-        return all(map(can_learn_in_batches, parts))
-    if isinstance(step, _NEED_NO_ROWS):
-        return not any(
-            isinstance(getattr(step, name, 0), str) for name in ("gamma", "n_components")
-        )
-    is_stateless = hasattr(step, "__sklearn_tags__") and not get_tags(step).requires_fit
-    return is_stateless or hasattr(step, "partial_fit")
+    is_stateless = hasattr(leaf, "__sklearn_tags__") and not get_tags(leaf).requires_fit
+    return is_stateless and not hasattr(leaf, "partial_fit")
+
+
+def can_learn_in_batches(leaf: Estimator) -> bool:
+    if isinstance(leaf, _NEED_NO_ROWS):
+        return not any(isinstance(getattr(leaf, one, 0), str) for one in ("gamma", "n_components"))
+    return is_fixed(leaf) or isinstance(leaf, OneHotEncoder) or hasattr(leaf, "partial_fit")
 
 
 def with_growing_encoders(pipeline: Pipeline) -> Pipeline:
@@ -99,7 +111,7 @@ def with_growing_encoders(pipeline: Pipeline) -> Pipeline:
     return pipeline
 
 
-def update(step: Any, X: Any, y: Any, is_first: bool) -> None:
+def update(step: Estimator, X: Features, y: np.ndarray | None, is_first: bool) -> None:
     """Teach a step one batch, without forgetting the earlier ones."""
     if isinstance(step, str | FrozenEstimator):
         return
@@ -118,3 +130,55 @@ def update(step: Any, X: Any, y: Any, is_first: bool) -> None:
         for _, part in active_steps(step):
             update(part, X, y, False)
             X = part.transform(X)
+
+
+class FixedSteps(Component, kind="fixed steps"):
+    """The first steps of a Pipeline, as far as they never learn. They may be costly.
+
+    The wrapper runs them once for all its models, which have "passthrough" in their place.
+    """
+
+    def __init__(self, steps: list[tuple[str, Estimator]]) -> None:
+        self.steps = steps
+
+    @classmethod
+    def of(cls, estimator: Estimator, X: Features, is_fitted: bool) -> "FixedSteps | None":
+        if type(estimator) is not Pipeline or is_frozen(estimator):
+            return None
+        steps = list(
+            takewhile(lambda s: all(map(is_fixed, leaves(s[1]))), active_steps(estimator)[:-1])
+        )
+        if steps and not is_fitted:  # they may still have to see the columns
+            steps = clone(Pipeline(steps)).fit(own_copy(take(X, slice(AUTO_BATCH)))).steps
+        # What they give is kept for refits, so a step that makes rows huge stays with each model.
+        while steps and _n_values(cls(steps).transform(take(X, slice(1)))) > _MOST_VALUES:
+            steps = steps[:-1]
+        return cls(steps) if steps else None
+
+    def transform(self, X: Features) -> Features:
+        n_rows, X = count_rows(X), own_copy(X)  # a step may work in place
+        for _, step in self.steps:
+            X = transformed(step, X)
+        if sparse.issparse(X):
+            return X.tocsr()
+        if not is_frame(X) and isinstance(X := as_sequence(X), list | tuple):
+            return np.fromiter(X, object, n_rows)
+        return X if is_frame(X) else np.asarray(X)
+
+    def taken_out(self, pipeline: Pipeline) -> Pipeline:
+        return with_steps(pipeline, {name: "passthrough" for name, _ in self.steps})
+
+    def put_back(self, estimator: Estimator) -> Pipeline:
+        if isinstance(estimator, Pipeline):
+            return with_steps(estimator, dict(self.steps))
+        return Pipeline([*self.steps, ("one for each label", estimator)])
+
+
+def _n_values(X: Features) -> int:
+    return int(X.nnz if sparse.issparse(X) else np.prod(X.shape))
+
+
+def with_steps(pipeline: Pipeline, steps: dict[str, Estimator]) -> Pipeline:
+    changed = copy(pipeline)
+    changed.steps = [(name, steps.get(name, step)) for name, step in pipeline.steps]
+    return changed

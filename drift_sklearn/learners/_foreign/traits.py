@@ -1,10 +1,8 @@
 """What can be told about an estimator without running it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from inspect import signature
-from numbers import Integral
-from typing import Any
 
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
@@ -12,17 +10,18 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._input.features import InputRules
-from ..._support.parameters import check_instance
+from ..._support.parameters import Seed, check_instance, draw_seed
 from .._classifier import StreamClassifier
+from .._protocol import Estimator
 
 ANYTHING = InputRules(raw=True)
 
 
-def is_native(estimator: Any) -> bool:
+def is_native(estimator: Estimator) -> bool:
     """Whether it is one of our learners, with no public method overridden that we would bypass."""
     return (
         isinstance(estimator, StreamClassifier)
@@ -34,7 +33,7 @@ def is_native(estimator: Any) -> bool:
     )
 
 
-def is_stock(estimator: Any) -> bool:
+def is_stock(estimator: Estimator) -> bool:
     """Whether scikit-learn wrote its fitting, so that its tags can be taken at their word."""
     return any(
         base.__module__.startswith("sklearn.") and "fit" in vars(base)
@@ -42,7 +41,7 @@ def is_stock(estimator: Any) -> bool:
     )
 
 
-def is_trained(estimator: Any) -> bool:
+def is_trained(estimator: Estimator) -> bool:
     if isinstance(estimator, Pipeline):
         return is_trained(estimator.steps[-1][1])
     if not hasattr(estimator, "fit") or not hasattr(estimator, "__sklearn_tags__"):
@@ -54,7 +53,7 @@ def is_trained(estimator: Any) -> bool:
     return True
 
 
-def per_label_base(estimator: Any) -> Any:
+def per_label_base(estimator: Estimator) -> Estimator:
     """Return the binary estimator inside one of scikit-learn's per-label ensembles, or None."""
     if not isinstance(estimator, MultiOutputClassifier | OneVsRestClassifier | ClassifierChain):
         return None
@@ -62,11 +61,11 @@ def per_label_base(estimator: Any) -> Any:
     return estimator.base_estimator if base is None else base  # its name in scikit-learn 1.6
 
 
-def active_steps(pipeline: Pipeline) -> list[tuple[str, Any]]:
+def active_steps(pipeline: Pipeline) -> list[tuple[str, Estimator]]:
     return [(name, step) for name, step in pipeline.steps if step not in (None, "passthrough")]
 
 
-def layers(estimator: Any) -> Iterator[Any]:
+def layers(estimator: Estimator) -> Iterator[Estimator]:
     """Yield an estimator, the one that it hands its answers over to, and so on."""
     while estimator is not None:
         yield estimator
@@ -78,11 +77,11 @@ def layers(estimator: Any) -> Iterator[Any]:
             estimator = per_label_base(estimator)
 
 
-def is_frozen(estimator: Any) -> bool:
+def is_frozen(estimator: Estimator) -> bool:
     return any(isinstance(layer, FrozenEstimator) for layer in layers(estimator))
 
 
-def check_classifier(estimator: Any, name: str) -> None:
+def check_classifier(estimator: Estimator, name: str) -> None:
     check_instance(estimator, name)
     *_, innermost = layers(estimator)
     can_learn = hasattr(estimator, "fit") or hasattr(estimator, "partial_fit")
@@ -95,16 +94,16 @@ def check_classifier(estimator: Any, name: str) -> None:
         )
 
 
-def gives_scores(estimator: Any) -> bool:
+def gives_scores(estimator: Estimator) -> bool:
     methods = "predict_proba", "decision_function"
     return any(hasattr(layer, name) for layer in layers(estimator) for name in methods)
 
 
-def takes(method: Any, parameter: str) -> bool:
+def takes(method: Callable[..., object], parameter: str) -> bool:
     return parameter in signature(method).parameters
 
 
-def input_rules(estimator: Any) -> InputRules:
+def input_rules(estimator: Estimator) -> InputRules:
     """Say what can be refused up front. What an estimator does not declare, it judges itself."""
     if isinstance(estimator, StreamClassifier):
         rules = estimator._input_rules()
@@ -120,7 +119,7 @@ def input_rules(estimator: Any) -> InputRules:
     return InputRules(tags.sparse, tags.allow_nan, tags.positive_only)
 
 
-def foreign_rules(estimator: Any) -> InputRules:
+def foreign_rules(estimator: Estimator) -> InputRules:
     """Return the rules for calling an estimator through its public methods."""
     rules = input_rules(estimator)
     return replace(rules, compiled=False, words=False, raw=rules.raw or rules.words)
@@ -136,13 +135,7 @@ def _pipeline_allows_nan(pipeline: Pipeline) -> bool:
     return input_rules(final).allow_nan
 
 
-def draw_seed(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31 - 1))
-
-
-def seeded_clone(estimator: Any, random_state: Any) -> Any:
+def seeded_clone(estimator: Estimator, random_state: Seed) -> Estimator:
     """Clone, and seed whatever is unseeded, so that a saved model resumes exactly."""
     copy = clone(estimator, safe=False)
     if hasattr(copy, "get_params"):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._rows.scores import UNLISTED
 from ..._rows.sparse import entries
+from ..._rows.tables import Features
 from ..._saving import Component
 from ..._support.compiler import kernel
 from .._compiled import Lessons
@@ -38,7 +39,7 @@ class DenseWeights(Component, kind="dense weights"):
             self.table = np.pad(self.table, ((0, 0), (0, 0), (0, n_more)))
 
     def run(
-        self, X: Any, scaler: Scaler, lessons: Lessons, rate: float, task: Task, n_seen: int
+        self, X: Features, scaler: Scaler, lessons: Lessons, rate: float, task: Task, n_seen: int
     ) -> np.ndarray:
         """Scale the rows as well, since a second kernel call would double the cost of one row."""
         values, columns, bounds = entries(X)

@@ -1,17 +1,14 @@
 """From any kind of `X` to the inputs of the weights."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._rows.sparse import SparseRows
+from ..._rows.tables import Features
 from ..._saving import Component
 from .._protocol import Task
+from ._lessons import Inputs
 from ._scaler import Scaler
 from ._words import Words
-
-# Values, the slots of the weights that they multiply, and each row's bounds.
-Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Encoder(Component, kind="encoder"):
@@ -27,7 +24,7 @@ class Encoder(Component, kind="encoder"):
         n_numbers = len(self.numeric_columns) if has_text else task.n_features
         self.scaler = Scaler(n_numbers if is_small or has_text else None) if n_numbers else None
 
-    def encode(self, X: Any, n_seen: int, learn: bool) -> Inputs:
+    def encode(self, X: Features, n_seen: int, learn: bool) -> Inputs:
         if self.words is None:
             assert self.scaler is not None
             return self.scaler.encode(X, n_seen, learn)
@@ -37,14 +34,14 @@ class Encoder(Component, kind="encoder"):
         if self.scaler is not None:
             numbers = np.ascontiguousarray(X[:, self.numeric_columns], np.float64)
             parts.append(self.scaler.encode(numbers, n_seen, learn))
-        joined = SparseRows.side_by_side([SparseRows(*part, 0) for part in parts])  # type: ignore[call-arg]
+        joined = SparseRows.side_by_side([SparseRows(*part, 0) for part in parts])
         return joined.values, joined.indices, joined.bounds
 
     def make_room(self) -> np.ndarray | None:
         """If there are too many words, forget the rarest and return the slots that remain."""
         return None if self.words is None else self.words.make_room()
 
-    def name(self, slot: int, column_names: list[str] | None) -> Any:
+    def name(self, slot: int, column_names: list[str] | None) -> str | int | None:
         """Return the word or column that a slot stands for, or None if it has no name."""
         if self.words is not None and slot >= len(self.numeric_columns):
             source, word = self.words.name(slot)

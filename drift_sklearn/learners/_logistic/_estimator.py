@@ -8,7 +8,7 @@ from sklearn.base import clone
 from ..._input.features import InputRules
 from ..._rows.record import Rows
 from ..._rows.scores import Scores
-from ..._saving import exported_from
+from ..._rows.tables import Features
 from ..._support.parameters import check_flag, check_integer, check_real
 from .._classifier import StreamClassifier
 from .._compiled import NO_LESSONS, CompiledLearner, lessons_of
@@ -21,7 +21,6 @@ from ._sparse_weights import SparseWeights
 MAX_DENSE_WEIGHTS = 2**21
 
 
-@exported_from("drift_sklearn.learners")
 class OnlineLogistic(StreamClassifier):
     """One logistic regression per label, learned row by row with AdaGrad.
 
@@ -70,7 +69,7 @@ class OnlineLogistic(StreamClassifier):
         self.learning_rate = learning_rate
         self.use_recent_labels = use_recent_labels
 
-    def top_features(self, label: Any, k: int = 10) -> list[tuple[Any, float]]:
+    def top_features(self, label: str | int, k: int = 10) -> list[tuple[str | int, float]]:
         """List the words or features that do most to turn a label on.
 
         Parameters
@@ -94,12 +93,12 @@ class OnlineLogistic(StreamClassifier):
         'refund'
         """
         check_integer(k, "k", 1)
-        with self._lock:
+        with self._locks.state:
             names = self.label_names_.tolist()
             if label not in names:
                 raise ValueError(f"{label!r} is not among the model's label_names_.")
             slots, weights = self._learner.weights.of_label(names.index(label))
-            features: list[tuple[Any, float]] = []
+            features: list[tuple[str | int, float]] = []
             columns = self._schema.features.names
             for place in np.argsort(-weights, kind="stable"):
                 if len(features) == k or weights[place] <= 0:
@@ -108,7 +107,7 @@ class OnlineLogistic(StreamClassifier):
                     features.append((name, float(weights[place])))
         return features
 
-    def _prepare(self, X: Any) -> None:
+    def _follow_parameters(self) -> None:
         template = self._learner.template
         is_same_rate = template.learning_rate is self.learning_rate
         if not (is_same_rate and template.use_recent_labels is self.use_recent_labels):
@@ -148,7 +147,7 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
             else:
                 self.weights = SparseWeights.from_dense(self.weights)
 
-    def run(self, X: Any, rows: Rows | None, floor: float) -> Scores:
+    def run(self, X: Features, rows: Rows | None, floor: float) -> Scores:
         template, task, weights = self.template, self.task, self.weights
         lessons, rate = (
             NO_LESSONS if rows is None else lessons_of(rows),

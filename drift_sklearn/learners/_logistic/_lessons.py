@@ -7,6 +7,9 @@ import numpy as np
 
 from ..._support.compiler import helper
 
+# Values, the slots of the weights that they multiply, and each row's bounds.
+Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 ADAGRAD_FLOOR = np.float32(0.1)
 _MAX_WEIGHT = 1e6  # of a row, so that no square overflows
 

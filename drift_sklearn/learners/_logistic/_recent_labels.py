@@ -23,12 +23,13 @@ class RecentLabels(Component, kind="recent labels"):
 
     def run(self, scores: Scores, rows: Rows | None, rate: float, n_labels: int) -> np.ndarray:
         scores = to_dense(scores, n_labels)
-        if self.rates.shape[1] < n_labels:
-            self.rates = np.pad(self.rates, ((0, 0), (0, n_labels - self.rates.shape[1])))
-        Y = np.empty((0, n_labels))
+        rates, Y = self.rates, np.empty((0, n_labels))
+        if rates.shape[1] < n_labels:
+            rates = np.pad(rates, ((0, 0), (0, n_labels - rates.shape[1])))
         if rows is not None:
+            self.rates = rates
             Y = np.where(rows.known_mask(n_labels), rows.labels.toarray(n_labels), np.nan)
-        _nudge(scores, Y, rate, self.rates, self.weight)
+        _nudge(scores, Y, rate, rates, self.weight)
         return scores
 
 

@@ -1,14 +1,16 @@
 """Numbers on one scale, by running estimates that wild values cannot upset."""
 
 import math
-from typing import Any
 
 import numpy as np
 
+from ..._rows.growing import with_room
 from ..._rows.sparse import NO_INDICES, entries
+from ..._rows.tables import Features
 from ..._saving import Component
 from ..._support.compiler import helper, kernel
-from ._vocabulary import Vocabulary, with_room
+from ._lessons import Inputs
+from ._vocabulary import Vocabulary
 
 ROW_NORM = 3.0
 # Centring sets in smoothly, from features that are non-zero half the time to nine in ten.
@@ -46,7 +48,7 @@ class Scaler(Component, kind="scaler"):
         self.moments = np.zeros((n_features or 0, 7))
         self.centred = np.zeros(((n_features or 0) + 2, 2, 2), np.int32)
 
-    def encode(self, X: Any, n_seen: int, learn: bool) -> Any:
+    def encode(self, X: Features, n_seen: int, learn: bool) -> Inputs:
         values, columns, bounds = entries(X)
         slots = NO_INDICES
         if self.vocabulary is not None:
@@ -135,7 +137,7 @@ def scale_rows(
     learn: bool,
     moments: np.ndarray,
     centred: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> Inputs:
     """Return the inputs, their slots and each row's bounds. Without `slots`, those are columns."""
     n_rows, has_slots, lists = len(bounds) - 1, len(slots) > 0, centred[1:]
     n_centred, side = np.int64(centred[0, 0, 0]), np.int64(centred[0, 0, 1])
@@ -194,5 +196,5 @@ def _scale(
     learn: bool,
     moments: np.ndarray,
     centred: np.ndarray,
-) -> Any:
+) -> Inputs:
     return scale_rows(values, columns, slots, bounds, n_seen, learn, moments, centred)

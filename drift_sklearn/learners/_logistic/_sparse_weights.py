@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ..._rows.growing import with_room
 from ..._rows.sparse import SparseRows, bounds_of
-from ..._saving import Component
+from ..._saving import Component, Plain
 from ..._support.compiler import helper, kernel
 from .._compiled import Lessons
 from .._protocol import Task
 from ._dense_weights import DenseWeights
-from ._lessons import ADAGRAD_FLOOR, finish_errors, probability, weight_of
-from ._vocabulary import with_room
+from ._lessons import ADAGRAD_FLOOR, Inputs, finish_errors, probability, weight_of
 
 BASE = np.float32(-5.0)  # the score of a label that no weight has moved
 ENTRY_ERROR = 0.45  # a label enters the tables of a row's features if its error is larger
@@ -64,7 +64,7 @@ class SparseWeights(Component, kind="sparse weights"):
         return converted
 
     def run(
-        self, inputs: Any, lessons: Lessons, rate: float, task: Task, floor: float
+        self, inputs: Inputs, lessons: Lessons, rate: float, task: Task, floor: float
     ) -> SparseRows:
         values, slots, bounds = inputs
         if len(lessons[1]) > 1:
@@ -103,7 +103,7 @@ class SparseWeights(Component, kind="sparse weights"):
         self.labels, self.weights = _move(tables, labels, weights, starts, capacity)
         self.tables = np.column_stack([starts[:-1], tables[:, _SIZE]])
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Plain:
         sizes = self.tables[: np.flatnonzero(self.tables[:, _SIZE]).max(initial=0) + 1, _SIZE]
         starts = bounds_of(sizes)
         labels, weights = _move(self.tables, self.labels, self.weights, starts, starts[-1])
@@ -116,7 +116,7 @@ class SparseWeights(Component, kind="sparse weights"):
             "loss": self.loss,
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: Plain) -> None:
         starts = bounds_of(state["sizes"])
         self.tables, self.n_used = np.column_stack([starts[:-1], state["sizes"]]), int(starts[-1])
         is_taken = np.unpackbits(state["is_taken"], count=self.n_used).view(bool)

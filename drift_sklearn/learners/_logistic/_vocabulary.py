@@ -1,22 +1,12 @@
 """Consecutive slots for the features that have been seen."""
 
-from typing import Any
-
 import numpy as np
 
-from ..._saving import Component
+from ..._rows.growing import with_room
+from ..._saving import Component, Plain
 from ..._support.compiler import kernel
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-
-
-def with_room(array: np.ndarray, size: int) -> np.ndarray:
-    """Return `array`, padded with zeros if it has fewer than `size` rows."""
-    if size <= len(array):
-        return array
-    grown = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)
-    grown[: len(array)] = array
-    return grown
 
 
 class Vocabulary(Component, kind="vocabulary"):
@@ -47,10 +37,10 @@ class Vocabulary(Component, kind="vocabulary"):
         self._table = np.zeros(2 << n_keys.bit_length(), np.int32)
         _look_up(self.keys[: self.size], True, self._table, self.keys, self.counts.copy(), 0)
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Plain:
         return {"keys": self.keys[: self.size], "counts": self.counts[: self.size]}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: Plain) -> None:
         self.keys, self.counts, self.size = state["keys"], state["counts"], len(state["keys"])
         self._index(self.size)
 

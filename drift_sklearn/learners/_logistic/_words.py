@@ -5,13 +5,13 @@ cannot say which word a feature was.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ..._rows.sparse import bounds_of
-from ..._saving import Component
+from ..._saving import Component, Plain
 from ..._support.compiler import helper, kernel
+from ._lessons import Inputs
 from ._vocabulary import Vocabulary
 
 WORD, PAIR, STEM, WHOLE = range(4)  # a key's two lowest bits
@@ -35,7 +35,7 @@ class Words(Component, kind="words"):
         self.vocabulary = Vocabulary()
         self.names: dict[int, tuple[int, str]] = {}
 
-    def encode(self, texts: Any, source: int, n_seen: int, learn: bool) -> Any:
+    def encode(self, texts: np.ndarray, source: int, n_seen: int, learn: bool) -> Inputs:
         """Return the inputs of `texts`. Each `source`, such as a column, has words of its own."""
         encoded = [text.lower().encode(errors="replace") for text in texts]
         letters = bytearray().join(encoded)
@@ -61,14 +61,14 @@ class Words(Component, kind="words"):
         self.names = {key: self.names[key] for key in self.names.keys() & vocabulary.keys.tolist()}
         return np.r_[: self.first_slot, self.first_slot + kept]
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Plain:
         # One string saves far faster than many.
         sources, words = zip(*self.names.values(), strict=True) if self.names else ((), ())
         keys = np.array(list(self.names), np.int64)
         names = {"keys": keys, "sources": np.array(sources, np.int32), "words": " ".join(words)}
         return vars(self) | {"names": names}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: Plain) -> None:
         super().restore(state)
         keys, sources, words = (state["names"][part] for part in ("keys", "sources", "words"))
         named = zip(sources.tolist(), words.split(" "), strict=False)
@@ -105,7 +105,7 @@ def _next_word(letters: np.ndarray, start: int, stop: int) -> tuple[int, int]:
 
 
 @helper
-def _hash(letters: np.ndarray, start: int, stop: int, source: int) -> Any:
+def _hash(letters: np.ndarray, start: int, stop: int, source: int) -> np.uint64:
     hashed = _FNV_START + np.uint64(source)
     for place in range(start, stop):
         hashed = (hashed ^ np.uint64(letters[place])) * _FNV_PRIME

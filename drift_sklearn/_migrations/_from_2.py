@@ -1,0 +1,195 @@
+"""From format 2 to format 3, in which one log holds the rows."""
+
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from .._rows.record import Rows
+from .._rows.scores import no_scores
+from .._rows.sparse import SparseRows
+from .._rows.tables import Features, is_frame
+from .._saving import KIND, Component, Plain, from_plain
+from ..detectors import AnyOf, DriftDetector, RiverDetector
+
+_SERVED = "position", "time", "scores", "predicted", "blend_inputs", "is_unscored", "statistic"
+_LABELLED = "position", "id", "labels", "is_partial", "known", "weight", "tested"
+
+
+def migrate(cls: type, state: Plain) -> Plain:
+    learned = _convert(state["learned"], {})
+    if issubclass(cls, DriftDetector) and not issubclass(cls, AnyOf) and learned.get("_space"):
+        learned["_is_open"] = learned["_space"]["form"] == "tags"
+    if issubclass(cls, AnyOf) and learned.pop("n_rows_seen_", None) is None:
+        learned.pop("detectors_", None)
+    if issubclass(cls, RiverDetector):
+        learned["_seed"] = {}
+    if "_threshold_in_use" in learned:
+        learned["_learner"]["threshold"] = learned.pop("_threshold_in_use")
+    parts = {name: one for name, one in learned.items() if _is_component(one)}
+    others = {name: one for name, one in learned.items() if name not in parts}
+    return {"attributes": state["parameters"] | from_plain(others, {}), "parts": parts}
+
+
+def _is_component(value: object) -> bool:
+    return type(value) is dict and value.get(KIND) in Component.kinds
+
+
+def _convert(value: Any, done: dict[int, Plain]) -> Any:
+    """Rewrite each component after those inside it. Format 2 numbered them, to refer back."""
+    if type(value) in (list, tuple):
+        return type(value)([_convert(item, done) for item in value])
+    if type(value) is not dict:
+        return value
+    if KIND not in value:
+        return {key: _convert(item, done) for key, item in value.items()}
+    if "number" not in value:  # a date or a packed array
+        return from_plain(value, {})
+    if value["number"] not in done:
+        fields = {KIND: value[KIND]} | _convert(value["state"], done)
+        done[value["number"]] = _CHANGES.get(value[KIND], dict)(fields)
+    return done[value["number"]]
+
+
+def _part(kind: str, **fields: object) -> Plain:
+    return {KIND: kind, **fields}
+
+
+def _only(old: Plain, *names: str) -> Plain:
+    return {name: old[name] for name in names}
+
+
+def _without(old: Plain, *names: str) -> Plain:
+    return {name: one for name, one in old.items() if name not in names}
+
+
+def _threshold(old: Plain) -> Plain:
+    goal = {"micro tuner": "f1_micro", "macro tuner": "f1_macro"}.get(old[KIND])
+    untuned = _part("threshold", counts=np.zeros((2, 202)), n_rows=0)
+    untuned |= {"label_counts": np.zeros((0, 2, 42), "f4"), "label_cuts": np.zeros(0, "f4")}
+    return untuned | _without(old, KIND, "observed", "n_new_rows") | {"goal": goal}
+
+
+def _followup(old: Plain) -> Plain:
+    misleads = old["do_old_rows_mislead"] if old["is_weighed"] else None
+    return _without(old, "is_weighed") | {KIND: "follow-up", "do_old_rows_mislead": misleads}
+
+
+def _bet(old: Plain) -> Plain:
+    wealth = old["wealth"] * np.exp(np.minimum(old["growth"] / 2**32, 200))
+    return _without(old, "growth", "new_worst") | {"wealth": wealth, "worst": old["new_worst"]}
+
+
+def _windowed(old: Plain) -> Plain:
+    """Its rows were filed under their ids, as positions."""
+    window = [
+        _part("rows", **_only(rows, "size", "X", "labels", "weight"), id=rows["position"])
+        for rows in old["window"]["blocks"]
+        if rows["X"] is not None
+    ]
+    return old | {"window": window}
+
+
+def _stream(old: Plain) -> Plain:
+    log, n_seen = _log(old), old["schedule"]["n_seen"]
+    server, journal, adaptation = old["server"], old["journal"], old["adaptation"]
+    refitter, blend = adaptation["refitter"], server["blend"]
+    events = _part("events", log=log, listed=journal["cases"], waiting=adaptation["waiting"])
+    events |= _only(journal, "schema", "max_events", "n_listed", "n_dismissed")
+    events |= _only(journal["diagnosis"], "unexplained_from")
+    watch = _part("watch", read_to=log["n_ticks"], has_seen_bursts=old["is_bursty"])
+    refits = _part("refits", log=log, fitted_at=n_seen - refitter["n_new_rows"])
+    blend = blend and blend | {"threshold": server["blend_cutoff"]}
+    return _part(
+        "stream",
+        server=_without(server, "blend_cutoff") | {"blend": blend, "fixed_steps": None},
+        log=log,
+        watch=watch | _only(old, "detector"),
+        events=events,
+        refits=refits | _only(refitter, "most_rows"),
+        trial=_without(adaptation["trial"], "served", "odds"),
+        schedule=_without(old["schedule"], "n_seen"),
+        policy=None,  # the wrapper sets these two from its parameters
+        batch_size=None,
+        reviewed_to=log["n_ticks"],
+    )
+
+
+def _log(stream: Plain) -> Plain:
+    store, intake, n_seen = stream["store"], stream["intake"], stream["schedule"]["n_seen"]
+    nothing, n_ticks = SparseRows.empty(0), intake["ledger"]["n_rows"] + n_seen
+    empty = Rows(0, position=np.empty(0, np.int64), scores=no_scores(0), predicted=nothing)
+    blocks, waiting = from_plain([store["blocks"], intake["pending"]["rows"]], {})
+    X = blocks[-1].X if blocks else None
+    labelled = Rows.join(
+        [empty.replace(labels=nothing, tested=nothing), *(one.replace(X=None) for one in blocks)]
+    )
+    served = Rows.join([labelled, waiting or empty]).in_order()
+    first = n_seen - (0 if X is None else len(blocks[-1]))
+    features = _part("blocks", capacity=store["buffer_size"], first=first, X=X)
+    return _part(
+        "log",
+        served=_columns(served, _SERVED, tick=served.position + 1),
+        labelled=_columns(labelled, _LABELLED, tick=np.arange(len(labelled)) + 1),
+        features=features,
+        inputs=features,
+        index=_index(intake),
+        archive=stream["archive"],
+        n_ticks=n_ticks,
+        n_dropped=n_seen - len(labelled),
+        n_corrections=0,
+    )
+
+
+def _columns(rows: Rows, names: tuple[str, ...], tick: np.ndarray) -> Plain:
+    return _part("rows", size=len(rows), tick=tick, **{name: getattr(rows, name) for name in names})
+
+
+def _index(intake: Plain) -> Plain:
+    index, older = intake["ledger"] | {KIND: "index", "older_hash": None}, intake["inherited"]
+    if older and len(positions := older["positions"]):
+        waits, no_id = np.ones_like(positions), np.zeros_like(positions)
+        rows = np.vstack([index["rows"], np.column_stack([positions, waits, older["keys"], no_id])])
+        index["rows"] = rows[rows[:, 0].argsort()]
+        index["older_hash"] = _part("format 1 hash", positions=positions)
+    return index
+
+
+class Format1Hash(Component, kind="format 1 hash"):
+    """The rows at `positions` have waited since format 1, which knew them by another hash."""
+
+    positions: np.ndarray
+
+    def __call__(self, X: Features) -> np.ndarray:
+        X = X.to_numpy() if is_frame(X) else X
+        if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
+            contents = [repr(row).encode() for row in X.tolist()]
+        elif isinstance(X, np.ndarray):
+            contents = [_nonzero_bytes(row, np.arange(len(row))) for row in X]
+        else:
+            X = X.tocsr()
+            spans = map(slice, X.indptr[:-1], X.indptr[1:])
+            contents = [_nonzero_bytes(X.data[span], X.indices[span]) for span in spans]
+        digests = (blake2b(content, digest_size=8).digest() for content in contents)
+        return np.frombuffer(bytearray().join(digests), "<i8")
+
+
+def _nonzero_bytes(values: np.ndarray, columns: np.ndarray) -> bytes:
+    with np.errstate(over="ignore"):
+        single = values[values != 0].astype("<f4")
+    return single.tobytes() + columns[values != 0].astype("<i4").tobytes()
+
+
+_CHANGES: dict[str, Callable[[Plain], Plain]] = {
+    "history": lambda old: _part("history", capacity=old["capacity"], rows=old["_rows"]),
+    "frequencies": lambda old: _without(old, "n_kept"),
+    "static learner": lambda old: old | {"first_rows": []},
+    "windowed learner": _windowed,
+    **dict.fromkeys(["cutoff", "micro tuner", "macro tuner"], _threshold),
+    "model": lambda old: _without(old, "cutoff") | {"threshold": old["cutoff"]},
+    "case": _followup,
+    "bet": _bet,
+    "challenger": lambda old: _without(old, "case", "patience") | {"followup": old["case"]},
+    "stream": _stream,
+}

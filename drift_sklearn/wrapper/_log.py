@@ -1,0 +1,321 @@
+"""The one record of what was served and what came back."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from .._rows.growing import Blocks, Table
+from .._rows.record import NEW, NO_TIME, Rows
+from .._rows.scores import no_scores
+from .._rows.sparse import SparseRows
+from .._saving import Component, Plain
+from ..reporting import Archive
+from ._index import WAITING, Index, label_states
+
+ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
+MOST_SCORES = 2**25  # past that the oldest are dropped, though their rows still wait
+_SLACK = 8192  # rows too many, before a table is copied without them
+
+_SERVED = "position", "tick", "time", "scores", "predicted", "blend_inputs", "is_unscored"
+_LABELLED = (
+    *("position", "tick", "time", "id", "labels", "is_partial", "known", "weight", "tested"),
+    *("is_unscored", "is_correction"),
+)
+_NO_NUMBERS = np.empty(0, np.int64)
+
+
+class Batch(NamedTuple):
+    """A call's labelled rows, sorted out."""
+
+    rows: Rows  # those that bring news, in the order in which they are to be learned
+    repeats: np.ndarray  # the positions of those whose labels the log has already
+    order: np.ndarray | None  # where each of the caller's rows lies in those two, end to end
+
+    def are_callers_first(self, n_taken: int) -> bool:
+        """Whether the first of `rows` are also the caller's first, so that it can resume."""
+        if self.order is None:
+            return True
+        is_taken = self.order[self.order < len(self.rows)] < n_taken
+        return not (is_taken[1:] > is_taken[:-1]).any()
+
+
+class Log(Component, kind="log"):
+    """Two tables that grow at the end, with an index by id and by features.
+
+    `served` has each row's scores, in order of position. `labelled` has an entry for each row's
+    labels and for each correction, in the order they came. Ticks tell how the two interleave, so
+    the log can be read as it stood at any of them. `features` and `inputs` hold the latest
+    entries' rows as the user gave them and as the model reads them; mostly they are one object.
+    Entries that are dropped go into the `archive`.
+    """
+
+    _served: Table
+    _labelled: Table
+    _n_needed: int  # the served rows that were kept when they were last trimmed
+
+    def __init__(self, features: Blocks, inputs: Blocks) -> None:
+        self.features, self.inputs = features, inputs
+        self.index, self.archive = Index(), Archive()
+        self.n_ticks = self.n_dropped = self.n_corrections = 0
+        no_labels = SparseRows.empty(0)
+        empty = Rows(0, position=_NO_NUMBERS, tick=_NO_NUMBERS)
+        served = empty.replace(scores=no_scores(0), predicted=no_labels)
+        self._set_tables(served, empty.replace(labels=no_labels, tested=no_labels))
+
+    @property
+    def n_rows(self) -> int:
+        return self.index.n_rows
+
+    @property
+    def n_entries(self) -> int:
+        return self.n_dropped + self._labelled.size
+
+    @property
+    def capacity(self) -> int:
+        return max(ROWS_KEPT, self.features.capacity)
+
+    # Writing
+
+    def add_served(self, rows: Rows, hashes: np.ndarray) -> None:
+        """Log rows that wait for labels, with `hashes` of their features. No id counts twice."""
+        if rows.id is not None and (is_new := self.index.unseen(rows.id)) is not None:
+            rows, hashes = rows[is_new], hashes[is_new]
+        rows.position = self.index.add(rows.size, hashes, rows.id)
+        rows.tick = self._next_ticks(rows.size)
+        self._served.append(rows)
+
+    def sort_out(self, rows: Rows) -> Batch:
+        """Find the position of each labelled row that the log knows. Changes nothing."""
+        if rows.id is None and not self.index.n_waiting:
+            return Batch(rows, _NO_NUMBERS, None)
+        rows, order = _without_repeated_ids(rows)
+        positions, states, is_plain = self.index.find(rows.id, rows.X)
+        rows = rows.replace(position=positions)
+        if is_plain:
+            return Batch(rows, _NO_NUMBERS, order)
+        is_known = positions != NEW
+        is_labelled = is_known & (states != WAITING)
+        is_repeat = is_labelled & (states == label_states(rows))
+        if (is_correction := is_labelled & ~is_repeat).any():
+            rows.is_correction = is_correction
+        # Late labels often come grouped by tag, so they are learned in the order of serving.
+        ranks, late = np.arange(len(rows)), np.flatnonzero(is_known & ~is_repeat)
+        ranks[late] = late[positions[late].argsort()]
+        places = np.r_[ranks[~is_repeat], ranks[is_repeat]].argsort()
+        order = places if order is None else places[order]
+        return Batch(rows[ranks[~is_repeat]], positions[is_repeat], order)
+
+    def add_labelled(self, rows: Rows) -> Rows:
+        """Log rows that have been learned, and return them with their positions."""
+        n_known, rows = self.n_rows, rows.replace(tick=self._next_ticks(rows.size))
+        rows.position = self.index.label(rows)
+        if n_new := self.n_rows - n_known:
+            self._served.append(rows if n_new == rows.size else rows[rows.position >= n_known])
+        if rows.is_correction is not None:
+            self._replace_entries(rows)
+        self._labelled.append(rows)
+        self.inputs.append(rows.X, rows.size)
+        if self.features is not self.inputs:
+            self.features.append(rows.given_X, rows.size)
+        return rows
+
+    def skip(self, n_rows: int) -> None:
+        """Count rows of history that are too old to keep."""
+        self.index.add(n_rows)
+        self.n_dropped += n_rows
+        for blocks in {self.features, self.inputs}:
+            blocks.skip(n_rows)
+
+    def _next_ticks(self, n_rows: int) -> np.ndarray:
+        self.n_ticks += n_rows
+        return np.arange(self.n_ticks - n_rows + 1, self.n_ticks + 1)
+
+    def _replace_entries(self, rows: Rows) -> None:
+        """Mark the entries that corrections replace. One that the archive has stays counted."""
+        corrected_at, old = self._labelled.column("corrected_at", np.int64), self._labelled.rows
+        ticks = dict(zip(rows.position.tolist(), rows.tick.tolist(), strict=True))
+        replaced = np.flatnonzero(np.isin(old.position, rows.position) & (old.corrected_at == 0))
+        corrected_at[replaced] = [ticks[one] for one in old.position[replaced].tolist()]
+        is_lost = rows.is_correction & ~np.isin(rows.position, old[replaced].scored().position)
+        rows.is_unscored = is_lost if rows.is_unscored is None else is_lost | rows.is_unscored
+        self.n_corrections += int(rows.is_correction.sum())
+
+    def set_statistic(self, positions: np.ndarray, statistic: np.ndarray) -> None:
+        slots, is_kept = self._slots(positions)
+        self._served.column("statistic", float)[slots[is_kept]] = statistic[is_kept]
+
+    def trim(self) -> None:
+        """Let go of old entries, once all of them have been reviewed."""
+        self.features.trim()
+        self.inputs.trim()
+        if (n_old := len(self._labelled) - self.capacity) > _SLACK:
+            self.archive.add(self._read(np.arange(n_old), None))
+            self._labelled = Table(self._labelled.rows[n_old:], _LABELLED)
+            self.n_dropped += n_old
+        self.trim_served()
+
+    def trim_served(self) -> None:
+        """Let go of the scores that nothing needs, once the detectors have read them."""
+        if len(self._served) > 2 * self._n_needed + _SLACK:
+            if len(needed := self._needed()) < len(self._served):
+                self._served = Table(needed, _SERVED)
+            self._n_needed = len(needed)
+
+    def _needed(self) -> Rows:
+        rows = self._served.rows
+        sizes = rows.scores.sizes()
+        if rows.blend_inputs is not None:
+            sizes += 4 * rows.blend_inputs.sizes()
+        is_kept = self.index.is_waiting(rows.position)
+        is_kept &= np.cumsum((sizes * is_kept)[::-1])[::-1] <= MOST_SCORES
+        return rows.where(is_kept | np.isin(rows.position, self._labelled.rows.position))
+
+    # Reading. Labelled rows come with what was served for them, as they stood at the tick `until`.
+
+    def served_after(self, tick: int) -> Rows:
+        rows = self._served.rows
+        return rows[rows.tick.searchsorted(tick, "right") :]
+
+    def served_at(self, positions: np.ndarray) -> Rows:
+        """Return what was served, or where that is no longer known, rows that are unscored."""
+        rows, (slots, is_kept) = self._served.rows, self._slots(positions)
+        if is_kept.all():
+            return _pick(rows, slots)
+        kept, unscored = rows[slots[is_kept]], Rows(1, is_unscored=np.ones(1, bool))
+        return Rows.join([kept, unscored])[np.where(is_kept, is_kept.cumsum() - 1, len(kept))]
+
+    def waiting(self, n_rows: int) -> Rows:
+        rows = self._served.rows
+        return rows[np.flatnonzero(self.index.is_waiting(rows.position))[-n_rows:]]
+
+    def entries(self, after: int, until: int | None = None) -> Rows:
+        """Return the entries between two ticks, also those that have been corrected since."""
+        return self._read(np.arange(self._n_until(after), self._n_until(until)), 0)
+
+    def first_labelled(self, after: int, until: int) -> int:
+        """Return the lowest position among those entries, which is far quicker to find."""
+        positions = self._labelled.column("position", np.int64)
+        return positions[self._n_until(after) : self._n_until(until)].min(initial=self.n_rows)
+
+    def replaced(self, after: int, until: int) -> Rows:
+        """Return the entries that were corrected between two ticks."""
+        ticks = (
+            self._labelled.column("corrected_at", np.int64) if self.n_corrections else _NO_NUMBERS
+        )
+        return self._read(np.flatnonzero((ticks > after) & (ticks <= until)), 0)
+
+    def latest(self, n_entries: int, until: int | None = None) -> Rows:
+        """Return the labelled rows among the last entries, in the order that their labels came."""
+        stop = self._n_until(until)
+        return self._read(np.arange(max(stop - n_entries, 0), stop), until)
+
+    def since(self, position: int, until: int | None = None, among: int | None = None) -> Rows:
+        """Return the labelled rows from `position` on, in order, `among` the last entries."""
+        slots = self._slots_since(position, until, among)
+        return self._read(slots, until).in_order()
+
+    def count_since(self, position: int, until: int | None = None) -> int:
+        slots = self._slots_since(position, until, None)
+        return len(self._current(slots, until))
+
+    def with_X(self, rows: Rows, source: Blocks) -> Rows:
+        """Give labelled rows their `features` or `inputs`. Those that have none are left out."""
+        rows = rows.where(rows.entry >= source.first)
+        return rows.replace(X=source.take(rows.entry)) if len(rows) else rows
+
+    def time_of(self, position: int, until: int | None) -> int:
+        for rows in (
+            self.served_at(np.array([position])),
+            self._labelled.rows[: self._n_until(until)],
+        ):
+            if rows.time is not None:
+                times = rows.time[(rows.position == position) & (rows.time != NO_TIME)]
+                if len(times):
+                    return int(times[0])
+        return self.archive.time_near(position)
+
+    def _n_until(self, tick: int | None) -> int:
+        ticks = self._labelled.column("tick", np.int64)[: len(self._labelled)]
+        return len(ticks) if tick is None else int(ticks.searchsorted(tick, "right"))
+
+    def _slots(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        kept = self._served.column("position", np.int64)[: len(self._served)]
+        slots = kept.searchsorted(positions)
+        return slots, slots != kept.searchsorted(positions, "right")
+
+    def _slots_since(self, position: int, until: int | None, among: int | None) -> np.ndarray:
+        stop = self._n_until(until)
+        start = max(stop - (among or self.capacity), 0)
+        positions = self._labelled.column("position", np.int64)[start:stop]
+        return start + np.flatnonzero(positions >= position)
+
+    def _current(self, slots: np.ndarray, until: int | None) -> np.ndarray:
+        if not self.n_corrections:
+            return slots
+        corrected_at = self._labelled.column("corrected_at", np.int64)[slots]
+        return slots[
+            (corrected_at == 0) | (corrected_at > (self.n_ticks if until is None else until))
+        ]
+
+    def _read(self, slots: np.ndarray, until: int | None) -> Rows:
+        slots = self._current(slots, until)
+        rows = _pick(self._labelled.rows, slots)
+        served = self.served_at(rows.position)
+        both = served.replace(**rows.columns(), entry=self.n_dropped + slots)
+        if served.is_unscored is not None and rows.is_unscored is not None:
+            both.is_unscored = served.is_unscored | rows.is_unscored
+        if served.time is not None and rows.time is not None:  # a row keeps its first date
+            both.time = np.where(served.time == NO_TIME, rows.time, served.time)
+        return both
+
+    def backup(self, rows: Rows) -> Callable[[], None]:
+        """Return a function that undoes all that is logged from now on for these rows.
+
+        The tables only grow, so views of them will do, but for the two columns that are updated.
+        """
+        served, labelled = self._served.rows, self._labelled.rows
+        for table, name in ((served, "statistic"), (labelled, "corrected_at")):
+            setattr(table, name, copy(getattr(table, name)))
+        blocks = {one: one.copy() for one in (self.features, self.inputs)}
+        state = super().state() | {
+            "served": served,
+            "labelled": labelled,
+            "archive": copy(self.archive),
+        }
+        state |= {"features": blocks[self.features], "inputs": blocks[self.inputs]}
+        undo_index = self.index.backup(rows)
+
+        def undo() -> None:
+            undo_index()
+            self.restore(state)
+
+        return undo
+
+    def state(self) -> Plain:
+        return super().state() | {"served": self._needed(), "labelled": self._labelled.rows}
+
+    def restore(self, state: Plain) -> None:
+        self._set_tables(state.pop("served"), state.pop("labelled"))
+        super().restore(state)
+
+    def _set_tables(self, served: Rows, labelled: Rows) -> None:
+        self._served, self._n_needed = Table(served, _SERVED), len(served)
+        self._labelled = Table(labelled, _LABELLED)
+
+
+def _pick(rows: Rows, slots: np.ndarray) -> Rows:
+    """Return a view if the slots follow each other, as they mostly do."""
+    if len(slots) and (np.diff(slots) == 1).all():
+        return rows[slots[0] : slots[-1] + 1]
+    return rows[slots]
+
+
+def _without_repeated_ids(rows: Rows) -> tuple[Rows, np.ndarray | None]:
+    """Keep each id's last labels in the place of its first, and say where each row went."""
+    if rows.id is None or len(set(ids := rows.id.tolist())) == rows.size:
+        return rows, None
+    last_rows = dict(zip(ids, range(rows.size), strict=True))
+    places = dict(zip(last_rows, range(rows.size), strict=False))
+    return rows[np.array([*last_rows.values()])], np.array([places[one] for one in ids])

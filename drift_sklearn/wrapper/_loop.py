@@ -1,0 +1,331 @@
+"""The wrapper's loop, in two parts.
+
+A call only scores rows, learns them, and appends them to the log. A review, at fixed numbers of
+labelled rows, reads the log and takes every decision. A swap applies from the next row on.
+"""
+
+from collections.abc import Callable
+from copy import deepcopy
+from datetime import datetime
+
+import numpy as np
+
+from .._input.identity import fingerprints
+from .._rows.record import Rows
+from .._rows.scores import Scores, no_scores
+from .._rows.sparse import SparseRows
+from .._rows.tables import Features
+from .._saving import Component
+from .._support.interrupts import DeferredInterrupt
+from .._support.locks import Locks
+from .._support.log import logger
+from ..learners._protocol import Task, in_steps, rows_in_a_batch
+from ._alarms import Events
+from ._events import Followup
+from ._log import Batch, Log
+from ._refits import Fitting, Refits
+from ._schedule import CALM, CLOSE, STEADY, Schedule
+from ._server import Model, Server
+from ._threshold import Setting, Threshold
+from ._trial import Trial
+from ._watch import Watch
+
+POLICIES = "challenge", "refit", "reset", "ignore"  # and for RetrainOnTimer, "retrain"
+_MOST_UNREAD = 512  # ticks that a call may leave the detectors behind
+Observer = Callable[[Rows, Scores], object]  # is shown each step that has been learned
+
+
+class Stream(Component, kind="stream"):
+    """All that the wrapper remembers of its stream. Its input has been checked."""
+
+    _parameters: tuple[object, ...] = None, None, None  # those that it was last given
+
+    def __init__(
+        self,
+        server: Server,
+        log: Log,
+        watch: Watch,
+        events: Events,
+        refits: Refits,
+        trial: Trial,
+        threshold: Setting,
+    ) -> None:
+        self.server, self.log, self.watch, self.events = server, log, watch, events
+        self.refits, self.trial, self.schedule = refits, trial, Schedule()
+        self.threshold, self.batch_size, self.policy = deepcopy(threshold), 1, "challenge"
+        self.reviewed_to = 0  # a tick
+
+    # Every call
+
+    def serve(self, rows: Rows, given: np.ndarray | None) -> SparseRows:
+        """Predict rows that have no labels yet, and log them. `given` were served elsewhere."""
+        size, parts = self.task.part_size, []
+        for start in range(0, rows.size, size):  # first all that can fail
+            part = rows[start : start + size]
+            served = self.server.serve(part, None if given is None else given[start : start + size])
+            parts.append((served, fingerprints(part.X)))
+        answer = SparseRows.join([served.predicted for served, _ in parts])
+        with DeferredInterrupt():
+            while parts:  # each is let go, so that no row is held twice
+                self.log.add_served(*parts.pop(0))
+                self._keep_up()
+        return answer
+
+    def learn(
+        self, batch: Batch, n_labels: int, locks: Locks, observers: tuple[Observer, ...]
+    ) -> None:
+        """Score, learn and log labelled rows, whether they are new, late or corrected."""
+        n_taken = 0
+        with DeferredInterrupt() as interrupt:
+            for part in batch.rows.batches(self.most_at_once):
+                part = self._checked(part, n_labels)
+                for step in in_steps(self, part, n_labels, self._step_size):
+                    own = self._scores_in_log(step)
+                    step, scores = self.server.test_then_learn(step, self.batch_size, own)
+                    step = self.log.add_labelled(step)
+                    if self.schedule.is_due(self.log.n_entries, self._loss):
+                        self._review(Fitting(self.batch_size, locks.serving_others))
+                    for observe in observers:
+                        observe(step, scores)
+                    n_taken += step.size
+                    if interrupt.is_pressed and batch.are_callers_first(n_taken):
+                        raise KeyboardInterrupt
+            if batch.rows.is_correction is not None:  # they change the scores in events
+                self.catch_up()
+            self._keep_up()
+
+    def _checked(self, rows: Rows, n_labels: int) -> Rows:
+        """Return rows as the model reads them, or raise before any of them is learned."""
+        learner = self.server.model.learner
+        learner.accept(rows)
+        rows = self.server.with_inputs(rows)
+        is_one_step = rows.size <= self.batch_size and n_labels == learner.task.n_labels
+        if is_one_step or learner.may_fail:
+            return rows
+        if not learner.is_static or self._scores_in_log(rows) is None:
+            learner.rehearse(rows)
+        return rows
+
+    def _step_size(self) -> int:
+        """Row by row, a step ends at the next review. A batch is not cut: the review waits."""
+        if self.is_row_by_row:
+            return self.schedule.rows_until_check(self.log.n_entries)
+        return self.batch_size
+
+    def _scores_in_log(self, rows: Rows) -> Scores | None:
+        """Spare a slow model from scoring late rows again, unless a challenger must be matched."""
+        learner = self.server.model.learner
+        if learner.is_row_by_row or rows.position is None:
+            return None
+        if self.trial.challengers and not learner.is_static:
+            return None
+        return self.server.own_scores(self.log.served_at(rows.position))
+
+    # The review
+
+    def _review(self, how: Fitting) -> None:
+        after, self.reviewed_to = self.reviewed_to, self.log.n_ticks
+        self.catch_up()
+        self.watch.share_bursts()
+        if self.server.needs_tuning:
+            self.server.tune(self.log.entries(after))
+        self.trial.play(self.log, after, self.batch_size)
+        for followup in self.events.due():
+            if self._answer(followup, how):
+                self.events.close(followup)
+        if winner := self.trial.judge():
+            self.events.publish(winner.followup, self.log.n_ticks)
+            self.trial.crown(winner, self.server.model)
+            self._swap(winner.model)
+            winner.followup.swap(winner.outcome, *self._last_served(), winner.bet)
+        if self.refits.is_outgrown(self.server.model):
+            self._refit(how)
+        self.log.trim()
+        self._plan()
+
+    def catch_up(self) -> None:
+        """Let the detectors read the rest of the log, and make events of their alarms.
+
+        This takes no decision, so it can be done at any time without changing any result.
+        """
+        if (after := self.watch.read_to) < self.log.n_ticks:
+            with DeferredInterrupt():
+                alarms = self.watch.read(self.log, self.server)
+                self.events.read(alarms, after, self.server, is_ignored=not self._adapts)
+
+    def _keep_up(self) -> None:
+        if self.log.n_ticks - self.watch.read_to >= _MOST_UNREAD:
+            self.catch_up()
+            self.log.trim_served()
+
+    def _answer(self, followup: Followup, how: Fitting) -> bool:
+        """Apply the policy to an event or a suspicion. Return False if it must wait for rows."""
+        serving = self.server.model
+        if not followup.is_listed:
+            # A suspicion is worth only a cheap challenge, and only while nothing else goes on.
+            is_idle = len(self.events.waiting) == 1 and not self.trial.is_busy
+            if self.policy != "challenge" or serving.learner.is_static or not is_idle:
+                return True
+        if not self._adapts:
+            if followup.event.outcome == "waiting":
+                followup.conclude("ignored")
+            return True
+        is_overtaken = self.events.is_overtaken(followup) and not followup.do_old_rows_mislead
+        if serving.learner.is_static and is_overtaken:  # one refit answers both
+            followup.conclude("superseded")
+            return True
+        if (first := self.refits.first_position(self.policy, followup, serving)) is None:
+            return False
+        try:
+            if self.policy == "challenge":
+                retired = self.trial.retired
+                self.trial.open(self.refits.challengers(serving, retired, first, how, followup))
+            else:
+                self._swap(self.refits.fit(serving, first, how, followup.event))
+                outcome = "reset" if self.policy == "reset" else "refitted"
+                followup.swap(outcome, *self._last_served())
+        except Exception:
+            logger.exception("Fitting a new model raised an error; the old one stays.")
+            followup.conclude("failed")
+        return True
+
+    def _refit(self, how: Fitting) -> None:
+        """Fit a fit-only model on all its rows. That is how it learns, so it is no event."""
+        try:
+            self._swap(self.refits.fit(self.server.model, self.server.model.first_position, how))
+        except Exception:
+            logger.exception("Fitting on more rows raised an error; the old model stays.")
+
+    def _swap(self, model: Model) -> None:
+        self.catch_up()  # other threads may have been served during the fit
+        self.server.replace(model, self.log.n_rows)
+        self.watch.forget_model()
+        self.schedule.forget_model()
+
+    def _last_served(self) -> tuple[int, datetime | None]:
+        return self.log.n_rows - 1, self.events.date_of(self.log.n_rows - 1, None)
+
+    def _plan(self) -> None:
+        is_swap_near = self.policy == "refit" or self.events.waiting or self.trial.is_close
+        if self.policy in ("reset", "retrain"):  # they must act on the very row of the alarm
+            interval = 1
+        elif is_swap_near or not self.is_row_by_row:
+            interval = CLOSE
+        else:
+            interval = STEADY if self.trial.challengers or self._loss is None else CALM
+            if self.server.needs_tuning:  # the best threshold moves fast while a model is young
+                age = self.server.model.learner.n_seen
+                interval = min(interval, max(age // 8, CLOSE), 2 * STEADY)
+        # The rows that challengers have yet to see must be among those that are saved.
+        self.schedule.plan(self.log.n_entries, min(interval, self.log.inputs.capacity))
+
+    # Between calls
+
+    def learn_history(self, rows: Rows, n_labels: int, teaches_model: bool) -> None:
+        """Take in rows from the past. Nothing was served for them, and they give no events."""
+        learner, log = self.server.model.learner, self.log
+        learner.accept(rows)
+        self.grow(n_labels)
+        if self.server.blend is not None:
+            self.server.blend.companion.learn(rows, self.task)
+        n_unkept = max(len(rows) - log.capacity, 0)
+        if teaches_model and not learner.is_static:
+            for part in rows[:n_unkept].batches(log.capacity):
+                learner.learn_history(self.server.with_inputs(part))
+        log.skip(n_unkept)
+        kept = self.server.with_inputs(rows[n_unkept:])
+        if teaches_model and not learner.is_frozen:
+            learner.learn_history(kept[-self.refits.most_rows :] if learner.is_static else kept)
+        nothing, is_unscored = SparseRows.empty(len(kept)), np.ones(len(kept), bool)
+        served = {"scores": no_scores(len(kept)), "predicted": nothing, "tested": nothing}
+        log.add_labelled(kept.replace(is_unscored=is_unscored, **served))
+        self.watch.read_history(rows, log.n_ticks)
+        self.reviewed_to, self.refits.fitted_at = log.n_ticks, log.n_entries
+        self.schedule.plan(log.n_entries, 1)
+
+    def end_fit(self, locks: Locks) -> None:
+        """Leave a fit-only model fitted on all its rows. If nothing changed, it serves alone."""
+        learner = self.server.model.learner
+        if 0 < learner.n_fitted < learner.n_seen:
+            self._refit(Fitting(self.batch_size, locks.serving_others))
+        if learner.is_static and not self.events.listed:
+            self.server.forget_blend()
+
+    def follows(self, threshold: Setting, batch_size: int | str, policy: str) -> bool:
+        return threshold is self._parameters[0] and (batch_size, policy) == self._parameters[1:]
+
+    def configure(self, threshold: Setting, batch_size: int | str, policy: str) -> None:
+        """Take up the parameters that may change between calls."""
+        if not np.array_equal(threshold, self.threshold):  # type: ignore[arg-type]
+            new = Threshold(threshold, self.events.schema.labels)
+            self.catch_up()
+            self.threshold = deepcopy(threshold)
+            self.server.set_threshold(new)
+            for model in self.trial.models():
+                model.threshold = new.for_new_model()
+            self.watch.forget_model()
+            self._plan()
+        self._parameters = threshold, batch_size, policy
+        settings = policy, rows_in_a_batch(batch_size, self.server.is_row_by_row)
+        if settings == (self.policy, self.batch_size):
+            return
+        self.catch_up()
+        self.policy, self.batch_size = settings
+        if policy != "challenge":
+            self.trial.close()
+        self._plan()
+
+    def grow(self, n_labels: int) -> None:
+        if not self.task.is_open or self.watch.needs_label_count:
+            self.catch_up()
+        self.server.grow(n_labels)
+        for model in self.trial.models():
+            model.learner.grow(n_labels)
+
+    def backup(self, rows: Rows) -> Callable[[], "Stream"]:
+        """Return a function that gives the stream back as it is before it learns these rows."""
+        learners = (model.learner for model in (self.server.model, *self.trial.models()))
+        shared: list[object] = [self.log, self.events.schema, self.server.fixed_steps]
+        shared += [part for learner in learners for part in learner.fixed_parts()]
+        twin, undo_log = deepcopy(self, {id(one): one for one in shared}), self.log.backup(rows)
+
+        def go_back() -> Stream:
+            undo_log()
+            return twin
+
+        return go_back
+
+    def scores(self, X: Features, floor: float) -> Scores:
+        return self.server.scores(X, floor)
+
+    def probabilities(self, X: Features) -> np.ndarray:
+        return self.server.probabilities(X)
+
+    @property
+    def task(self) -> Task:
+        return self.server.model.learner.task
+
+    @property
+    def n_seen(self) -> int:
+        return self.log.n_entries - self.log.n_corrections
+
+    @property
+    def may_fail(self) -> bool:
+        return self.server.model.learner.may_fail
+
+    @property
+    def most_at_once(self) -> int:
+        """The rows of a long call that are checked together: about as many as the log keeps."""
+        return -(-self.log.capacity // self.batch_size) * self.batch_size
+
+    @property
+    def is_row_by_row(self) -> bool:
+        return self.batch_size == 1 and self.server.is_row_by_row
+
+    @property
+    def _adapts(self) -> bool:
+        return self.policy != "ignore" and not self.server.model.learner.is_frozen
+
+    @property
+    def _loss(self) -> float | None:
+        return self.server.model.learner.loss if self.is_row_by_row else None
