@@ -1,4 +1,8 @@
-"""Quick, seeded versions of the benchmarks that back the defaults."""
+"""Quick, seeded versions of the benchmarks that back the defaults.
+
+A bound lies a little below the figure in the manual: far enough to allow for rounding, and near
+enough that a real loss fails.
+"""
 
 import adaptation
 import alarms
@@ -10,10 +14,10 @@ import tags
 import timer
 from helpers import short_name
 
-from drift_sklearn import CSDD, LD3, AllRound, LabelScan, Periodic
+from drift_sklearn import CSDD, LD3, AllRound, DriftAwareMultiLabel, LabelScan, Periodic
 from drift_sklearn.learners import OnlineLogistic
 
-pytestmark = pytest.mark.real_data
+pytestmark = [pytest.mark.real_data, pytest.mark.slow]
 
 
 @pytest.mark.parametrize("detector", [AllRound(), LD3(), CSDD(), LabelScan()], ids=short_name)
@@ -34,14 +38,25 @@ def test_permutations_are_found(name):
 @pytest.mark.parametrize("name", [*streams.SEVEN_SETS, "reuters"])
 def test_wrapping_does_no_harm(name):
     assert adaptation.gain(OnlineLogistic(), None, *streams.load(name)) >= -0.003
-    assert adaptation.gain(OnlineLogistic(), Periodic(700), *streams.load(name)) >= -0.01
+    assert adaptation.gain(OnlineLogistic(), Periodic(700), *streams.load(name)) >= -0.003
 
 
-@pytest.mark.parametrize("name", adaptation.TEXT_SETS)
-def test_recovery(name):
+@pytest.mark.parametrize(
+    ("name", "lowest"), [("ohsumed", 0.90), ("tmc2007-500", 0.85), ("20ng", 0.93)]
+)
+def test_recovery(name, lowest):
     permuted = [streams.permuted(name, seed) for seed in range(10)]
     *_, (default, timed) = adaptation.recovery(OnlineLogistic(), [None], permuted)
-    assert default >= 0.87 > timed
+    assert default >= lowest and timed < default - 0.3
+
+
+@pytest.mark.parametrize(
+    ("name", "lowest"), [("enron", 0.568), ("yeast", 0.642), ("ohsumed", 0.508), ("20ng", 0.718)]
+)
+def test_accuracy_with_a_tuned_threshold(name, lowest):
+    assert (
+        adaptation.score(DriftAwareMultiLabel(threshold="f1_micro"), *streams.load(name)) >= lowest
+    )
 
 
 @pytest.mark.parametrize("name", ["rails", "weather", "Stack Exchange"])
@@ -49,13 +64,14 @@ def test_events_name_the_known_trends(name):
     assert all(n_naming for *_, n_naming, _ in events.named_trends(name))
 
 
-def test_days_in_random_order_give_few_events():
-    assert sum(events.count_false("rails", seed=0)) <= 4
+@pytest.mark.parametrize(("name", "seed"), [("physics", 0), ("rails", 2), ("weather", 0)])
+def test_days_in_random_order_give_no_events(name, seed):
+    assert events.count_false(name, seed) == [0, 0]
 
 
 def test_an_open_vocabulary():
     micro, _, _, megabytes, _ = tags.open_stream("rails")
-    assert micro >= 0.46 and megabytes < 150
+    assert micro >= 0.468 and megabytes < 40
 
 
 def test_a_trained_model_beats_the_timer():
