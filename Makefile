@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo quick test lint docs
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/quickstart.py $(if $(CSV)$(ARFF),"$(CSV)$(ARFF)") \
@@ -10,6 +10,9 @@ demo: $(VENV)/.demo
 		$(if $(TAGS),--tags="$(TAGS)") $(if $(SEPARATOR),--separator="$(SEPARATOR)") \
 		$(if $(DELIMITER),--delimiter="$(DELIMITER)") $(if $(LABELS),--labels="$(LABELS)") \
 		--plot drift.png --report report.html
+
+quick: lint
+	$(BIN)/python -m pytest -n auto -m "not slow and not real_data"
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto
