@@ -13,7 +13,6 @@ from river import drift
 from scipy import sparse
 from scipy.special import expit
 from scipy.stats import friedmanchisquare, rankdata
-from sklearn import config_context
 from sklearn.datasets import make_multilabel_classification
 from sklearn.metrics import jaccard_score, precision_recall_fscore_support
 from sklearn.naive_bayes import GaussianNB
@@ -23,7 +22,7 @@ from tables import beside, in_parallel, table
 from drift_sklearn import CSDD, LD3, DriftAwareMultiLabel, LabelScan, Periodic, RiverDetector
 from drift_sklearn.datasets import load_arff
 from drift_sklearn.evaluation import evaluate_prequential
-from drift_sklearn.learners import NaiveBayesChain
+from drift_sklearn.learners import IncrementalChain, NaiveBayesChain
 
 STREAMS = (*EIGHT_SETS, "sudden", "incremental", "recurring")
 METRICS = {
@@ -78,22 +77,13 @@ def exact_protocol(name):
         names = load_arff(DATA / "birds.arff.gz").feature_names
         codes = {j: float(text.partition("=")[2]) for j, text in enumerate(names) if "=" in text}
         X = np.column_stack([np.delete(X, [*codes], axis=1), X[:, [*codes]] @ [*codes.values()]])
-    links, predicted = [GaussianNB() for _ in Y.T], np.zeros_like(Y)
-    with (
-        warnings.catch_warnings(),
-        config_context(assume_finite=True, skip_parameter_validation=True),
-    ):
+    chain, predicted = IncrementalChain(GaussianNB()), np.empty_like(Y)
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # zero variances are part of the protocol
-        for j, link in enumerate(links):
-            link.partial_fit(
-                np.c_[np.zeros((2, X.shape[1])), np.outer([1, 0], np.ones(j))],
-                [1, 0],
-                classes=[0, 1],
-            )
-        for x, y, guess in zip(X, Y, predicted, strict=True):
-            for j, link in enumerate(links):
-                (guess[j],) = link.predict([np.r_[x, guess[:j]]])
-                link.partial_fit([np.r_[x, y[:j]]], y[[j]])
+        chain.partial_fit(np.zeros((2, X.shape[1])), np.repeat([[1], [0]], Y.shape[1], axis=1))
+        for row in range(len(Y)):
+            predicted[row] = chain.predict(X[[row]])
+            chain.partial_fit(X[[row]], Y[[row]])
     return jaccard_score(Y, predicted, average="micro")
 
 
@@ -195,7 +185,7 @@ def main():
     with Path(__file__).with_name("ld3_published.csv").open(encoding="utf-8") as file:
         paper = {(row["metric"], row["detector"]): row for row in csv.DictReader(file)}
 
-    small = "birds", "plant", "yeast"
+    small = "birds", "plant", "enron", "yeast"
     scores = map(beside, in_parallel(exact_protocol, small), map(paper["jaccard", "ND"].get, small))
     table("No detector, exact protocol: ours (paper)", ["", *small], [["Micro Jaccard", *scores]])
     print_main_study(in_parallel(main_study, STREAMS[::-1])[::-1], paper)
