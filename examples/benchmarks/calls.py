@@ -17,6 +17,7 @@ from drift_sklearn import LD3, DriftAwareMultiLabel
 from drift_sklearn.learners import OnlineLogistic
 
 N_FITTED = 10_000
+SERVING_SIZES = 1, 2, 10, 100
 N_CALLS = {1: 200, 100: 20, 10_000: 1}
 CALLS = {
     "predict": lambda model, X, y: model.predict(X),
@@ -87,6 +88,42 @@ def every_call():
     table("Microseconds a call", ["Call, rows", *kinds], rows)
 
 
+def seconds_to_serve(fitted, batches):
+    model, began = deepcopy(fitted), time.process_time()
+    if isinstance(model, OnlineLogistic):
+        for texts, tags, _, _ in batches:
+            model.predict(texts)
+            model.partial_fit(texts, tags)
+    else:
+        for texts, tags, ids, dates in batches:
+            model.monitor(texts, ids=ids, time=dates)
+            model.partial_fit(texts, tags, ids=ids)
+        model.drift_events_  # noqa: B018  (so that no work is left undone)
+    return time.process_time() - began
+
+
+def serving_on(name, n_rows=20_000):
+    """Learn `n_rows` rows, and then serve and label as many more, in calls of each size."""
+    texts, tags, dates = (column[-2 * n_rows :] for column in dated(name))
+    columns = texts.tolist(), tags.tolist(), [f"T-{row}" for row in range(2 * n_rows)], dates
+    models = [
+        model.partial_fit(texts[:n_rows], tags[:n_rows], time=dates[:n_rows])
+        for model in (DriftAwareMultiLabel(threshold="f1_micro"), OnlineLogistic())
+    ]
+    for size in SERVING_SIZES:
+        starts = range(n_rows, 2 * n_rows, size)
+        batches = [[column[row : row + size] for column in columns] for row in starts]
+        runs = [[seconds_to_serve(model, batches) for model in models] for _ in range(3)]
+        ours, bare = np.min(runs, axis=0) / n_rows * 1e6
+        yield f"{ours / bare:.2f} ({ours:.0f} against {bare:.0f})"
+
+
+def serving():
+    rows = ([name, *serving_on(name)] for name in ("physics", "nvd", "arxiv", "rails"))
+    header = ["", *(f"{size} a call" for size in SERVING_SIZES)]
+    table("Serving and labelling, against the bare learner (µs a row)", header, rows)
+
+
 def micros_per_row(detector, Y, size):
     n_rows = min(size * N_CALLS[size], 2000 if detector.false_alarm_rate is None else len(Y))
     detector.update(Y[:1000])
@@ -114,4 +151,4 @@ def fusions():
 
 
 if __name__ == "__main__":
-    print_sections(__doc__, every_call, fusions)
+    print_sections(__doc__, serving, every_call, fusions)
