@@ -86,6 +86,12 @@ class Blend(Component, kind="blend"):
         self.rates = np.zeros((2, len(RATE_HALF_LIVES), 0))  # positives seen, and expected
         self.errors = np.zeros((2, 0))  # each label's squared ones, of the model and the companion
 
+    def trust_model(self) -> None:
+        """Give a model of other rows all the say that the companion lacks, and learn anew."""
+        share = self.weights[COMPANION].clip(0, 1)
+        self.weights, self.curvature = np.zeros_like(self.weights), np.zeros_like(self.curvature)
+        self.weights[[MODEL, COMPANION]] = 1 - share, share
+
     def mix(
         self, X: Features, own: Scores, learner: Learner, floor: float
     ) -> tuple[Scores, SparseRows]:

@@ -38,12 +38,11 @@ class Server(Component, kind="server"):
         return self.model.learner.is_row_by_row and self.blend is None
 
     def replace(self, model: Model, since: int) -> None:
-        starts_anew = model.first_position != self.model.first_position
-        self.model, self.since = model, since
-        if starts_anew:  # the blend may have learned to distrust the old one
-            self.forget_blend()
-        elif self.blend is not None:
+        if self.blend is not None:
             self.blend.forget_model()
+            if model.first_position != self.model.first_position:
+                self.blend.trust_model()
+        self.model, self.since = model, since
 
     def forget_blend(self) -> None:
         """Serve the model alone again, until the blend has learned anew."""
