@@ -113,7 +113,7 @@ def on_table(final):
     texts, Y = tickets(600)
     frame = pd.DataFrame({"body": texts})
     words = make_column_transformer((TfidfVectorizer(), "body"))
-    return make_pipeline(words, final).fit(frame, Y), frame, Y
+    return make_pipeline(words, clone(final)).fit(frame, Y), frame, Y
 
 
 def test_predicting_does_not_fix_the_columns_of_a_trained_model():

@@ -172,9 +172,9 @@ def test_the_log_is_bounded():
 
 def test_switching_to_ignore_ends_a_challenge():
     X, Y = steady()
-    model = DriftAwareMultiLabel(None, Periodic(2010)).fit(X[:2060], Y[:2060])
+    model = DriftAwareMultiLabel(None, Periodic(2010)).fit(X[:2100], Y[:2100])
     assert model.drift_events_[0].outcome == "challenging"
-    model.set_params(on_drift="ignore").partial_fit(X[2060:], Y[2060:])
+    model.set_params(on_drift="ignore").partial_fit(X[2100:], Y[2100:])
     assert [(e.outcome, e.replaced_at) for e in model.drift_events_] == [("dropped", None)]
 
 

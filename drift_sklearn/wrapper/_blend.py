@@ -87,9 +87,9 @@ class Blend(Component, kind="blend"):
         self.errors = np.zeros((2, 0))  # each label's squared ones, of the model and the companion
 
     def trust_model(self) -> None:
-        """Give a model of other rows all the say that the companion lacks, and learn anew."""
+        """Give a model that starts anew all the say that the companion lacks."""
         share = self.weights[COMPANION].clip(0, 1)
-        self.weights, self.curvature = np.zeros_like(self.weights), np.zeros_like(self.curvature)
+        self.weights = np.zeros_like(self.weights)
         self.weights[[MODEL, COMPANION]] = 1 - share, share
 
     def mix(
