@@ -147,7 +147,9 @@ def test_predicting_changes_nothing_in_a_model_that_came_trained(estimator):
 ENCODED = Counter()
 
 
-@pytest.mark.parametrize("vectorizer", [TfidfVectorizer(), HashingVectorizer()], ids=short_name)
+@pytest.mark.parametrize(
+    "vectorizer", [TfidfVectorizer(), HashingVectorizer(n_features=256)], ids=short_name
+)
 @pytest.mark.parametrize("call", ["predict", "monitor"])
 def test_a_table_is_refused_by_a_vectorizer_that_would_read_its_header(vectorizer, call):
     texts, Y = tickets(200)

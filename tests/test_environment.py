@@ -56,6 +56,7 @@ def test_two_processes_share_a_cold_cache_and_damage_to_it_heals(tmp_path):
     assert damaged.stat().st_size > 40
 
 
+@pytest.mark.slow
 def test_kernels_also_run_as_plain_python():
     program = (
         "import numpy; numpy.seterr(over='ignore');"  # hashes wrap around on purpose

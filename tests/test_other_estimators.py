@@ -56,6 +56,7 @@ SETTINGS = {
 @pytest.mark.parametrize(
     "kind", [kind for _, kind in all_estimators("classifier")], ids=lambda kind: kind.__name__
 )
+@pytest.mark.slow
 def test_every_classifier_works_bare_and_in_a_window(kind, is_matrix):
     X, Y = steady(260, n_labels=2, noise=0.3, n_features=6)
     X, y = np.round(X - X.min()), Y if is_matrix else Y[:, 0]
@@ -160,6 +161,7 @@ def test_partial_fit_goes_on_from_a_trained_estimator_and_fit_forgets(estimator)
     ],
     ids=short_name,
 )
+@pytest.mark.slow
 def test_rare_labels_and_few_rows_never_stop_the_stream(estimator, wrap):
     X, Y = steady(700, n_labels=4, noise=0.3)
     Y[:, 2] = np.arange(700) == 250
@@ -180,6 +182,7 @@ def test_a_model_that_cannot_predict_a_row_still_learns_it():
 @pytest.mark.parametrize(
     "wrap", [DriftAwareMultiLabel, lambda estimator: estimator], ids=["wrapped", "bare"]
 )
+@pytest.mark.slow
 def test_a_failed_batch_leaves_no_rows_behind(wrap, n_rows):
     X, Y = steady(2000)
     model, twin = (
