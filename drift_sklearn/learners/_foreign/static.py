@@ -70,7 +70,8 @@ class StaticLearner(ForeignLearner, kind="static learner"):
             takes(innermost.fit, "sample_weight")
             and not any(isinstance(layer, OneVsRestClassifier) for layer in outer)
         )
-        refuse(repr(self.template), rows, takes_weights=takes_weights, takes_known=self.is_frozen)
+        name = type(self.template).__name__
+        refuse(name, rows, takes_weights=takes_weights, takes_known=self.is_frozen)
 
     def rehearse(self, rows: Rows) -> None:
         for part in rows.batches(self.task.part_size):
