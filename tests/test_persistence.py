@@ -67,6 +67,8 @@ def test_released_models_load_whole_and_go_on_learning(path):
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/detectors/*")), ids=lambda path: path.stem)
 def test_released_detectors_go_on_as_they_would_have(path):
+    if path.stem.startswith("riverdetector"):
+        pytest.importorskip("river", "0.28.0")  # which saved them; older ones raise other alarms
     rest = np.load(path.parents[1] / "rest.npz")
     np.testing.assert_allclose(
         verdicts_of(joblib.load(path), rest["Y"]), rest[path.stem], atol=1e-9
@@ -132,6 +134,8 @@ def test_users_own_objects_are_saved_as_they_are():
 @pytest.mark.parametrize("form", [lambda frame: frame, pl.from_pandas, pa.Table.from_pandas])
 @pytest.mark.parametrize("route", [through_pickle, through_skops])
 def test_stored_tables_keep_their_types(route, form):
+    if form == pa.Table.from_pandas:
+        pytest.importorskip("sklearn", "1.7")  # before that, ColumnTransformer cannot read it
     X, Y = drifting(60, (30,))
     days = pd.date_range("2026-01-01", periods=60)
     frame = pd.DataFrame({"x": X[:, 0], "text": ["a", None] * 30, "day": days}, index=range(5, 65))
