@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from sklearn.base import clone
 
+from .._input.features import FeatureSchema
 from .._input.schema import Schema
 from .._rows.record import Rows
 from .._rows.scores import FLOOR, Scores, join_scores, no_scores, to_probabilities
@@ -38,6 +39,12 @@ class Task(Component, kind="task"):
         # A compiled learner gets each tag at its first row: see `in_steps`.
         n_labels = 0 if is_open and features.rules.compiled else labels.n_labels
         return cls(n_labels, labels.classes, is_open, features.n_features, columns)
+
+    def reading(self, features: FeatureSchema) -> "Task":
+        """Return the same task for a learner that gets other features."""
+        return replace(
+            self, n_features=features.n_features, text_columns=tuple(features.text_columns)
+        )
 
     @property
     def part_size(self) -> int:

@@ -6,8 +6,6 @@ the model expected. It starts as the model alone, and learns by Newton steps fro
 they were when a row was served.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import expit
 
@@ -57,8 +55,7 @@ class Companion(Component, kind="companion"):
             features = features or FeatureSchema(rows.X, rules_for(self.template), "The companion")
             rows = rows.replace(X=features.check(rows.X))
             if self.learner is None:
-                columns = tuple(features.text_columns)
-                own = replace(task, n_features=features.n_features, text_columns=columns)
+                own = task.reading(features)
                 self.features, self.learner = features, new_learner(self.template, own)
             self.learner.accept(rows)
             self.learner.learn_history(rows)

@@ -1,7 +1,6 @@
 """A Pipeline whose steps all learn batch by batch."""
 
 from copy import copy, deepcopy
-from dataclasses import replace
 
 import numpy as np
 from sklearn.base import clone
@@ -15,7 +14,7 @@ from ..._rows.tables import Features, count_rows
 from ..._support.locks import Locks
 from .._protocol import Learner, Task
 from .answers import own_copy, transformed
-from .steps import is_fixed, leaves, update, with_growing_encoders, with_steps
+from .steps import is_fixed, leaves, run_steps, update, with_growing_encoders, with_steps
 from .traits import active_steps, input_rules
 
 _MOST_LABELS_SHOWN = 5000  # to a transformer, which seldom reads them, as a dense matrix
@@ -71,8 +70,8 @@ class PipelineLearner(Learner, kind="pipeline learner"):
         features = self._schema_for(X)
         X = features.check(X)
         if not self.is_started:  # only now is it known what the last step gets
-            final, columns = copy(final), tuple(features.text_columns)
-            final.task = replace(self.task, n_features=features.n_features, text_columns=columns)
+            final = copy(final)
+            final.task = self.task.reading(features)
             final = final.blank()
         final.learn(rows.replace(X=X))
         self.transformers, self.features, self.final = transformers, features, final
@@ -84,9 +83,7 @@ class PipelineLearner(Learner, kind="pipeline learner"):
         return self.features or FeatureSchema(X, input_rules(final), type(final).__name__)
 
     def _transform(self, X: Features) -> Features:
-        X = own_copy(X)  # a step may work in place
-        for _, step in self.transformers:
-            X = transformed(step, X)
+        X = run_steps(self.transformers, X)
         return self._schema_for(X).check(X)
 
     def scores(self, X: Features, floor: float = FLOOR) -> Scores:

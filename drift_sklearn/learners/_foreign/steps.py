@@ -18,7 +18,7 @@ from sklearn.random_projection import GaussianRandomProjection, SparseRandomProj
 from sklearn.utils import get_tags
 
 from ..._input.frames import as_sequence, columns_of
-from ..._rows.tables import Features, count_rows, is_frame, select_columns, take
+from ..._rows.tables import Features, is_frame, select_columns, take
 from ..._saving import Component
 from .._protocol import AUTO_BATCH, Estimator
 from .answers import own_copy, transformed
@@ -132,6 +132,13 @@ def update(step: Estimator, X: Features, y: np.ndarray | None, is_first: bool) -
             X = part.transform(X)
 
 
+def run_steps(steps: list[tuple[str, Estimator]], X: Features) -> Features:
+    X = own_copy(X)  # a step may work in place
+    for _, step in steps:
+        X = transformed(step, X)
+    return X
+
+
 class FixedSteps(Component, kind="fixed steps"):
     """The first steps of a Pipeline, as far as they never learn. They may be costly.
 
@@ -156,13 +163,11 @@ class FixedSteps(Component, kind="fixed steps"):
         return cls(steps) if steps else None
 
     def transform(self, X: Features) -> Features:
-        n_rows, X = count_rows(X), own_copy(X)  # a step may work in place
-        for _, step in self.steps:
-            X = transformed(step, X)
+        X = run_steps(self.steps, X)
         if sparse.issparse(X):
             return X.tocsr()
         if not is_frame(X) and isinstance(X := as_sequence(X), list | tuple):
-            return np.fromiter(X, object, n_rows)
+            return np.fromiter(X, object, len(X))
         return X if is_frame(X) else np.asarray(X)
 
     def taken_out(self, pipeline: Pipeline) -> Pipeline:
