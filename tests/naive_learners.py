@@ -71,6 +71,10 @@ def worded_rows(texts):
         yield {key: value * min(2, len(values) ** 0.5) / norm for key, value in values.items()}
 
 
+def with_square(total, slope, row_weight, level):
+    return total * max(1 - (slope / row_weight) ** 2 / level, 0) + slope**2
+
+
 def logistic(rows, Y, is_sparse=False, row_weights=None, rate=0.5):
     """Return each row's log-odds from before it was learned. NaN in `Y` is unknown."""
     weights, squares, found = defaultdict(float), defaultdict(float), []
@@ -85,18 +89,20 @@ def logistic(rows, Y, is_sparse=False, row_weights=None, rate=0.5):
             for key, x in inputs.items():
                 if not is_sparse or (key, j) in weights or abs(errors[j]) > 0.45:
                     slope = weight * errors[j] * x
-                    squares[key, j] += slope**2
+                    level = 3000 if key is None else 8 if is_sparse else 300
+                    squares[key, j] = with_square(squares[key, j], slope, weight, level)
                     weights[key, j] -= rate * slope / math.sqrt(squares[key, j] + 0.1)
     return np.array(found)
 
 
-def with_recent_labels(log_odds, Y, rate=0.5):
+def with_recent_labels(log_odds, Y, row_weights, rate=0.5):
     recent, weight, squares, found = np.zeros(Y.shape[1]), 0.0, 0.0, []
-    for t, y in enumerate(Y):
-        trend = recent - Y[:t].sum(axis=0) / max(t, 1)
+    for t, (y, row_weight) in enumerate(zip(Y, row_weights, strict=True)):
+        shares = row_weights[:t] * 0.9999 ** np.arange(t)[::-1]
+        trend = recent - (np.average(Y[:t], axis=0, weights=shares) if t else 0)
         found.append(log_odds[t] + weight * trend)
-        gradient = (expit(found[-1]) - y) @ trend
-        squares += gradient**2
+        gradient = row_weight * (expit(found[-1]) - y) @ trend
+        squares = with_square(squares, gradient, row_weight, 300)
         weight = max(weight - 2 * rate * gradient / math.sqrt(1 + squares), 0)
-        recent = 0.7 * recent + 0.3 * y
+        recent += 0.3 * min(row_weight, 1) * (y - recent)
     return np.array(found)

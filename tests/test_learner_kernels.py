@@ -53,7 +53,7 @@ def assert_close_where_likely(found, log_odds):
 @given(seed=seeds, n_labels=st.integers(2, 10))
 def test_dense_weights_with_unknown_labels_and_weights(container, seed, n_labels):
     rng = np.random.default_rng(seed)
-    X, weights = messy_numbers(rng), rng.choice([0, 0.3, 1, 4], 120)
+    X, weights = messy_numbers(rng), rng.choice([0.01, 0.3, 1, 4], 120)
     Y = np.ma.array(rng.random((120, n_labels)) < 0.4, mask=rng.random((120, n_labels)) < 0.2)
     expected = naive.logistic(
         naive.scaled_rows(X), Y.astype(float).filled(np.nan), row_weights=weights
@@ -67,11 +67,13 @@ def test_dense_weights_with_unknown_labels_and_weights(container, seed, n_labels
 def test_recent_labels_and_predicting_without_learning(seed):
     rng = np.random.default_rng(seed)
     X, Y = messy_numbers(rng, 60), np.repeat(rng.random((20, 4)) < 0.4, 3, axis=0).astype(int)
+    weights = np.r_[1, rng.choice([0.3, 1, 4], 59)]
     model, found = OnlineLogistic(use_recent_labels=True).partial_fit(X[:1], Y[:1]), []
     for row in range(1, len(Y)):
         found.append(model.predict_proba(X[[row]])[0])
-        model.partial_fit(X[[row]], Y[[row]])
-    expected = naive.with_recent_labels(naive.logistic(naive.scaled_rows(X), Y), Y)
+        model.partial_fit(X[[row]], Y[[row]], sample_weight=weights[row])
+    log_odds = naive.logistic(naive.scaled_rows(X), Y, row_weights=weights)
+    expected = naive.with_recent_labels(log_odds, Y, weights)
     assert_allclose(found, expit(expected[1:]), atol=1e-4)
 
 

@@ -12,7 +12,16 @@ from ..._saving import Component
 from ..._support.compiler import kernel
 from .._compiled import Lessons
 from .._protocol import Task
-from ._lessons import ADAGRAD_FLOOR, finish_errors, probability
+from ._lessons import (
+    ADAGRAD_FLOOR,
+    DENSE_LEVEL,
+    INTERCEPT_LEVEL,
+    fading_of,
+    finish_errors,
+    probability,
+    weight_of,
+    with_square,
+)
 from ._scaler import Scaler, scale_rows
 
 LOWEST_FIRST_INTERCEPT = -6.0
@@ -102,13 +111,16 @@ def _run(
         for label in range(n_joined):
             errors[label] = probability(margins[label])
         loss += finish_errors(errors, labels, n_joined, on, on_bounds, caveats, row)
+        weight = weight_of(caveats, row)
+        fadings = fading_of(INTERCEPT_LEVEL, weight), fading_of(DENSE_LEVEL, weight)
         for k in range(bounds[row], bounds[row + 1] + 1):
-            feature, value = np.uint32(intercepts), np.float32(1)
+            feature, value, fading = np.uint32(intercepts), np.float32(1), fadings[0]
             if k < bounds[row + 1]:
                 feature, value = np.uint32(slots[np.uint64(k)]), inputs[np.uint64(k)]
+                fading = fadings[1]
             for label in range(width):
                 slope = errors[label] * value
-                total = squares[feature, label] + slope * slope
+                total = with_square(squares[feature, label], slope, fading)
                 squares[feature, label] = total
                 weights[feature, label] -= rate * slope / math.sqrt(total + ADAGRAD_FLOOR)
     return n_joined, loss

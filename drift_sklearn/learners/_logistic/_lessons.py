@@ -11,7 +11,10 @@ from ..._support.compiler import helper
 Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 ADAGRAD_FLOOR = np.float32(0.1)
-_MAX_WEIGHT = 1e6  # of a row, so that no square overflows
+# Where AdaGrad's sums level off, so that an old model still learns. A weight that many rows move
+# needs a high level to stay steady. A sparse one is moved only while its label is in doubt.
+SPARSE_LEVEL, DENSE_LEVEL, INTERCEPT_LEVEL = 8.0, 300.0, 3000.0
+_MIN_WEIGHT, _MAX_WEIGHT = 1e-6, 1e6  # of a row, so that no square overflows
 
 
 @helper
@@ -25,6 +28,19 @@ def weight_of(caveats: Any, row: int) -> float:
     if caveats is None:
         return 1.0
     return float(min(caveats[3][row], _MAX_WEIGHT))
+
+
+@helper
+def fading_of(level: float, weight: float) -> np.float32:
+    """Leave the row's weight out of the fading. A plain cap would flatten all large weights."""
+    return np.float32(1 / (level * max(weight, _MIN_WEIGHT) ** 2))
+
+
+@helper
+def with_square(total: Any, slope: Any, fading: np.float32) -> Any:
+    """Add a squared slope to AdaGrad's sum, in place of a share of the older ones."""
+    square = slope * slope
+    return total * max(np.float32(1) - square * fading, np.float32(0)) + square
 
 
 @helper

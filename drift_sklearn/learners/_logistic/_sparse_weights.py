@@ -12,7 +12,17 @@ from ..._support.compiler import helper, kernel
 from .._compiled import Lessons
 from .._protocol import Task
 from ._dense_weights import DenseWeights
-from ._lessons import ADAGRAD_FLOOR, Inputs, finish_errors, probability, weight_of
+from ._lessons import (
+    ADAGRAD_FLOOR,
+    INTERCEPT_LEVEL,
+    SPARSE_LEVEL,
+    Inputs,
+    fading_of,
+    finish_errors,
+    probability,
+    weight_of,
+    with_square,
+)
 
 BASE = np.float32(-5.0)  # the score of a label that no weight has moved
 ENTRY_ERROR = 0.45  # a label enters the tables of a row's features if its error is larger
@@ -284,10 +294,12 @@ def _run(
             room = 2 * MAX_SIZE * (bounds[row + 1] - bounds[row] + 1)
             if n_used + room > len(labels):
                 break
-            room, loss, least_error = 0, loss + row_loss, ENTRY_ERROR * weight_of(caveats, row)
+            weight = weight_of(caveats, row)
+            room, loss, least_error = 0, loss + row_loss, ENTRY_ERROR * weight
+            fadings = fading_of(INTERCEPT_LEVEL, weight), fading_of(SPARSE_LEVEL, weight)
             for k in range(bounds[row] - 1, bounds[row + 1]):
                 one, value = (0, np.float32(1)) if k < bounds[row] else (slots[k] + 1, inputs[k])
-                n_entrants = 0
+                n_entrants, fading = 0, fadings[1] if one else fadings[0]
                 for wrong in range(n_wrong):
                     label = chosen[wrong]
                     place = _place_of(label, tables[one, _START], tables[one, _SIZE], labels)
@@ -301,7 +313,7 @@ def _run(
                         labels[place] = label + 1
                         n_entrants += 1
                     entry, slope = np.uint64(place), errors[label] * value  # type: ignore[assignment]
-                    weights[1, entry] += slope * slope
+                    weights[1, entry] = with_square(weights[1, entry], slope, fading)
                     sums[entry] -= rate * slope / math.sqrt(weights[1, entry] + ADAGRAD_FLOOR)
         n_done += 1
         score_bounds[n_done] = n_scores
