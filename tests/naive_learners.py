@@ -85,13 +85,16 @@ def logistic(rows, Y, is_sparse=False, row_weights=None, rate=0.5):
         ]
         found.append(np.array(sums) - 5 * is_sparse)
         errors = expit(found[-1]) * (found[-1] > -3 if is_sparse else 1) - y
+        step = rate * (1 + 2 / (1 + t / 10)) if is_sparse else rate
         for j in np.flatnonzero(~np.isnan(y)):
             for key, x in inputs.items():
                 if not is_sparse or (key, j) in weights or abs(errors[j]) > 0.45:
+                    if is_sparse and key is None and (key, j) not in weights:
+                        weights[key, j] = max(5 - math.log(1 + t), 0)
                     slope = weight * errors[j] * x
                     level = 3000 if key is None else 8 if is_sparse else 300
                     squares[key, j] = with_square(squares[key, j], slope, weight, level)
-                    weights[key, j] -= rate * slope / math.sqrt(squares[key, j] + 0.1)
+                    weights[key, j] -= step * slope / math.sqrt(squares[key, j] + 0.1)
     return np.array(found)
 
 

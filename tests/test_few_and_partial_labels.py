@@ -2,11 +2,39 @@
 
 import numpy as np
 import pytest
-from helpers import micro_f1, tickets
+from helpers import as_tags, micro_f1, tickets
 from numpy.testing import assert_allclose
 
+from drift_sklearn import DriftAwareMultiLabel
 from drift_sklearn.learners import OnlineLogistic
 from drift_sklearn.learners._logistic import _estimator
+
+# Few rows
+
+
+@pytest.mark.parametrize("threshold", [0.5, "f1_micro"])
+def test_a_dozen_texts_give_sensible_tags(threshold):
+    X, Y = tickets(500, 3, seed=100)
+    models = [DriftAwareMultiLabel(threshold=threshold).fit(*tickets(12, 3, k)) for k in range(8)]
+    predicted = np.array([model.predict(X) for model in models])
+    assert predicted[:, Y.any(axis=1)].any(axis=2).mean() > 0.5
+    assert (predicted * Y).sum() > 0.6 * predicted.sum()
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 5])
+def test_a_tag_that_every_text_had_is_predicted(n_rows):
+    X, Y = tickets(50)
+    model = OnlineLogistic().fit(X[:n_rows], [["inbox", *row] for row in as_tags(Y[:n_rows])])
+    assert all("inbox" in row for row in model.predict(X))
+
+
+def test_a_tag_that_only_the_first_text_had_fades():
+    X, Y = tickets(200)
+    tags = as_tags(Y)
+    tags[0].append("once")
+    model = OnlineLogistic().fit(X[:20], tags[:20])
+    assert np.mean(["once" in row for row in model.predict(X)]) < 0.05
+
 
 # Many rows
 

@@ -161,7 +161,8 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
                 weights.keep(kept)
             needs_all = template.use_recent_labels or task.classes is not None
             inputs = self.encoder.encode(X, self.n_seen, rows is not None)
-            scores = weights.run(inputs, lessons, rate, task, -np.inf if needs_all else floor)
+            floor = -np.inf if needs_all else floor
+            scores = weights.run(inputs, lessons, rate, task, self.n_seen, floor)
         if template.use_recent_labels:
             return self.recent_labels.run(scores, rows, rate, task.n_labels)
         return scores

@@ -25,6 +25,8 @@ from ._lessons import (
 )
 
 BASE = np.float32(-5.0)  # the score of a label that no weight has moved
+# BASE is a long way to climb in a few rows, so the first steps are larger by up to this many.
+EXTRA_STEPS, YOUNG_ROWS = 2.0, 10.0
 ENTRY_ERROR = 0.45  # a label enters the tables of a row's features if its error is larger
 HOPELESS = -3.0  # a false label with a lower score is not worth a step
 # A table can hold all labels if there are few. Among many, large ones cost more than they gain.
@@ -74,7 +76,7 @@ class SparseWeights(Component, kind="sparse weights"):
         return converted
 
     def run(
-        self, inputs: Inputs, lessons: Lessons, rate: float, task: Task, floor: float
+        self, inputs: Inputs, lessons: Lessons, rate: float, task: Task, n_seen: int, floor: float
     ) -> SparseRows:
         values, slots, bounds = inputs
         if len(lessons[1]) > 1:
@@ -82,7 +84,7 @@ class SparseWeights(Component, kind="sparse weights"):
         parts, row = [], 0
         while row < len(bounds) - 1:
             state = self.tables, self.labels, self.weights, self.n_used, self.loss
-            settings = rate, task.n_labels, floor, row
+            settings = rate, task.n_labels, n_seen, floor, row
             *scores, self.n_used, self.loss, room = _run(
                 values, slots, bounds, *lessons, *settings, *state
             )
@@ -204,6 +206,7 @@ def _run(
     caveats: Any,
     learning_rate: float,
     n_labels: int,
+    n_seen: int,
     floor: float,
     first_row: int,
     tables: np.ndarray,
@@ -217,8 +220,7 @@ def _run(
     Return the scores, their labels and bounds, the pool's used size, the loss, and the room
     that the pool lacks.
     """
-    rate, sums = np.float32(learning_rate), weights[0]
-    learn, n_rows, room = len(on_bounds) > 1, len(bounds) - 1, 0
+    sums, learn, n_rows, room = weights[0], len(on_bounds) > 1, len(bounds) - 1, 0
     lowest = np.float32(min(floor, HOPELESS) if learn else floor) - BASE
     margins, errors = np.zeros(n_labels + 1, np.float32), np.empty(n_labels, np.float32)
     chosen, own_margins = np.empty(n_labels + 1, np.int32), margins[1:]
@@ -294,7 +296,8 @@ def _run(
             room = 2 * MAX_SIZE * (bounds[row + 1] - bounds[row] + 1)
             if n_used + room > len(labels):
                 break
-            weight = weight_of(caveats, row)
+            age, weight = n_seen + row, weight_of(caveats, row)
+            rate = np.float32(learning_rate * (1 + EXTRA_STEPS / (1 + age / YOUNG_ROWS)))
             room, loss, least_error = 0, loss + row_loss, ENTRY_ERROR * weight
             fadings = fading_of(INTERCEPT_LEVEL, weight), fading_of(SPARSE_LEVEL, weight)
             for k in range(bounds[row] - 1, bounds[row + 1]):
@@ -312,6 +315,8 @@ def _run(
                             )
                         labels[place] = label + 1
                         n_entrants += 1
+                        if not one:  # as among dense weights: it has been off in every row so far
+                            sums[place] = max(-math.log(1 + age) - BASE, 0)
                     entry, slope = np.uint64(place), errors[label] * value  # type: ignore[assignment]
                     weights[1, entry] = with_square(weights[1, entry], slope, fading)
                     sums[entry] -= rate * slope / math.sqrt(weights[1, entry] + ADAGRAD_FLOOR)
