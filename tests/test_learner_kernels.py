@@ -55,6 +55,7 @@ def test_dense_weights_with_unknown_labels_and_weights(container, seed, n_labels
     rng = np.random.default_rng(seed)
     X, weights = messy_numbers(rng), rng.choice([0.01, 0.3, 1, 4], 120)
     Y = np.ma.array(rng.random((120, n_labels)) < 0.4, mask=rng.random((120, n_labels)) < 0.2)
+    Y.mask[Y.mask.all(axis=1), 0] = False  # or the row would not reach the kernel
     expected = naive.logistic(
         naive.scaled_rows(X), Y.astype(float).filled(np.nan), row_weights=weights
     )
@@ -123,7 +124,7 @@ def test_dense_weights_turn_sparse_without_changing_a_score(monkeypatch):
     X, Y = drifting(500, None, drift=None)
     model = OnlineLogistic().fit(X, [[f"t{j}" for j in np.flatnonzero(row)] for row in Y])
     before = model.predict_proba(X)
-    model.partial_fit(X[:1], [[]], known=[[f"new{k}" for k in range(9)]], sample_weight=0)
+    model.partial_fit(X[:1], [[]], known=[[f"new{k}" for k in range(9)]])
     assert type(model._learner.weights).__name__ == "SparseWeights"
     assert_allclose(model.predict_proba(X)[:, :5], before, atol=0.02)  # the scaler has seen a row
 

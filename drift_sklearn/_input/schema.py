@@ -1,16 +1,29 @@
 """All that a stream's first batch fixes, and the check of each later batch against it."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
 
 from .._rows.record import Rows
 from .._rows.sparse import writable
+from .._rows.tables import take
 from .._saving import Component
 from . import Column, UserX, UserY
 from .features import FeatureSchema
+from .frames import as_sequence
 from .identity import hash_ids
-from .space import LabelSpace
+from .space import Labels, LabelSpace
 from .times import Clock
+
+
+class Given(NamedTuple):
+    """A call's checked rows. Those of weight 0, or with no known label, count as not sent."""
+
+    rows: Rows  # the others. There may be none
+    dropped: Rows | None = None
+    is_kept: np.ndarray | None = None  # for each of the caller's rows, if any was dropped
 
 
 class Schema(Component, kind="schema"):
@@ -37,22 +50,41 @@ class Schema(Component, kind="schema"):
         time: Column = None,
         sample_weight: Column = None,
         known: UserY = None,
-    ) -> Rows:
-        """Check labelled rows, and let their new labels join."""
+    ) -> Given:
+        """Check labelled rows, and let the new labels of those that teach anything join."""
+        origin = self.clock.origin
         rows, labels = self.read(X, ids, time), self.labels.encode(y, known)
         if rows.size + 1 != len(labels.on.bounds):
             raise ValueError(
                 f"X and y have inconsistent numbers of samples: {rows.size} and "
                 f"{len(labels.on)} rows."
             )
+        is_kept = None if labels.known is None else labels.known.sizes() > 0
+        if sample_weight is not None:
+            rows.weight = _check_weights(sample_weight, rows.size)
+            is_kept = rows.weight > 0 if is_kept is None else is_kept & (rows.weight > 0)
+        if is_kept is None or is_kept.all():
+            return Given(self._with_labels(rows, labels))
+        if not is_kept.any():
+            self.clock.origin = origin
+            return Given(Rows(0), rows, is_kept)
+        # They are read again, since the dropped rows must have no say in which tags join, or when.
+        labels = self.labels.encode(_pick(y, is_kept), _pick(known, is_kept))
+        return Given(self._with_labels(rows[is_kept], labels), rows[~is_kept], is_kept)
+
+    def _with_labels(self, rows: Rows, labels: Labels) -> Rows:
         rows.labels = labels.on
         if labels.known is not None:
             rows.known, rows.is_partial = labels.known, np.ones(rows.size, bool)
-        if sample_weight is not None:
-            rows.weight = _check_weights(sample_weight, rows.size)
         if labels.new_names:
             self.labels.add(labels.new_names)
         return rows
+
+
+def _pick(y: UserY, is_kept: np.ndarray) -> UserY:
+    if sparse.issparse(y):  # not every format can be sliced
+        y = y.tocsr() if y.ndim == 2 else y.toarray()
+    return None if y is None else take(as_sequence(y), np.flatnonzero(is_kept))
 
 
 def _check_weights(sample_weight: Column, n_rows: int) -> np.ndarray:

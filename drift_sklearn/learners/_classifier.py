@@ -12,12 +12,13 @@ from sklearn.utils.metaestimators import available_if
 from .._input import Column, UserX, UserY
 from .._input.features import FeatureSchema, InputRules
 from .._input.grouping import shuffled_if_grouped
-from .._input.schema import Schema
+from .._input.schema import Given, Schema
 from .._input.space import LabelSpace
 from .._rows.record import Rows
 from .._rows.scores import (
     EVEN_ODDS,
     FLOOR,
+    Scores,
     decide,
     no_scores,
     row_correctness,
@@ -29,7 +30,7 @@ from .._rows.tables import Features, take
 from .._saving import SavedEstimator
 from .._support.interrupts import DeferredInterrupt, interruptible
 from .._support.parameters import check_integer
-from ._protocol import Learner, Task, in_steps, rows_in_a_batch
+from ._protocol import Learner, Task, in_steps, rows_in_a_batch, try_scores
 from ._result import BatchResult
 
 _ROWS_IN_A_STEP = 1024  # of a learner that goes row by row. It bounds the wait after Ctrl-C
@@ -62,7 +63,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         self : object
             The fitted estimator.
         """
-        self._take(self._learn_whole_stream, X, y, None, (None, time), is_fit=True)
+        self._take(_if_any(self._learn_whole_stream), X, y, None, (None, time), is_fit=True)
         return self
 
     def partial_fit(
@@ -90,16 +91,17 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         time : date, timestamp or a sequence of them, default=None
             When each row came. A row that ``monitor`` dated keeps that date.
         sample_weight : array-like of shape (n_rows,), default=None
-            How much each row teaches.
+            How much each row teaches. A row of weight 0 is checked, and then counts as not sent.
         known : array-like, sparse matrix, DataFrame or sequence of lists of str, default=None
-            The labels of each row that somebody checked. The others teach nothing.
+            The labels of each row that somebody checked. The others teach nothing, and a row
+            that has none counts as not sent.
 
         Returns
         -------
         self : object
             The updated estimator.
         """
-        self._take(self._learn, X, y, classes, (ids, time, sample_weight, known))
+        self._take(_if_any(self._learn), X, y, classes, (ids, time, sample_weight, known))
         return self
 
     def test_then_train(
@@ -125,7 +127,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         result : BatchResult
             The predictions, the detector's statistic and the new events.
         """
-        return self._take(self._test_then_train, X, y, classes, (ids, time, sample_weight, known))
+        return self._take(self._answer_all, X, y, classes, (ids, time, sample_weight, known))
 
     @interruptible
     def predict(self, X: UserX) -> UserY:
@@ -210,7 +212,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         X, y
             As for :meth:`fit`.
         sample_weight : array-like of shape (n_rows,), default=None
-            Weight of each row.
+            Weight of each row. One with no known label has none.
 
         Returns
         -------
@@ -225,7 +227,11 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         if len(true.on) != len(predicted):
             raise ValueError(f"X has {len(predicted)} rows, but y has {len(true.on)}.")
         if true.known is not None:
+            if not len(true.known.indices):
+                raise ValueError("All of y is masked, so there is nothing to score.")
             predicted = predicted.where(predicted.also_in(true.known))
+            weights = 1 if sample_weight is None else np.asarray(sample_weight)
+            sample_weight = weights * (true.known.sizes() > 0)
         is_right = row_correctness(predicted, true.on, "exact")
         return float(np.average(is_right, weights=sample_weight))
 
@@ -301,7 +307,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     @interruptible
     def _take(
         self,
-        learn: Callable[[Rows], _Result],
+        learn: Callable[[Given], _Result],
         X: UserX,
         y: UserY,
         classes: Column,
@@ -314,18 +320,18 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             try:
                 if is_fit or "_learner" not in before[0]:
                     self._check_parameters()
-                    rows = self._begin(X, y, classes, columns, is_fit)
+                    given = self._begin(X, y, classes, columns, is_fit)
                 else:
                     self._get_ready(X)
                     if classes is not None:
                         self._schema.labels.check_classes(classes)
-                    rows = self._schema.read_labelled(X, y, *columns)
+                    given = self._schema.read_labelled(X, y, *columns)
                 is_new = self._learner is not before[0].get("_learner")
-                if is_new or (backup := self._backup(rows)):
+                if is_new or (given.rows.size and (backup := self._backup(given.rows))):
                     with self._locks.state:  # twice, so no refit lets others see what may be undone
-                        result = learn(rows)
+                        result = learn(given)
                 else:
-                    result = learn(rows)
+                    result = learn(given)
             except BaseException as error:
                 # After Ctrl-C, the rows that were learned stay learned.
                 if isinstance(error, Exception) or not getattr(self, "n_samples_seen_", 0):
@@ -338,6 +344,26 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             if self._schema.labels.n_labels > self._learner.task.n_labels:
                 self._learner.grow(self._schema.labels.n_labels)
             return result
+
+    def _answer_all(self, given: Given) -> BatchResult:
+        """Test and then train, and add predictions for the rows that were dropped."""
+        if given.dropped is None or given.is_kept is None:
+            return self._test_then_train(given.rows)
+        parts = [
+            self._answer(try_scores(self._learner, X, self._cuts()[1]), X.shape[0])
+            for _, X in self._in_parts(given.dropped.X)
+        ]
+        if not given.rows.size:
+            return BatchResult(self._schema.labels, parts, None, [])
+        return self._test_then_train(given.rows)._among(parts, given.is_kept)
+
+    def _answer(self, scores: Scores | None, n_rows: int) -> tuple[Rows, Scores]:
+        """Return a part of a BatchResult."""
+        scores = no_scores(n_rows) if scores is None else scores
+        predicted = decide(scores, self._cuts()[0])
+        if isinstance(scores, SparseRows):
+            scores = worth_keeping(scores, predicted, FLOOR)
+        return Rows(n_rows, predicted=predicted), scores
 
     def _snapshot(self) -> tuple[dict[str, Any], Any]:
         attributes = vars(self).copy()
@@ -352,13 +378,15 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
 
     def _begin(
         self, X: UserX, y: UserY, classes: Column, columns: tuple[Column, ...], is_fit: bool
-    ) -> Rows:
+    ) -> Given:
         """Check the first batch, and become a model that has learned nothing."""
         labels = LabelSpace.of(y, classes, is_whole_stream=is_fit)
         schema = Schema(FeatureSchema(X, self._input_rules(), type(self).__name__), labels)
-        rows = schema.read_labelled(X, y, *columns)
-        self._schema, self._learner = schema, self._new_learner(schema, rows.X)
-        return rows
+        given = schema.read_labelled(X, y, *columns)
+        example = given.rows or given.dropped
+        assert example is not None
+        self._schema, self._learner = schema, self._new_learner(schema, example.X)
+        return given
 
     def _follow_parameters(self) -> None:
         """Take up the parameters that may be changed between calls."""
@@ -407,12 +435,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         is_row_by_row = self._learner.is_row_by_row and size == 1
         with DeferredInterrupt() as interrupt:
             for step in self._steps(rows, _ROWS_IN_A_STEP if is_row_by_row else size):
-                scores = self._learner.test_then_learn(step, size)
-                scores = no_scores(len(step)) if scores is None else scores
-                predicted = decide(scores, self._cuts()[0])
-                if isinstance(scores, SparseRows):
-                    scores = worth_keeping(scores, predicted, FLOOR)
-                parts.append((Rows(len(step), predicted=predicted), scores))
+                parts.append(self._answer(self._learner.test_then_learn(step, size), len(step)))
                 interrupt.checkpoint()
         return BatchResult(self._schema.labels, parts, None, [])
 
@@ -428,3 +451,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     def _learner_for(self, task: Task) -> Learner:
         """Return a learner that has this unfitted estimator as its template."""
         raise NotImplementedError
+
+
+def _if_any(learn: Callable[[Rows], None]) -> Callable[[Given], None]:
+    return lambda given: learn(given.rows) if given.rows.size else None

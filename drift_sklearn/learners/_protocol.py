@@ -100,14 +100,6 @@ class Learner(Component):
     def learn(self, rows: Rows) -> None:
         raise NotImplementedError
 
-    def try_scores(self, X: Features) -> Scores | None:
-        """Return None if it cannot score these rows yet. It may still be able to learn them."""
-        try:
-            return self.scores(X)
-        except (ValueError, IndexError) as error:
-            logger.warning("Rows were learned that the model could not predict: %s", error)
-            return None
-
     def test_then_learn(self, rows: Rows, batch_size: int) -> Scores | None:
         """Score each batch, and then learn it. Return None if one batch could not be scored."""
         if len(rows) > batch_size:
@@ -115,7 +107,7 @@ class Learner(Component):
                 (self.test_then_learn(one, batch_size), one) for one in rows.batches(batch_size)
             ]
             return join_scores([no_scores(len(one)) if s is None else s for s, one in parts])
-        scores = self.try_scores(rows.X)
+        scores = try_scores(self, rows.X)
         self.learn(rows)
         return scores
 
@@ -129,6 +121,15 @@ class Learner(Component):
         estimator = clone(self.template)
         estimator._schema, estimator._learner, estimator._locks = schema, self, locks
         return estimator
+
+
+def try_scores(model: Any, X: Features, floor: float = FLOOR) -> Scores | None:
+    """Return None if a learner or a stream cannot score these rows yet. It may still learn them."""
+    try:
+        return model.scores(X, floor)
+    except (ValueError, IndexError) as error:
+        logger.warning("Rows were learned that the model could not predict: %s", error)
+        return None
 
 
 def rows_in_a_batch(batch_size: int | str, is_row_by_row: bool) -> int:

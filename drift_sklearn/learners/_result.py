@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 class BatchResult:
     """What was predicted for a batch before it was learned, in the order of its rows.
 
-    For a row that ``monitor`` served, this is what it served then.
+    For a row that ``monitor`` served, this is what it served then. For a row of weight 0,
+    or with no known label, it is what the model predicted before the call.
 
     Attributes
     ----------
@@ -44,10 +45,11 @@ class BatchResult:
         events: list["DriftEvent"],
     ) -> None:
         self._labels, self._order, self._width = labels, order, labels.n_labels
-        self._scores = [scores for _, scores in parts]
-        rows = Rows.join(
-            [Rows(len(r), predicted=r.predicted, statistic=r.statistic) for r, _ in parts]
-        )
+        self._parts = [
+            (Rows(len(rows), predicted=rows.predicted, statistic=rows.statistic), scores)
+            for rows, scores in parts
+        ]
+        rows = Rows.join([rows for rows, _ in self._parts])
         rows = rows if order is None else rows[order]
         self.y_pred = labels.decode(rows.predicted)
         self.statistic = np.full(len(rows), np.nan) if rows.statistic is None else rows.statistic
@@ -55,7 +57,14 @@ class BatchResult:
 
     @property
     def y_proba(self) -> np.ndarray:
-        found = np.vstack([to_probabilities(scores, self._width) for scores in self._scores])
+        found = np.vstack([to_probabilities(scores, self._width) for _, scores in self._parts])
         return self._labels.decode_probabilities(
             found if self._order is None else found[self._order]
         )
+
+    def _among(self, others: list[tuple[Rows, Scores]], is_own: np.ndarray) -> "BatchResult":
+        """Return a result for a longer batch, whose remaining rows are `others`."""
+        order, n_own = np.empty(len(is_own), int), sum(len(rows) for rows, _ in self._parts)
+        order[is_own] = np.arange(n_own) if self._order is None else self._order
+        order[~is_own] = n_own + np.arange(np.count_nonzero(~is_own))
+        return BatchResult(self._labels, self._parts + others, order, self.events)

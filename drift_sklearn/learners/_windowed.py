@@ -11,7 +11,7 @@ from .._support.parameters import Seed, check_flag, check_integer, check_real, c
 from ._classifier import StreamClassifier
 from ._foreign.static import MIN_ROWS, StaticLearner
 from ._foreign.traits import check_classifier, foreign_rules, seeded_clone
-from ._protocol import Estimator, Learner, Task
+from ._protocol import Estimator, Learner, Task, try_scores
 
 
 class WindowedClassifier(StreamClassifier):
@@ -129,7 +129,7 @@ class WindowedLearner(Learner, kind="windowed learner"):
     def test_then_learn(self, rows: Rows, batch_size: int) -> Scores | None:
         if len(rows) > batch_size:
             return super().test_then_learn(rows, batch_size)
-        scores = self.try_scores(rows.X)
+        scores = try_scores(self, rows.X)
         # Rows that the model cannot read may join the window only if a new fit can.
         self._take(rows, must_refit=scores is None)
         return scores

@@ -15,7 +15,7 @@ from .._input import Column, UserX, UserY
 from .._input.features import FeatureSchema, InputRules
 from .._input.frames import column_names
 from .._input.grouping import shuffled_if_grouped
-from .._input.schema import Schema
+from .._input.schema import Given, Schema
 from .._input.space import LabelSpace
 from .._rows.record import Rows
 from .._rows.scores import to_scores
@@ -100,8 +100,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         model._label_names = None if label_names is None else [str(name) for name in label_names]
         if X is None:
             model._stand_by()
-        else:
-            rows = shuffled_if_grouped(model._go_on(X, y, (None, time)))
+        elif rows := model._go_on(X, y, (None, time)).rows:
+            rows = shuffled_if_grouped(rows)
             model._learner.learn_history(rows, model._schema.labels.n_labels, teaches_model=False)
         return model
 
@@ -225,26 +225,26 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
 
     def _begin(
         self, X: UserX, y: UserY, classes: Column, columns: tuple[Column, ...], is_fit: bool
-    ) -> Rows:
+    ) -> Given:
         self.from_fitted_, self._label_names = False, None
         if is_frozen(self._base) or (not is_fit and is_trained(self._base)):
             return self._go_on(X, y, columns)
-        rows = super()._begin(X, y, classes, columns, is_fit)
+        given = super()._begin(X, y, classes, columns, is_fit)
         self._start(self._schema, self._learner)
-        return rows
+        return given
 
     def _new_learner(self, schema: Schema, X: Features) -> Stream:
         return new_stream(self._plan(), schema, X)
 
-    def _go_on(self, X: UserX, y: UserY, columns: tuple[Column, ...]) -> Rows:
+    def _go_on(self, X: UserX, y: UserY, columns: tuple[Column, ...]) -> Given:
         """Begin a stream with a copy of the trained estimator, and return its first rows."""
         features, checked = self._features_for_trained(X)
         labels, n_own = labels_of(self._base, checked, y, self._label_names)
         schema = Schema(features, labels)
-        rows = schema.read(X) if y is None else schema.read_labelled(X, y, *columns)
+        given = Given(schema.read(X)) if y is None else schema.read_labelled(X, y, *columns)
         labels.keeps_probabilities = self.from_fitted_
         self._start(schema, new_stream(self._plan(), schema, checked, n_own))
-        return rows
+        return given
 
     def _features_for_trained(self, X: UserX) -> tuple[FeatureSchema, Features]:
         features = FeatureSchema(X, self._input_rules(is_trained=True), type(self).__name__)
