@@ -1,5 +1,8 @@
 """The paired test, and the trial of several challengers."""
 
+from itertools import count
+
+import challenge
 import numpy as np
 import pytest
 from helpers import drifting
@@ -8,7 +11,10 @@ from drift_sklearn import CSDD, DriftAwareMultiLabel, DriftEvent
 from drift_sklearn._input.space import LabelSpace
 from drift_sklearn._rows.growing import Blocks
 from drift_sklearn._rows.record import Rows
+from drift_sklearn._rows.scores import f1
 from drift_sklearn._rows.sparse import SparseRows
+from drift_sklearn.learners._protocol import Task
+from drift_sklearn.wrapper._bet import Bet
 from drift_sklearn.wrapper._events import Followup
 from drift_sklearn.wrapper._log import Log
 from drift_sklearn.wrapper._server import Model
@@ -21,8 +27,8 @@ class Scripted:
 
     is_static = False
 
-    def __init__(self, place):
-        self.place = place
+    def __init__(self, place, n_labels):
+        self.place, self.task = place, Task(n_labels)
 
     def test_then_learn(self, rows, batch_size):
         return np.where(rows.X[:, self.place], 1, -1).astype(np.float32)
@@ -38,16 +44,19 @@ def winners(draw, n_challengers=1):
         true, *predicted = draw(n_rows)
         labels, tested = SparseRows.from_mask(true), SparseRows.from_mask(predicted[won[-1]])
         log.add_labelled(Rows(n_rows, X=np.stack(predicted, axis=1), labels=labels, tested=tested))
+        return true.shape[1]
 
     def model(place):
-        return Model(Scripted(place), Threshold(0.5, LabelSpace("matrix", 1)))
+        return Model(Scripted(place, n_labels), Threshold(0.5, LabelSpace("matrix", 1)))
 
-    add_rows(256)
+    n_labels = add_rows(256)
     trial.open([Challenger(model(k + 1), followup, "promoted") for k in range(n_challengers)])
     for _ in range(40):
         add_rows(32)
         trial.play(log, log.n_ticks - 32, 32)
         if winner := trial.judge():
+            own, served = winner.bet.scores
+            assert own >= served or winner.outcome == "reverted"
             trial.crown(winner, model(won[-1]))
             won.append(winner.model.learner.place)
     return won[1:]
@@ -80,6 +89,62 @@ def test_the_level_holds_when_rows_differ_in_size(share, size, missed):
         return true, true & (is_large | (luck > 0.3)), true & (~is_large | (luck > missed))
 
     assert sum(bool(winners(draw)) for _ in range(100)) <= 5
+
+
+@pytest.mark.parametrize("name", challenge.NO_BETTER)
+def test_the_level_holds_for_a_challenger_of_equal_micro_f1(name):
+    case = challenge.NO_BETTER[name]
+    own, serving, _ = case.counts(np.random.default_rng(0), 2_000_000)
+    assert f1(*own.sum(axis=1)) == pytest.approx(f1(*serving.sum(axis=1)), abs=0.005)
+    assert len(challenge.wins(case, 200)) <= 10
+
+
+@pytest.mark.parametrize("n_labels", [20, 100])
+def test_a_better_challenger_wins(n_labels):
+    assert len(challenge.wins(challenge.Case(n_labels, gain=0.05), 50)) == 50
+
+
+def test_a_trial_allows_for_wrong_tags_that_it_has_yet_to_see():
+    """The challenger finds a few more tags, and pays for them with 60 wrong ones on 1% of rows."""
+    rng = np.random.default_rng(0)
+
+    def draw(n_rows):
+        true, luck = np.tile(np.arange(63) < 3, (n_rows, 1)), rng.random((n_rows, 63))
+        is_odd = rng.random((n_rows, 1)) < 0.01
+        return true, true & (luck < 0.6), np.where(true, luck < 0.72, is_odd)
+
+    assert sum(bool(winners(draw)) for _ in range(100)) <= 5
+
+
+@pytest.mark.parametrize(("n_bad_looks", "expected"), [(8, [1]), (14, [])])
+def test_a_slow_starter_wins_only_once_it_has_made_up_its_loss(n_bad_looks, expected):
+    rng, looks = np.random.default_rng(0), count()
+
+    def draw(n_rows):
+        return with_errors(rng, 0.2, 0.7 if next(looks) <= n_bad_looks else 0.0)(n_rows)
+
+    assert winners(draw) == expected
+
+
+def evidence(earlier_weight, weight):
+    """Bet on rows on which the challenger is far better."""
+    own, serving, ones = challenge.Case(gain=0.2).counts(np.random.default_rng(0), 256)
+    bet = Bet()
+    for one in (earlier_weight, weight):
+        bet.allow_for(serving * one, ones * one, 20)
+    bet.play(own * weight, serving * weight, patience=0)
+    assert not bet.is_lost
+    return bet.evidence
+
+
+@pytest.mark.parametrize("weight", [1e-6, 50])
+def test_the_unit_of_weight_makes_no_difference(weight):
+    assert evidence(weight, weight) == pytest.approx(evidence(1, 1)) and evidence(1, 1) > 1000
+
+
+@pytest.mark.parametrize(("earlier_weight", "weight"), [(1, 1e-6), (1, 0), (0, 0)])
+def test_rows_of_next_to_no_weight_give_no_evidence(earlier_weight, weight):
+    assert evidence(earlier_weight, weight) < 1
 
 
 def test_the_first_to_win_does_not_end_the_trial_of_a_better_one():

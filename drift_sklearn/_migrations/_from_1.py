@@ -275,7 +275,7 @@ def _stream(old: Old, schema: Plain) -> Plain:
             case=case(trial.event),
             outcome="reverted" if is_return else "promoted" if one.origin is None else "restored",
             origin=None if one.origin is None else model(one.origin),
-            bet=_bet(one),
+            bet=_part("bet"),
         )
         for trial, is_return in ((adaptation.challenge, False), (adaptation.probation, True))
         for one in (trial.challengers if trial else ())
@@ -320,8 +320,3 @@ def _case(event: Old, due: int) -> Plain:
         do_old_rows_mislead=False,
         counts=np.zeros((2, 3), np.int64),
     )
-
-
-def _bet(old: Old) -> Plain:
-    looks = {"wealth": old.wealth, "n_rows": old._n_rows, "n_looks": old._n_looks}
-    return _part("bet", **looks, growth=0, totals=np.zeros((2, 2), np.int64), new_worst=0.0)

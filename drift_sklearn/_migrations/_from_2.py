@@ -12,6 +12,7 @@ from .._rows.sparse import SparseRows
 from .._rows.tables import Features, is_frame
 from .._saving import KIND, Component, Plain, from_plain
 from ..detectors import AnyOf, DriftDetector, RiverDetector
+from ..wrapper._bet import Bet
 
 _SERVED = "position", "time", "scores", "predicted", "blend_inputs", "is_unscored", "statistic"
 _LABELLED = "position", "id", "labels", "is_partial", "known", "weight", "tested"
@@ -77,8 +78,8 @@ def _followup(old: Plain) -> Plain:
 
 
 def _bet(old: Plain) -> Plain:
-    wealth = old["wealth"] * np.exp(np.minimum(old["growth"] / 2**32, 200))
-    return _without(old, "growth", "new_worst") | {"wealth": wealth, "worst": old["new_worst"]}
+    """Its wealth came from stakes that were too high, so the bet begins again."""
+    return _part("bet", **vars(Bet()))
 
 
 def _windowed(old: Plain) -> Plain:

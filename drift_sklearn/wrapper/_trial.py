@@ -19,7 +19,7 @@ PATIENCE = 500  # rows in which a challenger may trail without being dropped
 _ROWS_FOR_STAKES = 256
 _MAX_PREDECESSORS = 2
 _ROWS_TO_CONFIRM, _RECOVERED = 128, 0.8
-_LEVEL_EVIDENCE = 0.4
+_LEVEL_EVIDENCE = 0.7  # a little less than a bet begins with
 
 
 @dataclass(eq=False)
@@ -37,21 +37,41 @@ class Challenger(Component, kind="challenger"):
         if scores is not None:
             n_past = int(rows.position.searchsorted(self.followup.index, "right"))
             past, threshold = rows[:n_past], self.model.threshold
-            earlier = _latest_counts(log, int(past.tick.max(initial=0)))
-            own = past.f1_counts(threshold.decide(scores[:n_past]))
-            self.bet.credit(own, past.f1_counts(past.tested), earlier, n_starts)
+            self.bet.credit(*self._counts(past, scores[:n_past], log), n_starts)
             threshold.tune(past[-_ROWS_FOR_STAKES:], scores[:n_past][-_ROWS_FOR_STAKES:])
-            self.play(rows[n_past:], scores[n_past:], earlier)
+            self.play(rows[n_past:], scores[n_past:], log)
         return self
 
-    def play(self, rows: Rows, scores: Scores, earlier: np.ndarray) -> None:
+    def play(self, rows: Rows, scores: Scores, log: Log) -> None:
         if rows.is_correction is not None:
             rows, scores = rows.without_corrections(), scores[np.flatnonzero(~rows.is_correction)]
         if len(rows):
-            own = rows.f1_counts(self.model.threshold.decide(scores))
             patience = MAX_ROWS if self.outcome == "reverted" else PATIENCE
-            self.bet.play(own, rows.f1_counts(rows.tested), earlier, patience)
+            self.bet.play(*self._counts(rows, scores, log), patience)
             self.model.threshold.tune(rows, scores)
+
+    def _counts(self, rows: Rows, scores: Scores, log: Log) -> tuple[np.ndarray, np.ndarray]:
+        """Return its counts and the serving model's, once the bet allows for such rows."""
+        if not self.bet.n_rows:  # the first few rows say little about how large one can be
+            earlier = log.latest(MAX_ROWS, int(rows.tick.min(initial=log.n_ticks)))
+            self.bet.allow_for_weights(earlier.weight)  # a rare heavy row can outweigh all others
+            self._allow_for(earlier[-_ROWS_FOR_STAKES:])
+        return rows.f1_counts(self.model.threshold.decide(scores)), self._allow_for(rows)
+
+    def _allow_for(self, rows: Rows) -> np.ndarray:
+        serving, task = rows.f1_counts(rows.tested), self.model.learner.task
+        n_labels = task.n_labels if task.classes is None else 2  # the true class and one other
+        self.bet.allow_for(serving, rows.weight, n_labels)
+        return serving
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether it trails over the whole trial, as a slow starter can with evidence to spare.
+
+        A model that served before is expected to trail until a burst ends, and reports no gain.
+        """
+        own, served = self.bet.scores
+        return own < served and self.outcome != "reverted"
 
     @property
     def is_confirmed(self) -> bool:
@@ -106,7 +126,6 @@ class Trial(Component, kind="trial"):
         """Run the entries that have come after a tick."""
         if not self.challengers or not len(rows := log.with_X(log.entries(after), log.inputs)):
             return
-        earlier = _latest_counts(log, after)
         for challenger in list(self.challengers):
             try:
                 scores = challenger.model.learner.test_then_learn(rows, batch_size)
@@ -114,12 +133,12 @@ class Trial(Component, kind="trial"):
                 logger.exception("A challenger raised an error and was dropped.")
                 self._drop([challenger], "failed")
             else:
-                challenger.play(rows, no_scores(len(rows)) if scores is None else scores, earlier)
+                challenger.play(rows, no_scores(len(rows)) if scores is None else scores, log)
 
     def judge(self) -> Challenger | None:
         """Return the challenger that has won, if any has, or else drop those that have lost."""
         self._drop([one for one in self.challengers if one.is_refuted], "dropped")
-        ready = [one for one in self.challengers if one.is_confirmed]
+        ready = [one for one in self.challengers if one.is_confirmed and not one.is_behind]
         if best := max(ready, key=lambda one: one.bet.evidence, default=None):
             is_return = best.outcome == "reverted"
             n_rivals = sum((one.outcome == "reverted") == is_return for one in self.challengers)
@@ -158,8 +177,3 @@ class Trial(Component, kind="trial"):
 
 def copy_of(model: Model) -> Model:
     return Model(model.learner.copy(), deepcopy(model.threshold), model.first_position)
-
-
-def _latest_counts(log: Log, until: int) -> np.ndarray:
-    rows = log.latest(_ROWS_FOR_STAKES, until)
-    return rows.f1_counts(rows.tested)
