@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from drift_sklearn import DriftAwareMultiLabel
 from drift_sklearn.learners import NaiveBayesChain, OnlineLogistic
@@ -187,3 +188,45 @@ def test_rows_that_teach_nothing_are_still_checked():
         OnlineLogistic().partial_fit(X, 2 * Y, sample_weight=0)
     with pytest.raises(ValueError, match="inf"):
         OnlineLogistic().partial_fit(X + np.inf, Y, sample_weight=0)
+
+
+# Swaps while only some labels are checked
+
+
+def with_two_checked(Y):
+    return np.ma.array(Y, mask=np.broadcast_to(np.arange(Y.shape[1]) >= 2, Y.shape))
+
+
+@pytest.mark.parametrize("policy", ["challenge", "refit", "reset"])
+@pytest.mark.parametrize(
+    ("stream", "estimator"),
+    [
+        (tickets, None),
+        (steady, None),
+        (steady, OnlineLogistic(use_recent_labels=True)),
+        (steady, SGD),
+        (steady, make_pipeline(StandardScaler(), OnlineLogistic())),
+    ],
+    ids=["sparse", "dense", "recent", "per label", "pipeline"],
+)
+def test_a_swap_renews_only_the_labels_that_are_checked(stream, estimator, policy):
+    X, Y = stream(7000)
+    model = DriftAwareMultiLabel(estimator, on_drift=policy).fit(X[:3000], Y[:3000])
+    before = model.predict(X[6000:])
+    Y[:, :2] = 1 - Y[:, :2]
+    model.partial_fit(X[3000:6000], with_two_checked(Y[3000:6000]))
+    after = model.predict(X[6000:])
+    assert {"promoted", "refitted", "reset"} & {event.outcome for event in model.drift_events_}
+    assert micro_f1(before[:, 2:], after[:, 2:]) > 0.97
+    assert micro_f1(Y[6000:, :2], after[:, :2]) > 0.85
+
+
+def test_no_retired_model_returns_with_stale_answers_for_unchecked_labels():
+    X, old = steady(12_000)
+    new = 1 - old
+    model = DriftAwareMultiLabel().fit(X[:7000], np.r_[old[:3000], new[3000:7000]])
+    assert "promoted" in {event.outcome for event in model.drift_events_}
+    model.partial_fit(X[7000:11_000], with_two_checked(old[7000:11_000]))
+    predicted = model.predict(X[11_000:])
+    assert micro_f1(old[11_000:, :2], predicted[:, :2]) > 0.85
+    assert micro_f1(new[11_000:, 2:], predicted[:, 2:]) > 0.85

@@ -70,6 +70,10 @@ class Learner(Component):
         """Return a learner like this one that has learned nothing, and yet can give scores."""
         return type(self)(self.template, self.task)
 
+    def forget(self, labels: np.ndarray) -> None:
+        """Start these labels afresh. Only a learner that takes partly known labels is asked to."""
+        raise NotImplementedError
+
     def copy(self) -> Self:
         return deepcopy(self, {id(part): part for part in self.fixed_parts()})
 

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+import numpy as np
+
 from .._rows.record import Rows
 from .._rows.scores import Scores
+from .._rows.sparse import SparseRows
 from .._saving import Component
 from ..learners._protocol import Learner
 from ._events import DriftEvent, Followup
@@ -20,6 +23,7 @@ RATION = 3
 GROWN_ROWS = 4000  # until a fit has had this many, it is repeated whenever its rows have doubled
 _ROWS_TO_WAIT_FOR = {"challenge": 32, "refit": 300}  # since the change
 _FEWEST_ROWS, _ROWS_TO_COMPARE, _ROWS_TO_REVIVE = 10, 200, 2000
+_LATEST_ROWS, _PARTIAL_RUN = 32, 4
 _MISLEADING = 0.5  # old rows mislead if a change left the model less than this share of its score
 
 
@@ -86,7 +90,8 @@ class Refits(Component, kind="refits"):
         rows = rows.where(rows.position >= (followup.start or 0))[-_ROWS_TO_REVIVE:]
         # The rows after the alarm are part of its test, so they must not help to choose it.
         past = rows if scores is None else rows.where(rows.position <= followup.index) or rows
-        if retired and len(past):
+        # A retired model's answers for the labels that nobody checks would be stale, and untested.
+        if retired and len(past) and self._is_checked(serving, rows).all():
             f1 = [_micro_f1(model, past) for model in retired]
             if max(f1) > past.micro_f1(past.tested):
                 origin = retired[f1.index(max(f1))]
@@ -99,16 +104,47 @@ class Refits(Component, kind="refits"):
     def _since(self, position: int) -> Rows:
         return self.log.with_X(self.log.since(position, among=self.most_rows), self.log.inputs)
 
+    def _is_checked(self, serving: Model, rows: Rows) -> np.ndarray:
+        """Say which labels are checked often enough for a new model to learn them anew."""
+        n_labels = serving.learner.task.n_labels
+        counts = _count_checks(rows or self.log.latest(_ROWS_TO_COMPARE), n_labels)
+        # Those rows may be from before the checks were narrowed, so the very latest must agree.
+        latest = self.log.latest(_LATEST_ROWS).known_mask(n_labels)
+        if not latest[-_PARTIAL_RUN:].all(axis=1).any():
+            latest = latest[~latest.all(axis=1)]
+        return np.asarray((2 * counts >= counts.max(initial=0)) & latest.any(axis=0))
+
     def _fit(
         self, serving: Model, rows: Rows, first: int, how: Fitting, event: DriftEvent | None
     ) -> tuple[Model, Scores | None]:
-        learner = serving.learner.blank()
+        is_checked, lessons = self._is_checked(serving, rows), rows
+        if is_checked.all():
+            learner = serving.learner.blank()
+        else:
+            learner, lessons = serving.learner.copy(), _only_about(rows, is_checked)
+            learner.forget(np.flatnonzero(is_checked))
         self.fitted_at = self.log.n_entries
-        scores = _train(learner, rows, how, event)
+        scores = _train(learner, lessons, how, event)
+        if _count_checks(rows, len(is_checked))[~is_checked].any():
+            scores = None  # they are no test of the labels that were kept, which know these rows
         if len(rows) and not learner.is_row_by_row:
             learner.scores(rows[-1:].X)  # it must be able to serve
         threshold = serving.threshold.for_new_model()  # only now: it may be set during the fit
         return Model(learner, threshold, first if learner.is_static else 0), scores
+
+
+def _count_checks(rows: Rows, n_labels: int) -> np.ndarray:
+    counts = np.full(n_labels, len(rows.complete()))
+    return counts if rows.known is None else counts + rows.known.counts(n_labels)
+
+
+def _only_about(rows: Rows, is_chosen: np.ndarray) -> Rows:
+    """Make all labels unknown but the chosen ones."""
+    chosen = np.flatnonzero(is_chosen).astype(np.int32)  # a mask of all labels could be huge
+    places = SparseRows.from_mask(rows.known.columns(chosen) | ~rows.is_partial[:, np.newaxis])
+    known = SparseRows(None, chosen[places.indices], places.bounds, len(is_chosen))
+    labels = rows.labels.where(is_chosen[rows.labels.indices])
+    return rows.replace(labels=labels, known=known, is_partial=np.ones(len(rows), bool))
 
 
 def _train(learner: Learner, rows: Rows, how: Fitting, event: DriftEvent | None) -> Scores | None:

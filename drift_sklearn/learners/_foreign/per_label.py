@@ -35,9 +35,17 @@ class PerLabelLearner(ForeignLearner, kind="per-label learner"):
 
     def blank(self) -> "PerLabelLearner":
         learner = copy(self)
-        learner.estimators = [clone(self.base, safe=False) for _ in self.order]
-        learner.is_started, learner.n_seen = np.zeros(len(self.order), bool), 0
+        learner.forget(self.order)
+        learner.n_seen = 0
         return learner
+
+    def forget(self, labels: np.ndarray) -> None:
+        is_kept = ~np.isin(self.order, labels)
+        self.is_started = self.is_started & is_kept
+        self.estimators = [
+            one if keeps else clone(self.base, safe=False)
+            for one, keeps in zip(self.estimators, is_kept, strict=True)
+        ]
 
     def grow(self, n_labels: int) -> None:
         super().grow(n_labels)

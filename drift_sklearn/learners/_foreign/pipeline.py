@@ -44,6 +44,9 @@ class PipelineLearner(Learner, kind="pipeline learner"):
     def blank(self) -> "PipelineLearner":
         return PipelineLearner(self.template, self.task, self.final.blank())
 
+    def forget(self, labels: np.ndarray) -> None:
+        self.final.forget(labels)
+
     def grow(self, n_labels: int) -> None:
         super().grow(n_labels)
         self.final.grow(n_labels)

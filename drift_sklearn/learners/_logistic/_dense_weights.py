@@ -59,6 +59,9 @@ class DenseWeights(Component, kind="dense weights"):
         )
         return scores
 
+    def forget(self, labels: np.ndarray) -> None:
+        self.table[:, :, labels] = 0
+
     def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(self.table.shape[1] - 1), self.table[0, :-1, label]
 

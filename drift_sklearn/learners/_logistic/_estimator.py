@@ -147,6 +147,10 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
             else:
                 self.weights = SparseWeights.from_dense(self.weights)
 
+    def forget(self, labels: np.ndarray) -> None:
+        self.weights.forget(labels)
+        self.recent_labels.forget(labels)
+
     def run(self, X: Features, rows: Rows | None, floor: float) -> Scores:
         template, task, weights = self.template, self.task, self.weights
         lessons, rate = (

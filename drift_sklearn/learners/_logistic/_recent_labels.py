@@ -23,6 +23,9 @@ class RecentLabels(Component, kind="recent labels"):
         self.rates = np.zeros((3, 0))
         self.weight = np.zeros(2)  # and its summed squared gradient
 
+    def forget(self, labels: np.ndarray) -> None:
+        self.rates[:, labels[labels < self.rates.shape[1]]] = 0
+
     def run(self, scores: Scores, rows: Rows | None, rate: float, n_labels: int) -> np.ndarray:
         scores = to_dense(scores, n_labels)
         rates, Y, caveats = self.rates, np.empty((0, n_labels)), None

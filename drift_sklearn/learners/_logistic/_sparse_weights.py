@@ -98,6 +98,10 @@ class SparseWeights(Component, kind="sparse weights"):
         tables = with_room(self.tables, int(slots.max(initial=0)) + 2)
         self._repack(tables[np.r_[0, slots + 1]], self.labels, self.weights, 0)
 
+    def forget(self, labels: np.ndarray) -> None:
+        # They keep their places, since a gap would hide the labels that lie after it.
+        self.weights[:, np.isin(self.labels, labels + 1)] = 0
+
     def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         starts = bounds_of(self.tables[:, _SIZE])
         labels, weights = _move(self.tables, self.labels, self.weights, starts, starts[-1])
