@@ -104,6 +104,11 @@ def test_a_better_challenger_wins(n_labels):
     assert len(challenge.wins(challenge.Case(n_labels, gain=0.05), 50)) == 50
 
 
+def test_a_useless_model_soon_loses_to_one_with_fewer_wrong_tags():
+    won = challenge.wins(challenge.Case(gain=0.03, score=0.02, n_wrong=0.5), 50)
+    assert len(won) == 50 and np.median(won) == challenge.N_PER_LOOK
+
+
 def test_a_trial_allows_for_wrong_tags_that_it_has_yet_to_see():
     """The challenger finds a few more tags, and pays for them with 60 wrong ones on 1% of rows."""
     rng = np.random.default_rng(0)

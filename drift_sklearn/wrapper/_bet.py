@@ -23,6 +23,7 @@ _REPLAY_CAPITAL, _FIRST_CAPITAL, _LATER_CAPITAL = 0.05, 0.8, 0.15
 _STAKES = np.array([[0.15], [0.4], [0.7], [0.99]])
 _SHARES = np.array([0.05, 0.05, 0.05, 0.85])  # the largest loss is rare, so bold stakes pay best
 _MOST_WRONG_TAGS = 64  # to allow for all of thousands of labels would let nobody win
+_USELESS = 0.1  # a model with a lower micro-F1 can be beaten just by predicting fewer wrong tags
 
 
 class Bet(Component, kind="bet"):
@@ -82,6 +83,10 @@ class Bet(Component, kind="bet"):
         score, ratio = (f1(hits, size), own_size / size) if size else (0, 1)
         # At worst it misses all that the serving model hits, or adds every tag.
         worst = max((2 - score) * self.most_hits, score * min(self.n_labels, _MOST_WRONG_TAGS), 2)
+        if score < _USELESS and ratio < 1:
+            # Hits are too rare to tell the two apart soon, and meanwhile wrong tags are served.
+            # So a lead is the number of errors saved, and the level does not hold for micro-F1.
+            score, ratio = 1, 1
         own, serving = 2 * counts[:, 0] - score * counts[:, 1]
         # `serving` adds up to 0. Without the ratio, the noise in `score` would pass for evidence.
         leads = own - ratio * serving

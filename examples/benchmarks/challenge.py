@@ -56,6 +56,7 @@ NO_BETTER = {
     "Adds 4 tags to 0.2% of rows, of weight 250": Case(10, share=0.002, n_added=4, weight=250),
 }
 NOT_COVERED = {
+    "Predicts fewer tags, and F1 is 0.05": Case(score=0.05, n_wrong=1),
     "Adds 200 of 1,000 tags to 0.2% of rows": Case(1000, share=0.002, n_added=200),
     "Adds 4 tags to 0.02% of rows, of weight 2,500": Case(10, share=2e-4, n_added=4, weight=2500),
 }
@@ -79,7 +80,7 @@ def rows_to_win(case, rng):
         own, serving, weight = (one[..., start : start + N_PER_LOOK] for one in columns)
         bet.allow_for(serving, weight, case.n_labels)
         bet.play(own, serving, PATIENCE)
-        if bet.evidence * LEVEL >= 1:
+        if bet.evidence * LEVEL >= 1 and np.subtract(*bet.scores) >= 0:
             return bet.n_rows
         if bet.is_lost:
             break
