@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
@@ -53,6 +54,10 @@ def label_scores(estimator: Estimator, X: Features, width: int) -> np.ndarray:
     elif all(hasattr(part, "decision_function") for part in parts):
         answer = np.column_stack([part.decision_function(X) for part in parts])
         scores = _as_matrix(answer, X, width, estimator, "decision_function")
+        if type(estimator) is OneVsRestClassifier and len(estimator.estimators_) == width:
+            # For a label that was constant it gives that 0 or 1, which would pass for a close call.
+            is_constant = [not hasattr(part, "classes_") for part in estimator.estimators_]
+            scores = np.where(is_constant, np.where(scores > 0, _VOTE, -_VOTE), scores)
     else:
         return label_votes(estimator, X, width)
     *_, innermost = layers(estimator)
