@@ -1,7 +1,7 @@
 """The wrapper does what a plain program does that takes one row at a time.
 
-That program has a dict for its log, and a bare learner. The wrapper gets the same rows in calls
-of any size and mix, and is saved, loaded and asked for reports in between.
+That program has a dict for its log and a bare learner, and believes every label. The wrapper gets
+the same rows in calls of any size and mix, and is saved, loaded and asked for reports in between.
 """
 
 import numpy as np
@@ -61,7 +61,9 @@ class Reference:
 class AgainstReference(RuleBasedStateMachine):
     @initialize(policy=st.sampled_from(["ignore", "reset"]))
     def begin(self, policy):
-        self.model = DriftAwareMultiLabel(detector=Periodic(PERIOD), on_drift=policy)
+        self.model = DriftAwareMultiLabel(
+            detector=Periodic(PERIOD), on_drift=policy, check_labels=False
+        )
         self.reference = Reference(policy == "reset")
         self.send({row: TAGS[row] for row in range(FIRST)}, FIRST)
 

@@ -61,6 +61,8 @@ def test_rates_errors_and_scores_after_two_rows():
             inputs.append(np.log((fading @ Y[:, j] + 1) / (fading @ expit(own[:, j]) + 1)))
         expected.append(blend.weights @ [*inputs, 1])
     assert abs(blend.weights[1]) > 0.01
+    assert blend.mix(new_second, new_own, MODEL, -4)[0].tolist() == [[9, -0.5, -3]]  # too few rows
+    blend.is_trained = True
     assert_allclose(blend.mix(new_second, new_own, MODEL, -4)[0], [[*expected, -3]], rtol=1e-5)
 
 

@@ -37,6 +37,16 @@ def rounded(report):
     return json.loads(json.dumps(report), parse_float=lambda text: round(float(text), 9))
 
 
+def without_additions(report):
+    """Take out what reports have gained since, after checking that it doubts no old label."""
+    assert (report.pop("unchecked_share"), report.pop("notes")) == (0, [])
+    for name in ("served", "recent"):
+        score = report[f"{name}_score"]
+        assert report.pop(f"{name}_interval") == (None if score is None else [score, score])
+    assert all(event.pop("fault") is None for event in report["events"])
+    return report
+
+
 @pytest.mark.parametrize(
     "path", sorted(SAVED.glob("*/*.joblib")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
@@ -52,7 +62,8 @@ def test_released_models_load_whole_and_go_on_learning(path):
         assert facts_of(model) == facts
         if hasattr(model, "report"):
             reports = json.loads(gzip.decompress(path.with_name("reports.json.gz").read_bytes()))
-            assert rounded(model.report().to_dict()) == rounded(reports[path.stem])
+            released = rounded(reports[path.stem])
+            assert without_additions(rounded(model.report().to_dict())) == released
         n_rows = model.report().timeline[-1]["start"] if hasattr(model, "report") else 0
         model.partial_fit(X, y, ids=range(len(y)) if path.stem in WITH_IDS else None)
         assert model.n_samples_seen_ == facts["n_samples_seen"] + len(y)
@@ -91,11 +102,20 @@ def add_fields(state, fields):
         add_fields(item, fields)
 
 
+def doubtful():
+    """Return a model whose labels are echoed, and come only for the least certain rows."""
+    X, Y = drifting(6000, None, drift=None, noise=1)
+    model = DriftAwareMultiLabel().fit(X[:2000], Y[:2000])
+    served, chosen = model.monitor(X[2000:]), model.predict_proba(X[2000:]).max(axis=1) < 0.8
+    labels = np.where(np.arange(4000)[:, None] % 3, served, Y[2000:])
+    return model.partial_fit(X[2000:][chosen], labels[chosen])
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_the_manual_lists_every_kind_and_field_that_is_saved():
     fields, X, Y = defaultdict(set), *drifting(change="frequencies")
     fresh = DriftAwareMultiLabel(make_pipeline(FunctionTransformer(), OnlineLogistic())).fit(X, Y)
-    for model in (fresh, *map(joblib.load, SAVED.glob("*/*.joblib"))):
+    for model in (fresh, doubtful(), *map(joblib.load, SAVED.glob("*/*.joblib"))):
         add_fields(model, fields)
     page = (SAVED.parents[1] / "docs" / "saved-format.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| ([^|`]+) \| (`.*`) \|$", page, re.M)

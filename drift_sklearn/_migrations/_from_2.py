@@ -10,12 +10,22 @@ from .._rows.record import Rows
 from .._rows.scores import no_scores
 from .._rows.sparse import SparseRows
 from .._rows.tables import Features, is_frame
-from .._saving import KIND, Component, Plain, from_plain
+from .._saving import KIND, Component, Plain, from_plain, to_plain
 from ..detectors import AnyOf, DriftDetector, RiverDetector
 from ..wrapper._bet import Bet
+from ..wrapper._trust import Trust
 
-_SERVED = "position", "time", "scores", "predicted", "blend_inputs", "is_unscored", "statistic"
-_LABELLED = "position", "id", "labels", "is_partial", "known", "weight", "tested"
+_SERVED = (
+    "position",
+    "time",
+    "scores",
+    "predicted",
+    "blend_inputs",
+    "is_unscored",
+    "statistic",
+    "cut",
+)
+_LABELLED = "position", "id", "labels", "is_partial", "known", "weight", "tested", "stands_for"
 
 
 def migrate(cls: type, state: Plain) -> Plain:
@@ -26,6 +36,8 @@ def migrate(cls: type, state: Plain) -> Plain:
         learned.pop("detectors_", None)
     if issubclass(cls, RiverDetector):
         learned["_seed"] = {}
+    if cls.__name__ == "DriftAwareMultiLabel":
+        learned["check_labels"] = True
     if "_threshold_in_use" in learned:
         learned["_learner"]["threshold"] = learned.pop("_threshold_in_use")
     parts = {name: one for name, one in learned.items() if _is_component(one)}
@@ -104,6 +116,7 @@ def _stream(old: Plain) -> Plain:
     blend = blend and blend | {"threshold": server["blend_cutoff"]}
     return _part(
         "stream",
+        trust=_trust(log),
         server=_without(server, "blend_cutoff") | {"blend": blend, "fixed_steps": None},
         log=log,
         watch=watch | _only(old, "detector"),
@@ -117,6 +130,12 @@ def _stream(old: Plain) -> Plain:
     )
 
 
+def _trust(log: Plain) -> Plain:
+    """Every label has been believed so far."""
+    trust: Plain = to_plain(Trust(None, True, False), {})  # type: ignore[arg-type]
+    return trust | {"log": log, "sample": trust["sample"] | {"log": log}}
+
+
 def _log(stream: Plain) -> Plain:
     store, intake, n_seen = stream["store"], stream["intake"], stream["schedule"]["n_seen"]
     nothing, n_ticks = SparseRows.empty(0), intake["ledger"]["n_rows"] + n_seen
@@ -126,7 +145,14 @@ def _log(stream: Plain) -> Plain:
     labelled = Rows.join(
         [empty.replace(labels=nothing, tested=nothing), *(one.replace(X=None) for one in blocks)]
     )
+    if labelled.weight is not None:  # reports counted each row once, as the archive still does
+        labelled.stands_for = 1 / np.where(labelled.weight > 0, labelled.weight, 1)
     served = Rows.join([labelled, waiting or empty]).in_order()
+    server = stream["server"]
+    # Their threshold was not kept, so that of the day of saving stands in.
+    cuts = (server.get("blend_cutoff") or server["model"]["threshold"])["cuts"]
+    is_waiting = ~np.isin(served.position, labelled.position)
+    served.cut = np.where(is_waiting, 0 if cuts is None else cuts[-1], np.nan).astype(np.float32)
     first = n_seen - (0 if X is None else len(blocks[-1]))
     features = _part("blocks", capacity=store["buffer_size"], first=first, X=X)
     return _part(
@@ -190,7 +216,11 @@ _CHANGES: dict[str, Callable[[Plain], Plain]] = {
     **dict.fromkeys(["cutoff", "micro tuner", "macro tuner"], _threshold),
     "model": lambda old: _without(old, "cutoff") | {"threshold": old["cutoff"]},
     "case": _followup,
+    "event": lambda old: old | {"fault": None},
+    "archive": lambda old: old | {"doubt": np.zeros(2)},
     "bet": _bet,
-    "challenger": lambda old: _without(old, "case", "patience") | {"followup": old["case"]},
+    "challenger": lambda old: (
+        _without(old, "case", "patience") | {"followup": old["case"], "is_whole": True}
+    ),
     "stream": _stream,
 }

@@ -69,6 +69,13 @@ class Table:
             self._flat[name] = np.full(self._room, DEFAULTS.get(name, 0), dtype)
         return self._flat[name]
 
+    def has(self, name: str) -> bool:
+        return name in self._flat
+
+    def sets(self, name: str) -> SparseRows:
+        """Return a sparse column with its spare room, which is far quicker than `rows`."""
+        return self._sparse[name]
+
     def _add_columns(self, rows: Rows) -> None:
         for name in sorted(self._lacking & rows.columns().keys()):
             self._lacking.remove(name)

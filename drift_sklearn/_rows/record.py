@@ -6,14 +6,24 @@ from typing import Any
 import numpy as np
 
 from .._saving import Component
-from .scores import count_hits, f1
+from .scores import count_hits, f1, margins
 from .sparse import SparseRows
 from .tables import Features, copy_rows, stack, take
 
 NO_TIME = np.iinfo(np.int64).min
 NEW = -1  # the position of a row that has not been logged yet
 # What a row has in a column that its batch lacked. In any other column it has 0, or no labels.
-DEFAULTS = {"weight": 1.0, "position": NEW, "time": NO_TIME, "statistic": np.nan}
+DEFAULTS = {
+    "weight": 1.0,
+    "position": NEW,
+    "time": NO_TIME,
+    "statistic": np.nan,
+    "stands_for": 1.0,
+    "cut": np.nan,
+}
+# An entry's standing. Chosen rows are learned, but are no fair sample to measure a model on.
+TRUSTED, CHOSEN, UNCHECKED, BROKEN = range(4)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 _ABSENT: Any = None
 
 
@@ -34,6 +44,7 @@ class Rows(Component, kind="rows"):
     predicted: SparseRows = _ABSENT  # the labels that were served
     blend_inputs: SparseRows = _ABSENT  # what a blend made those scores from
     is_unscored: np.ndarray = _ABSENT  # whether nothing is known of what was served
+    cut: np.ndarray = _ABSENT  # the threshold at which `monitor` showed it to people, or NaN
     statistic: np.ndarray = _ABSENT  # of the detector
 
     labels: SparseRows = _ABSENT  # the labels that are on
@@ -44,6 +55,10 @@ class Rows(Component, kind="rows"):
     entry: np.ndarray = _ABSENT  # counted from 0 in the order that labels came
     is_correction: np.ndarray = _ABSENT  # whether the row had other labels before
     corrected_at: np.ndarray = _ABSENT  # the tick of the labels that replaced these, or 0
+    standing: np.ndarray = _ABSENT  # how far the labels are trusted
+    unchecked_share: np.ndarray = _ABSENT  # of the rows that came back at about that time
+    share_error: np.ndarray = _ABSENT  # the relative standard error of 1 less that share
+    stands_for: np.ndarray = _ABSENT  # the chance that it was checked, over the checked share
 
     def __init__(self, size: int, **columns: Features) -> None:
         self.__dict__ = columns
@@ -101,6 +116,32 @@ class Rows(Component, kind="rows"):
     def without_corrections(self) -> "Rows":
         return self if self.is_correction is None else self.where(~self.is_correction)
 
+    def up_to(self, worst: int) -> "Rows":
+        """Keep the rows whose standing is no worse than this."""
+        return self if self.standing is None else self.where(self.standing <= worst)
+
+    def drawn(self, chances: np.ndarray, lottery: int) -> np.ndarray:
+        """Pick each row with its chance. In one `lottery`, a position always has the same luck."""
+        mixed = (4 * self.position + lottery).astype(np.uint64) * _ODD
+        for shift in (np.uint64(32), np.uint64(29)):
+            mixed = (mixed ^ mixed >> shift) * _ODD
+        return np.asarray((mixed >> np.uint64(11)) < chances * 2.0**53)
+
+    def is_shown(self) -> np.ndarray:
+        return np.zeros(self.size, bool) if self.cut is None else ~np.isnan(self.cut)
+
+    def margins(self, cuts: np.ndarray | None) -> np.ndarray:
+        """Return how far each score lay above the threshold, which has since moved to `cuts`."""
+        found = margins(self.scores, cuts)
+        if cuts is None or self.cut is None:
+            return found
+        return np.asarray(
+            found + np.repeat(np.nan_to_num(cuts[-1] - self.cut), self.scores.sizes())
+        )
+
+    def weights(self) -> np.ndarray:
+        return np.ones(self.size) if self.weight is None else self.weight
+
     def only_known(self, table: SparseRows) -> SparseRows:
         """Drop from scores or predictions the labels that nobody checked."""
         if self.is_partial is None:
@@ -108,11 +149,10 @@ class Rows(Component, kind="rows"):
         return table.where(table.also_in(self.known) | ~self.is_partial[table.row_of_entries()])
 
     def f1_counts(self, predicted: SparseRows) -> np.ndarray:
-        """Count each row's hits, and below them its predicted plus true labels."""
+        """Count each row's hits, and below them its predicted plus true labels, by its weight."""
         predicted = self.only_known(predicted)
-        return np.array(
-            [count_hits(predicted, self.labels), predicted.sizes() + self.labels.sizes()]
-        )
+        counts = [count_hits(predicted, self.labels), predicted.sizes() + self.labels.sizes()]
+        return np.array(counts) * self.weights()
 
     def micro_f1(self, predicted: SparseRows) -> float:
         return float(f1(*self.f1_counts(predicted).sum(axis=1)))

@@ -94,6 +94,16 @@ def decide(scores: Scores, cuts: np.ndarray | None) -> SparseRows:
     return SparseRows(None, indices, bounds, scores.shape[1])
 
 
+def margins(scores: SparseRows, cuts: np.ndarray | None) -> np.ndarray:
+    """Return how far each score lies above its cut, or above the middle of its row's best two."""
+    if cuts is not None:
+        return np.asarray(scores.values - cuts[np.minimum(scores.indices, len(cuts) - 1)])
+    row = scores.row_of_entries()
+    ranked, ends = scores.values[np.lexsort((scores.values, row))], scores.bounds[1:][row]
+    second = np.where(scores.sizes()[row] > 1, ranked[np.maximum(ends - 2, 0)], FLOOR)
+    return np.asarray(scores.values - (ranked[ends - 1] + second) / 2)
+
+
 def worth_keeping(scores: Scores, predicted: SparseRows, floor: float) -> SparseRows:
     """Keep each row's best scores above `floor`. Text gives hundreds that hardly pass it."""
     values, indices, bounds = _best(*entries(scores), predicted.indices, predicted.bounds, floor)

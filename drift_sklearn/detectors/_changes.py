@@ -151,7 +151,7 @@ def rank_changes(
 ) -> list[tuple[float, Change]]:
     """Return the `most` strongest changes in counts, each with its margin over significance."""
     n_before = np.broadcast_to(n_before, before.shape)
-    gain = _split_gain(after, before + after, n_after, n_before + n_after) / dispersion
+    gain = split_gain(after, before + after, n_after, n_before + n_after) / dispersion
     critical = math.log(max(int(np.count_nonzero(before + after >= MIN_COUNT)), 1) / level)
     ranked = []
     for k in np.argsort(-gain, kind="stable")[:most]:
@@ -182,7 +182,7 @@ def _best_split(columns: np.ndarray, most_after: int) -> int:
     blocks = columns[: -n_after[-1] - 1 : -1].reshape(len(n_after), step, -1)
     after = blocks.sum(axis=1, dtype=np.int32).cumsum(axis=0)
     total = after[-1] + columns[: -n_after[-1]].sum(axis=0, dtype=np.int32)
-    gains = _split_gain(after, total, n_after[:, np.newaxis], len(columns))
+    gains = split_gain(after, total, n_after[:, np.newaxis], len(columns))
     return int(n_after[gains.sum(axis=1).argmax()])
 
 
@@ -196,7 +196,7 @@ def steepest_drop(scores: np.ndarray) -> tuple[int, float]:
     return int(n_after[sigmas.argmax()]), float(sigmas.max())
 
 
-def _split_gain(after: Any, total: Any, n_after: Any, n_total: Any) -> np.ndarray:
+def split_gain(after: Any, total: Any, n_after: Any, n_total: Any) -> np.ndarray:
     """Log-likelihood gained by giving the last rows a rate of their own (half of G)."""
 
     def fit(on: Any, n: Any) -> Any:

@@ -12,29 +12,38 @@ MAX_PERIODS = 128
 HITS, PREDICTED, TRUE = range(3)
 
 
+def as_estimated(rows: Rows) -> Rows:
+    """Keep the rows that enter scores, weighted so that the checked ones stand in for the rest."""
+    rows = rows.scored()
+    if rows.stands_for is None:
+        return rows
+    return rows.replace(weight=rows.weights() * rows.stands_for).where(rows.stands_for > 0)
+
+
+def doubt_of(rows: Rows) -> np.ndarray:
+    """Return how unsure the count of errors is: its variance, and its shift with the share."""
+    if rows.unchecked_share is None:
+        return np.zeros(2)
+    hits, sizes = rows.f1_counts(rows.predicted)
+    errors = sizes - 2 * hits
+    return np.array([rows.unchecked_share @ errors**2, rows.share_error @ errors])
+
+
 def label_counts(rows: Rows, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Count hits, predicted and true labels for each key: ``group * MAX_LABELS + label``."""
     predicted = rows.only_known(rows.predicted)
-    guessed, true = (
-        np.repeat(groups * MAX_LABELS, one.sizes()) + one.indices
-        for one in (predicted, rows.labels)
-    )
-    found = [
-        np.unique(keys, return_counts=True)
-        for keys in (guessed[predicted.also_in(rows.labels)], guessed, true)
-    ]
-    counts = np.concatenate(
-        [np.outer(count, np.eye(3, dtype=int)[kind]) for kind, (_, count) in enumerate(found)]
-    )
-    return summed(np.concatenate([keys for keys, _ in found]), counts)
+    tables = predicted.where(predicted.also_in(rows.labels)), predicted, rows.labels
+    keys = [np.repeat(groups * MAX_LABELS, one.sizes()) + one.indices for one in tables]
+    unique, places = np.unique(np.concatenate(keys), return_inverse=True)
+    kinds = np.repeat(np.arange(3), [len(one) for one in keys])
+    weights = np.concatenate([np.repeat(rows.weights(), one.sizes()) for one in tables])
+    return unique, np.bincount(3 * places + kinds, weights, 3 * len(unique)).reshape(-1, 3)
 
 
 def summed(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Add up the rows of `counts` that have equal keys."""
     unique, places = np.unique(keys, return_inverse=True)
-    return unique, np.column_stack(
-        [np.bincount(places, one, len(unique)) for one in counts.T]
-    ).astype(np.int64)
+    return unique, np.column_stack([np.bincount(places, one, len(unique)) for one in counts.T])
 
 
 class Archive(Component, kind="archive"):
@@ -42,9 +51,10 @@ class Archive(Component, kind="archive"):
 
     def __init__(self) -> None:
         self.period = 8
-        self.keys, self.counts = np.zeros(0, np.int64), np.zeros((0, 3), np.int64)
+        self.keys, self.counts = np.zeros(0, np.int64), np.zeros((0, 3))
         self.n_rows, self.statistics = np.zeros(MAX_PERIODS, np.int64), np.zeros((2, MAX_PERIODS))
         self.times = np.full(MAX_PERIODS, NO_TIME)  # the latest in each period
+        self.doubt = np.zeros(2)
 
     def add(self, rows: Rows) -> None:
         if not len(rows):
@@ -54,7 +64,8 @@ class Archive(Component, kind="archive"):
         if rows.time is not None:
             self.times = self.times.copy()
             np.maximum.at(self.times, rows.position // self.period, rows.time)
-        rows = rows.scored()
+        rows = as_estimated(rows)
+        self.doubt = self.doubt + doubt_of(rows)
         periods = rows.position // self.period
         keys, counts = label_counts(rows, periods)
         self.keys, self.counts = summed(np.r_[self.keys, keys], np.vstack([self.counts, counts]))

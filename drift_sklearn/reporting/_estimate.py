@@ -24,8 +24,13 @@ _PRIOR_RATES = np.append(
 )
 
 
-def estimate_score(labelled: Rows, waiting: Rows) -> tuple[float, tuple[float, float]] | None:
-    """Return the estimate and its interval, or None if there are too few labelled rows."""
+def estimate_score(
+    labelled: Rows, waiting: Rows, share_error: float
+) -> tuple[float, tuple[float, float]] | None:
+    """Return the estimate and its interval, or None if there are too few labelled rows.
+
+    If only a share of the rows was checked, the model's errors are as uncertain as that share.
+    """
     labelled, waiting = labelled.scored().complete().in_order(), waiting.scored()
     n_blocks = len(labelled) // _BLOCK
     if len(labelled) < FEWEST_LABELLED or not len(waiting):
@@ -55,8 +60,9 @@ def estimate_score(labelled: Rows, waiting: Rows) -> tuple[float, tuple[float, f
         np.average(errors**2, weights=weights) * max(length * _BLOCK / len(waiting), 1)
     )
     n_independent = min(len(starts), max((starts[-1] - starts[0]) / length + 1, 2))
-    margin = float(spread * student.ppf((1 + COVERAGE) / 2, n_independent))
     score = estimate(n_blocks, _histograms(waiting, len(waiting))[0])
+    spread = np.hypot(spread, share_error * (1 - score))
+    margin = float(spread * student.ppf((1 + COVERAGE) / 2, n_independent))
     return score, (max(score - margin, 0.0), min(score + margin, 1.0))
 
 

@@ -3,16 +3,27 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._input.labels import MAX_LABELS
 from .._input.schema import Schema
-from .._rows.record import Rows
+from .._rows.record import CHOSEN, Rows
 from .._rows.scores import f1
-from ._archive import HITS, MAX_PERIODS, PREDICTED, TRUE, Archive, label_counts, summed
-from ._estimate import estimate_score
+from ._archive import (
+    HITS,
+    MAX_PERIODS,
+    PREDICTED,
+    TRUE,
+    Archive,
+    as_estimated,
+    doubt_of,
+    label_counts,
+    summed,
+)
+from ._estimate import COVERAGE, estimate_score
 from ._report import Report
 
-RECENT_ROWS = 2000
+RECENT_ROWS, _LATEST_ROWS, _FEWEST_CHECKED = 2000, 200, 800
 
 
 def make_report(
@@ -26,16 +37,26 @@ def make_report(
 ) -> Report:
     """`kept` are the labelled rows that the archive lacks, and `waiting` the last that wait."""
     archive, scored = archive.with_rows(kept), kept[-n_latest:].scored().in_order()
-    recent = scored[-min(RECENT_ROWS, (len(scored) + 1) // 2) :]
+    recent = scored[-min(_count_recent(scored), (len(scored) + 1) // 2) :]
     earlier = scored[: len(scored) - len(recent)][-4 * RECENT_ROWS :]
-    estimate = estimate_score(scored, waiting)
+    n_recent, share, notes = len(recent), _latest(recent.unchecked_share), _notes(recent)
+    estimate = estimate_score(scored.up_to(CHOSEN), waiting, _latest(recent.share_error))
+    recent, earlier = as_estimated(recent), as_estimated(earlier)
+    hits, predicted, true = archive.counts.sum(axis=0)
+    served = _with_interval(hits, predicted + true, archive.doubt, archive.n_rows.sum())
+    hits, size = recent.f1_counts(recent.predicted).sum(axis=1)
+    lately = _with_interval(hits, size, doubt_of(recent), len(recent))
     periods, labels = np.divmod(archive.keys, MAX_LABELS)
     names = schema.labels.names_of(np.arange(schema.labels.n_labels)).tolist()
     return Report(
-        served_score=_score(archive.counts.sum(axis=0)) if archive.n_rows.any() else None,
+        served_score=served[0],
+        served_interval=served[1],
         n_scored=int(archive.n_rows.sum()),
-        recent_score=recent.micro_f1(recent.predicted) if len(recent) else None,
-        n_recent=len(recent),
+        recent_score=lately[0],
+        recent_interval=lately[1],
+        n_recent=n_recent,
+        unchecked_share=share,
+        notes=notes,
         estimated_score=None if estimate is None else estimate[0],
         estimated_interval=None if estimate is None else estimate[1],
         n_pending=n_pending,
@@ -46,13 +67,58 @@ def make_report(
     )
 
 
+def _latest(column: np.ndarray | None) -> float:
+    return 0.0 if column is None or not len(column) else float(column[-_LATEST_ROWS:].mean())
+
+
+def _notes(recent: Rows) -> list[str]:
+    """Say in what way the recent labels are not trusted."""
+    notes, share = [], _latest(recent.unchecked_share)
+    if share and recent.unchecked_share[-1] == 1:
+        notes.append(
+            "The latest labels only repeat what was served, even where the model was unsure. "
+            "Nobody seems to check them, so the model stays as it is and they enter no score."
+        )
+    elif share:
+        notes.append(
+            f"About {share:.0%} of the recent rows came back unchecked. The model learns from "
+            "the others, and the scores are estimates of the truth."
+        )
+    if recent.standing is not None and _latest(recent.standing == CHOSEN) > 0.5:
+        notes.append(
+            "The latest labelled rows are not like all that were served. The model learns them, "
+            "but the threshold, detectors and challenges need rows that are picked at random."
+        )
+    return notes
+
+
+def _count_recent(rows: Rows) -> int:
+    """Where few rows are checked, a score needs more of them."""
+    if rows.unchecked_share is None:
+        return RECENT_ROWS
+    # It never reaches back past the start of an echo, to rows that would hide it.
+    shares = rows.unchecked_share[::-1]
+    n_echoed = len(shares) - int((shares[::-1] > 0).argmax())
+    return max(RECENT_ROWS, min(int((1 - shares).cumsum().searchsorted(_FEWEST_CHECKED)), n_echoed))
+
+
+def _with_interval(
+    hits: float, size: float, doubt: np.ndarray, n_rows: int
+) -> tuple[float, tuple[float, float]] | tuple[None, None]:
+    if not n_rows:
+        return None, None
+    score, error = float(f1(hits, size)), np.hypot(np.sqrt(doubt[0]), doubt[1]) / max(size, 1e-12)
+    margin = float(ndtri((1 + COVERAGE) / 2) * error)
+    return score, (max(score - margin, 0.0), min(score + margin, 1.0))
+
+
 def _score(counts: np.ndarray) -> Any:
     hits, size = counts[..., HITS], counts[..., PREDICTED] + counts[..., TRUE]
     return f1(hits, size).tolist()
 
 
 def _dense(keys: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
-    table = np.zeros((size, 3), np.int64)
+    table = np.zeros((size, 3))
     table[keys] = counts
     return table
 
@@ -93,14 +159,14 @@ def _labels(
     lost = np.nan_to_num(-change * (now[:, PREDICTED] + now[:, TRUE]))
     order = np.lexsort((-whole[:, TRUE], -lost))
     columns = {
-        "n_true": whole[:, TRUE],
-        "n_predicted": whole[:, PREDICTED],
+        "n_true": whole[:, TRUE].round().astype(int),
+        "n_predicted": whole[:, PREDICTED].round().astype(int),
         "score": scores[0],
         "score_before": scores[1],
         "score_recent": scores[2],
         "change": change,
-        "rate_before": before[:, TRUE] / (len(earlier) or np.nan),
-        "rate_recent": now[:, TRUE] / (len(recent) or np.nan),
+        "rate_before": before[:, TRUE] / (earlier.weights().sum() or np.nan),
+        "rate_recent": now[:, TRUE] / (recent.weights().sum() or np.nan),
     }
     return {"label": np.fromiter(names, object, len(names))[order]} | {
         key: one[order] for key, one in columns.items()

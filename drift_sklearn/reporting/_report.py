@@ -20,7 +20,9 @@ class Report:
     """How a model is doing, as ``report()`` found it. ``print`` it, or show it in a notebook.
 
     Scores are micro-F1 of what was predicted before the labels were known, and None where there
-    are no rows to score. Each table is a list of dicts, which ``pandas.DataFrame`` takes.
+    are no rows to score. They count each row by its ``sample_weight``, leave out broken labels,
+    and estimate the truth where labels only repeat what was served.
+    Each table is a list of dicts, which ``pandas.DataFrame`` takes.
 
     Attributes
     ----------
@@ -28,6 +30,14 @@ class Report:
         The score on all `n_scored` rows that have been predicted and then labelled.
     recent_score : float or None
         The score on the last `n_recent` of those: 2,000, or half of them if that is fewer.
+        Where few rows are checked, it takes enough to hold 800 checked ones.
+    served_interval, recent_interval : tuple of float or None
+        Their 90% intervals. These have no width while all rows are checked.
+    unchecked_share : float
+        The estimated share of the latest labelled rows that only repeat what was served, or that
+        add to it and remove nothing.
+    notes : list of str
+        In what way the latest labels are not trusted, and what follows from that.
     estimated_score : float or None
         An estimate for the rows that wait for labels, or the last 5,000 of them. It needs 200
         scored rows. It cannot see a change in what the features mean.
@@ -58,9 +68,13 @@ class Report:
     """
 
     served_score: float | None
+    served_interval: tuple[float, float] | None
     n_scored: int
     recent_score: float | None
+    recent_interval: tuple[float, float] | None
     n_recent: int
+    unchecked_share: float
+    notes: list[str]
     estimated_score: float | None
     estimated_interval: tuple[float, float] | None
     n_pending: int
@@ -102,8 +116,8 @@ class Report:
         chosen = slice(None) if label is None else labels == names.index(label)
         times = {period["start"]: period["time"] for period in self.timeline}
         return [
-            {"label": names[j], "start": start, "time": times[start], "n_true": true}
-            | {"n_predicted": guessed, "score": float(f1(hits, guessed + true))}
+            {"label": names[j], "start": start, "time": times[start], "n_true": round(true)}
+            | {"n_predicted": round(guessed), "score": float(f1(hits, guessed + true))}
             for j, start, (hits, guessed, true) in zip(
                 labels[chosen].tolist(),
                 starts[chosen].tolist(),
@@ -150,14 +164,15 @@ class Report:
     def __repr__(self) -> str:
         lines = ["No row has been predicted and then labelled yet."]
         if self.served_score is not None:
-            lines = [
-                f"Served micro-F1: {self.served_score:.3f} on {self.n_scored:,} rows, and "
-                f"{self.recent_score:.3f} on the last {self.n_recent:,}."
-            ]
+            served = _with_interval(self.served_score, self.served_interval)
+            lines = [f"Served micro-F1: {served} on {self.n_scored:,} rows."]
+        if self.recent_score is not None:
+            recent = _with_interval(self.recent_score, self.recent_interval)
+            lines[0] = f"{lines[0][:-1]}, and {recent} on the last {self.n_recent:,}."
+        lines += self.notes
         lines.append(f"Rows waiting for labels: {self.n_pending:,}.")
-        if self.estimated_interval is not None:
-            low, high = self.estimated_interval
-            estimate = f"{self.estimated_score:.3f} ({low:.3f} to {high:.3f})"
+        if self.estimated_score is not None:
+            estimate = _with_interval(self.estimated_score, self.estimated_interval)
             lines[-1] += f" Their estimated micro-F1 is {estimate}."
         losers = [row for row in self._first_labels(_LABELS_PRINTED) if (row["change"] or 0) < 0]
         if losers:
@@ -170,6 +185,11 @@ class Report:
             f"Events: {len(self.events):,}." + " The latest:" * (len(self.events) > _EVENTS_PRINTED)
         )
         return "\n".join(lines + [f"- {event['text']}" for event in self.events[-_EVENTS_PRINTED:]])
+
+
+def _with_interval(score: float, interval: tuple[float, float] | None) -> str:
+    low, high = interval or (score, score)
+    return f"{score:.3f}" + f" ({low:.3f} to {high:.3f})" * (low < high)
 
 
 def _as_json(value: Any) -> Any:

@@ -3,13 +3,16 @@
 from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
+
 from .._input.schema import Schema
+from .._rows.record import Rows
 from .._saving import Component
 from .._support.log import logger
 from ..detectors import Change
 from ..detectors._changes import name_changes
 from ._events import DriftEvent, Followup, describe_alarm
-from ._evidence import ROWS_EXAMINED, Finding, examine, find_start
+from ._evidence import ROWS_EXAMINED, Finding, examine, find_start, rests_on
 from ._features import moved_features
 from ._log import Log
 from ._server import Server
@@ -46,7 +49,8 @@ class Events(Component, kind="events"):
 
     def _take(self, alarm: LoggedAlarm, server: Server) -> Followup | None:
         """Return what calls for an answer, or None if the alarm is no news."""
-        last = self.listed[-1] if self.listed and alarm.detector.tests_for_change else None
+        drifts = (one for one in reversed(self.listed) if one.event.fault is None)
+        last = next(drifts, None) if alarm.detector.tests_for_change else None
         finding = None
         if last is None or not _repeats(last, alarm):
             finding = examine(alarm, self.log, server, self.unexplained_from)
@@ -81,6 +85,48 @@ class Events(Component, kind="events"):
                 self.unexplained_from = max(self.unexplained_from, followup.index + 1)
             self._name_features(followup, tick)
             logger.warning("%s", describe_alarm(followup.event))
+
+    def pause(self, fault: str, rows: Rows) -> None:
+        """Report that the feed has broken, in these rows."""
+        first, last = int(rows.position.min()), int(rows.position.max())
+        event = DriftEvent(last, "labels", first, outcome="paused", fault=fault)
+        event.time, event.start_time = self.date_of(last, None), self.date_of(first, None)
+        followup = Followup(event, 0)
+        followup.is_listed, self.n_listed = True, self.n_listed + 1
+        self.listed = [*self.listed, followup][-self.max_events :]
+        logger.warning("%s", str(event))
+
+    def resume(self, last_broken: int) -> None:
+        for followup in self.listed:
+            if (event := followup.event).outcome == "paused":
+                event.until = max(last_broken, event.index)
+                event.until_time = self.date_of(event.until, None)
+                followup.conclude("resumed")
+
+    def withdraw(self, rows: Rows, swaps_from: int | None) -> list[Followup]:
+        """Take back the events that rest on these rows, or on swaps that have been undone."""
+        positions, withdrawn = np.unique(rows.position), []
+        for followup in dict.fromkeys([*self.listed, *self.waiting]):
+            event = followup.event
+            if event.fault is not None or event.index < positions[0]:
+                continue
+            if event.replaced_at is None:
+                is_void = rests_on(event, positions, self.log, self.schema.labels.names)
+            else:
+                is_void = swaps_from is not None and event.replaced_at >= swaps_from
+            if is_void:
+                withdrawn.append(followup)
+                logger.info("The event at row %d rested on wrong labels.", event.index)
+            elif event.start is not None and followup.first_scored >= self.log.n_dropped:
+                followup.counts = np.zeros_like(followup.counts)
+                followup.count(self.log.since(followup.first_scored), 1)
+        self.listed, self.waiting = (
+            [one for one in kept if one not in withdrawn] for kept in (self.listed, self.waiting)
+        )
+        if withdrawn:
+            ends = (one.index + 1 for one in self.listed if one.event.fault is None)
+            self.unexplained_from = max(ends, default=0)
+        return withdrawn
 
     def due(self) -> list[Followup]:
         """Return those of `waiting` whose labels have come, after completing their events."""

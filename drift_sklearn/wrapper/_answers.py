@@ -16,7 +16,7 @@ class Answers:
     """Collects what was served for the rows of a batch, as they are learned."""
 
     def __init__(self, stream: Stream, batch: Batch) -> None:
-        self.stream, self.batch, self.n_listed = stream, batch, stream.events.n_listed
+        self.stream, self.batch, self.older = stream, batch, stream.events.listed
         self.repeats = stream.log.served_at(batch.repeats)
         self.parts: list[tuple[Rows, Scores]] = []
         self.steps: list[tuple[np.ndarray, Scores | None]] = []
@@ -34,9 +34,9 @@ class Answers:
     def result(self, labels: LabelSpace) -> BatchResult:
         if self.steps:
             self._read_back()
-        events = self.stream.events
-        n_older = max(len(events.listed) - (events.n_listed - self.n_listed), 0)
-        new_events = [followup.event for followup in events.listed[n_older:]]
+        listed = self.stream.events.listed
+        older = set(self.older) if listed is not self.older else listed
+        new_events = [] if older is listed else [one.event for one in listed if one not in older]
         parts = [*self.parts, (self.repeats, self.repeats.scores)]
         return BatchResult(labels, parts, self.batch.order, new_events)
 

@@ -17,7 +17,7 @@ from .._input.frames import column_names
 from .._input.grouping import shuffled_if_grouped
 from .._input.schema import Given, Schema
 from .._input.space import LabelSpace
-from .._rows.record import Rows
+from .._rows.record import UNCHECKED, Rows
 from .._rows.scores import to_scores
 from .._rows.tables import Features, count_rows
 from .._saving import Plain
@@ -172,7 +172,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         """
         with self._locks.state:
             log = self._caught_up().log
-            labelled = log.archive, log.latest(log.n_entries), log.capacity
+            labelled = log.archive, log.latest(log.n_entries, worst=UNCHECKED), log.capacity
             waiting = log.waiting(MOST_WAITING), log.index.n_waiting
             events = [event_as_row(event) for event in self.drift_events_]
             return make_report(*labelled, *waiting, events, self._schema)

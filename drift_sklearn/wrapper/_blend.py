@@ -25,6 +25,7 @@ _RATE_PRIOR = 1.0  # positives that are added to both the seen and the expected 
 _ERROR_PRIOR = 3.0
 HALF_LIFE = 1000
 _STIFFNESS = 0.5  # of the weights, before any evidence
+_LEAST_CURVATURE = 15.0  # before it serves; that takes a few dozen rows
 _NEWTON_STEPS, _LONGEST_STEP = 3, 1.0
 LIMIT = 7.0  # on the scores that it reads
 _LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F1
@@ -131,29 +132,35 @@ class Blend(Component, kind="blend"):
             return
         inputs = rows.only_known(rows.blend_inputs)
         self.rates, self.errors = (_widened(one, inputs.width) for one in (self.rates, self.errors))
-        fading = 0.5 ** (np.arange(len(rows))[::-1] / RATE_HALF_LIVES[:, np.newaxis]) * is_current
-        self.rates *= 0.5 ** (len(rows) / RATE_HALF_LIVES[:, np.newaxis])
-        self.errors *= 0.5 ** (len(rows) / HALF_LIFE)
+        weights = rows.weights()
+        steps = np.minimum(weights, 1)  # light rows hardly push out the old ones
+        n_rows, current = float(steps.sum()), weights * is_current
+        fading = 0.5 ** ((n_rows - steps.cumsum()) / RATE_HALF_LIVES[:, np.newaxis]) * current
+        self.rates *= 0.5 ** (n_rows / RATE_HALF_LIVES[:, np.newaxis])
+        self.errors *= 0.5 ** (n_rows / HALF_LIFE)
         _add(self.rates[0], rows.labels, fading[:, rows.labels.row_of_entries()])
         if len(inputs.indices):
             is_true, row = inputs.also_in(rows.labels), inputs.row_of_entries()
             probabilities = expit(inputs.values[:, :2].T)
             _add(self.rates[1], inputs, fading[:, row] * probabilities[MODEL])
-            _add(self.errors, inputs, is_current[row] * (probabilities - is_true) ** 2)
-            self._learn_weights(inputs.values.astype(float), is_true, len(rows))
+            _add(self.errors, inputs, current[row] * (probabilities - is_true) ** 2)
+            self._learn_weights(inputs.values.astype(float), is_true, weights[row], n_rows)
 
-    def _learn_weights(self, inputs: np.ndarray, is_true: np.ndarray, n_rows: int) -> None:
+    def _learn_weights(
+        self, inputs: np.ndarray, is_true: np.ndarray, counts: np.ndarray, n_rows: float
+    ) -> None:
         self.curvature *= 0.5 ** (n_rows / HALF_LIFE)
         past, start = self.curvature + _STIFFNESS * np.eye(len(self.weights)), self.weights
         for _ in range(_NEWTON_STEPS):
             p = expit(inputs @ self.weights)
-            curvature = (inputs.T * (p * (1 - p))) @ inputs
-            gradient = inputs.T @ (p - is_true) + past @ (self.weights - start)
+            curvature = (inputs.T * (counts * p * (1 - p))) @ inputs
+            gradient = inputs.T @ (counts * (p - is_true)) + past @ (self.weights - start)
             step = np.linalg.solve(past + curvature, gradient)
             # Far from the optimum a Newton step overshoots, so no score may move by much.
             self.weights = self.weights - step / max(abs(inputs @ step).mean() / _LONGEST_STEP, 1)
         self.curvature += curvature
-        self.is_trained = True
+        # The last weight is the intercept, whose curvature counts the labels in doubt.
+        self.is_trained |= bool(self.curvature[-1, -1] >= _LEAST_CURVATURE)
 
 
 def _widened(by_label: np.ndarray, width: int) -> np.ndarray:

@@ -64,6 +64,9 @@ class DriftAwareMultiLabel(BaseWrapper):
     on_drift : {"challenge", "refit", "reset", "ignore"}, default="challenge"
         "challenge" serves the refitted clone once it proves better, and "refit" without
         a trial. "reset" serves an empty clone, as the papers do. "ignore" only records the event.
+    check_labels : bool, default=True
+        Look out for labels that only repeat what was served, for a broken feed and for chosen
+        rows, and learn from each row only as far as it can be trusted. False believes them all.
     buffer_size : int or "auto", default="auto"
         Most rows whose features are kept, for refits and to explain events. "auto" keeps 50,000
         for an estimator that has only ``fit``. Any other is refitted on at most 2,000, and
@@ -127,6 +130,7 @@ class DriftAwareMultiLabel(BaseWrapper):
         "threshold": (check_threshold,),
         "companion": (check_unless, "auto", _check_companion),
         "on_drift": (check_option, POLICIES),
+        "check_labels": (check_flag,),
         "buffer_size": (check_unless, "auto", check_integer, 1),
         "batch_size": (check_batch_size,),
         "max_retired": (check_integer, 0),
@@ -143,6 +147,7 @@ class DriftAwareMultiLabel(BaseWrapper):
         threshold: Setting = 0.5,
         companion: Estimator = "auto",
         on_drift: str = "challenge",
+        check_labels: bool = True,
         buffer_size: int | str = "auto",
         batch_size: int | str = "auto",
         max_retired: int = 3,
@@ -155,6 +160,7 @@ class DriftAwareMultiLabel(BaseWrapper):
         self.threshold = threshold
         self.companion = companion
         self.on_drift = on_drift
+        self.check_labels = check_labels
         self.buffer_size = buffer_size
         self.batch_size = batch_size
         self.max_retired = max_retired
@@ -199,8 +205,8 @@ class DriftAwareMultiLabel(BaseWrapper):
         if isinstance(companion, str):
             companion = None if is_incremental(self._base) else OnlineLogistic()
         detector = AllRound() if self.detector is None else self.detector
-        limits = self.buffer_size, self.max_retired, self.max_events
-        return Plan(self._base, companion, detector, self.threshold, *limits, self.random_state)
+        limits = self.buffer_size, self.max_retired, self.max_events, self.random_state
+        return Plan(self._base, companion, detector, self.threshold, *limits, self.check_labels)
 
     def _policy(self) -> str:
         return self.on_drift

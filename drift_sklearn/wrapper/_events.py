@@ -26,6 +26,13 @@ _OUTCOMES = {
     "dropped": "No challenger proved better, so the model was kept",
     "superseded": "Later events ended the challenge",
     "failed": "The new model raised an error, so the old one was kept",
+    "paused": "The last good model serves, and learns nothing until sound labels come",
+    "resumed": "The last good model was kept, and learning went on once sound labels came",
+}
+_FAULTS = {
+    "empty": "nearly all are empty",
+    "constant": "nearly all rows have the same ones",
+    "unrelated": "they have nothing to do with their rows",
 }
 
 
@@ -84,7 +91,8 @@ class DriftEvent(Component, kind="event"):
     outcome : str
         "waiting" (for labels) or "challenging" while it is open. Then "promoted", "restored"
         (a retired model won), "refitted" or "reset" if the model was replaced; else "ignored",
-        "dropped", "superseded" or "failed".
+        "dropped", "superseded" or "failed". An event of broken labels is "paused" while they
+        last, and then "resumed".
     replaced_at : int or None
         The last row that the old model served, if it was replaced.
     reverted_at : int or None
@@ -102,6 +110,10 @@ class DriftEvent(Component, kind="event"):
         The challenger's micro-F1 less the serving model's, on the rows where both were scored.
     n_compared : int
         The number of those rows.
+    fault : str or None
+        If the labels look broken, in what way: "empty", "constant" or "unrelated" to their rows.
+        `start` and `until` are then the first and the last row that had such labels, and
+        `detector` is "labels".
 
     Examples
     --------
@@ -130,6 +142,7 @@ class DriftEvent(Component, kind="event"):
     refit_seconds: float = field(default=0.0, compare=False)
     gain: float | None = None
     n_compared: int = 0
+    fault: str | None = None
 
     def __str__(self) -> str:
         return f"{describe_alarm(self)} {describe_outcome(self)}"
@@ -143,7 +156,7 @@ class Followup(Component, kind="follow-up"):
         self.due = due  # adaptation can begin once a labelled row has reached this position
         self.start, self.index = event.start, event.index  # of its latest alarm
         self.first_scored = event.index + 1  # the event's scores cover the rows from here on
-        self.counts = np.zeros((2, 3), np.int64)  # before and after: hits, sizes and rows
+        self.counts = np.zeros((2, 3))  # before and after: hits, sizes and rows
         self.do_old_rows_mislead: bool | None = None  # a fit-only model; None until that is known
 
     def go_on(self, index: int, time: datetime | None, start: int | None, due: int) -> None:
@@ -156,9 +169,9 @@ class Followup(Component, kind="follow-up"):
         event = self.event
         rows = rows.where((rows.position >= self.first_scored) & (rows.position <= event.index))
         if event.start is not None and len(rows := rows.scored()):
-            counts = np.vstack([rows.f1_counts(rows.predicted), np.ones(len(rows), np.int64)])
+            counts = np.vstack([rows.f1_counts(rows.predicted), np.ones(len(rows))])
             sides = np.array([rows.position < event.start, rows.position >= event.start])
-            self.counts += sign * sides @ counts.T
+            self.counts = self.counts + sign * sides @ counts.T
             event.score_before, event.score_after = (
                 float(f1(hits, size)) if n_rows else None for hits, size, n_rows in self.counts
             )
@@ -191,6 +204,10 @@ def _place(row: int, time: datetime | None) -> str:
 
 
 def describe_alarm(event: DriftEvent) -> str:
+    if event.fault is not None:
+        text = f"The labels look broken from {_place(event.start or 0, event.start_time)}"
+        text += " on" if event.until is None else f" to {_place(event.until, event.until_time)}"
+        return f"{text}: {_FAULTS[event.fault]}."
     text = f"{event.detector} raised an alarm at {_place(event.index, event.time)}"
     if event.start is not None:
         text += f", for a change that began near {_place(event.start, event.start_time)}"

@@ -1,14 +1,16 @@
 """What the log says of an alarm: is it drift at all, where did it begin, and what moved?"""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .._rows.record import Rows
+from .._rows.record import BROKEN, TRUSTED, Rows
 from .._rows.scores import mistakes, row_correctness
 from .._rows.sparse import SparseRows
 from ..detectors import Change
 from ..detectors._changes import indicators, list_changes, locate_change, steepest_drop
+from ._events import DriftEvent
 from ._log import Log
 from ._server import Server
 from ._watch import LoggedAlarm
@@ -56,6 +58,26 @@ def find_start(index: int, log: Log, first: int) -> Finding | None:
     if not (n_changed := _find_change(rows, 0)):
         return None
     return Finding(min(int(rows.position[-n_changed]), index), _what_moved(rows, n_changed), 0)
+
+
+def rests_on(event: DriftEvent, positions: np.ndarray, log: Log, names: list[str] | None) -> bool:
+    """Whether the change is gone, now that the labels at these positions count differently."""
+    if event.start is None:
+        return False
+    first = event.start - (length := max(event.index + 1 - event.start, _FEWEST_TESTED))
+    rows = log.since(first, worst=BROKEN)
+    rows = rows.where(rows.position < event.start + length)
+    is_after, is_revised = rows.position >= event.start, np.isin(rows.position, positions)
+    if not any(2 * is_revised[side].sum() > side.sum() for side in (is_after, ~is_after)):
+        return False
+    numbers = {name: j for j, name in enumerate(names or ())}
+    changes = tuple(
+        replace(change, labels=tuple(numbers.get(one, one) for one in change.labels))
+        for change in event.changes
+        if change.source == "true"
+    )
+    before, after = (rows[side].up_to(TRUSTED).labels for side in (~is_after, is_after))
+    return _shift(changes, before, after)[0] < 0.5
 
 
 def _examined(rows: Rows, first: int) -> Rows:

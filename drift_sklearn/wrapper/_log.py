@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._rows.growing import Blocks, Table
-from .._rows.record import NEW, NO_TIME, Rows
+from .._rows.record import BROKEN, NEW, NO_TIME, TRUSTED, UNCHECKED, Rows
 from .._rows.scores import no_scores
 from .._rows.sparse import SparseRows
 from .._saving import Component, Plain
@@ -18,11 +18,12 @@ ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
 MOST_SCORES = 2**25  # past that the oldest are dropped, though their rows still wait
 _SLACK = 8192  # rows too many, before a table is copied without them
 
-_SERVED = "position", "tick", "time", "scores", "predicted", "blend_inputs", "is_unscored"
+_SERVED = "position", "tick", "time", "scores", "predicted", "blend_inputs", "is_unscored", "cut"
 _LABELLED = (
     *("position", "tick", "time", "id", "labels", "is_partial", "known", "weight", "tested"),
-    *("is_unscored", "is_correction"),
+    *("is_unscored", "is_correction", "standing", "unchecked_share", "share_error", "stands_for"),
 )
+_REWRITTEN = "corrected_at", "standing", "unchecked_share", "share_error", "stands_for"
 _NO_NUMBERS = np.empty(0, np.int64)
 
 
@@ -78,13 +79,15 @@ class Log(Component, kind="log"):
 
     # Writing
 
-    def add_served(self, rows: Rows, hashes: np.ndarray) -> None:
+    def add_served(self, rows: Rows, hashes: np.ndarray, cut: float) -> None:
         """Log rows that wait for labels, with `hashes` of their features. No id counts twice."""
         if rows.id is not None and (is_new := self.index.unseen(rows.id)) is not None:
             rows, hashes = rows[is_new], hashes[is_new]
         rows.position = self.index.add(rows.size, hashes, rows.id)
         rows.tick = self._next_ticks(rows.size)
         self._served.append(rows)
+        end = self._served.size
+        self._served.column("cut", np.float32)[end - rows.size : end] = cut
 
     def sort_out(self, rows: Rows) -> Batch:
         """Find the position of each labelled row that the log knows. Changes nothing."""
@@ -114,8 +117,10 @@ class Log(Component, kind="log"):
         if n_new := self.n_rows - n_known:
             self._served.append(rows if n_new == rows.size else rows[rows.position >= n_known])
         if rows.is_correction is not None:
-            self._replace_entries(rows)
+            self._count_corrections(rows)
         self._labelled.append(rows)
+        if rows.is_correction is not None:
+            self._link_corrections(rows.position)
         self.inputs.append(rows.X, rows.size)
         if self.features is not self.inputs:
             self.features.append(rows.given_X, rows.size)
@@ -132,15 +137,29 @@ class Log(Component, kind="log"):
         self.n_ticks += n_rows
         return np.arange(self.n_ticks - n_rows + 1, self.n_ticks + 1)
 
-    def _replace_entries(self, rows: Rows) -> None:
-        """Mark the entries that corrections replace. One that the archive has stays counted."""
-        corrected_at, old = self._labelled.column("corrected_at", np.int64), self._labelled.rows
-        ticks = dict(zip(rows.position.tolist(), rows.tick.tolist(), strict=True))
-        replaced = np.flatnonzero(np.isin(old.position, rows.position) & (old.corrected_at == 0))
-        corrected_at[replaced] = [ticks[one] for one in old.position[replaced].tolist()]
-        is_lost = rows.is_correction & ~np.isin(rows.position, old[replaced].scored().position)
+    def _count_corrections(self, rows: Rows) -> None:
+        """A row whose earlier labels the archive has counted must not be scored again."""
+        old = self._labelled.rows
+        kept = Rows(len(old), position=old.position, is_unscored=old.is_unscored).scored()
+        is_lost = rows.is_correction & ~np.isin(rows.position, kept.position)
         rows.is_unscored = is_lost if rows.is_unscored is None else is_lost | rows.is_unscored
         self.n_corrections += int(rows.is_correction.sum())
+
+    def _link_corrections(self, positions: np.ndarray) -> None:
+        """Note which entries of these rows have been replaced. Broken labels replace none."""
+        corrected_at, rows = self._labelled.column("corrected_at", np.int64), self._labelled.rows
+        next_ticks: dict[int, int] = {}
+        for slot in np.flatnonzero(np.isin(rows.position, positions))[::-1].tolist():
+            corrected_at[slot] = next_ticks.get(rows.position[slot], 0)
+            if rows.standing is None or rows.standing[slot] != BROKEN:
+                next_ticks[rows.position[slot]] = rows.tick[slot]
+
+    def mark(self, rows: Rows, **columns: np.ndarray) -> None:
+        """Revise how far entries are trusted."""
+        for name, values in columns.items():
+            self._labelled.column(name, values.dtype)[rows.entry - self.n_dropped] = values
+        if rows.is_correction is not None:
+            self._link_corrections(rows.position[rows.is_correction])
 
     def set_statistic(self, positions: np.ndarray, statistic: np.ndarray) -> None:
         slots, is_kept = self._slots(positions)
@@ -151,7 +170,7 @@ class Log(Component, kind="log"):
         self.features.trim()
         self.inputs.trim()
         if (n_old := len(self._labelled) - self.capacity) > _SLACK:
-            self.archive.add(self._read(np.arange(n_old), None))
+            self.archive.add(self._read(np.arange(n_old), None, UNCHECKED))
             self._labelled = Table(self._labelled.rows[n_old:], _LABELLED)
             self.n_dropped += n_old
         self.trim_served()
@@ -173,10 +192,15 @@ class Log(Component, kind="log"):
         return rows.where(is_kept | np.isin(rows.position, self._labelled.rows.position))
 
     # Reading. Labelled rows come with what was served for them, as they stood at the tick `until`.
+    # Those whose standing is worse than `worst` are left out.
 
     def served_after(self, tick: int) -> Rows:
         rows = self._served.rows
         return rows[rows.tick.searchsorted(tick, "right") :]
+
+    def served_between(self, first: int, last: int) -> Rows:
+        rows = self._served.rows
+        return rows[slice(*rows.position.searchsorted([first, last + 1]))]
 
     def served_at(self, positions: np.ndarray) -> Rows:
         """Return what was served, or where that is no longer known, rows that are unscored."""
@@ -194,6 +218,20 @@ class Log(Component, kind="log"):
         """Return the entries between two ticks, also those that have been corrected since."""
         return self._read(np.arange(self._n_until(after), self._n_until(until)), 0)
 
+    def tail(self, entry: int) -> tuple[SparseRows, SparseRows, int, int]:
+        """Return the labels and what was tested, and where the entries from `entry` on lie."""
+        table = self._labelled
+        return (
+            table.sets("labels"),
+            table.sets("tested"),
+            max(entry - self.n_dropped, 0),
+            table.size,
+        )
+
+    def broken_positions(self) -> np.ndarray:
+        rows = self._labelled.rows
+        return _NO_NUMBERS if rows.standing is None else rows.position[rows.standing == BROKEN]
+
     def first_labelled(self, after: int, until: int) -> int:
         """Return the lowest position among those entries, which is far quicker to find."""
         positions = self._labelled.column("position", np.int64)
@@ -206,24 +244,38 @@ class Log(Component, kind="log"):
         )
         return self._read(np.flatnonzero((ticks > after) & (ticks <= until)), 0)
 
-    def latest(self, n_entries: int, until: int | None = None) -> Rows:
+    def latest(self, n_entries: int, until: int | None = None, worst: int = TRUSTED) -> Rows:
         """Return the labelled rows among the last entries, in the order that their labels came."""
         stop = self._n_until(until)
-        return self._read(np.arange(max(stop - n_entries, 0), stop), until)
+        return self._read(np.arange(max(stop - n_entries, 0), stop), until, worst)
 
-    def since(self, position: int, until: int | None = None, among: int | None = None) -> Rows:
+    def since(
+        self,
+        position: int,
+        until: int | None = None,
+        among: int | None = None,
+        worst: int = TRUSTED,
+    ) -> Rows:
         """Return the labelled rows from `position` on, in order, `among` the last entries."""
         slots = self._slots_since(position, until, among)
-        return self._read(slots, until).in_order()
+        return self._read(slots, until, worst).in_order()
 
     def count_since(self, position: int, until: int | None = None) -> int:
         slots = self._slots_since(position, until, None)
-        return len(self._current(slots, until))
+        return len(self._current(slots, until, TRUSTED))
 
     def with_X(self, rows: Rows, source: Blocks) -> Rows:
         """Give labelled rows their `features` or `inputs`. Those that have none are left out."""
         rows = rows.where(rows.entry >= source.first)
         return rows.replace(X=source.take(rows.entry)) if len(rows) else rows
+
+    def to_learn(self, rows: Rows) -> Rows:
+        """Return labelled rows as they came in, for the server to learn them again."""
+        rows = self.with_X(rows.where(rows.entry >= self.features.first), self.inputs)
+        if self.features is not self.inputs and len(rows):
+            rows.given_X = self.features.take(rows.entry)
+        names = "X", "given_X", "id", "labels", "is_partial", "known", "weight", "standing"
+        return Rows(len(rows), **{name: getattr(rows, name) for name in names})
 
     def time_of(self, position: int, until: int | None) -> int:
         for rows in (
@@ -251,7 +303,9 @@ class Log(Component, kind="log"):
         positions = self._labelled.column("position", np.int64)[start:stop]
         return start + np.flatnonzero(positions >= position)
 
-    def _current(self, slots: np.ndarray, until: int | None) -> np.ndarray:
+    def _current(self, slots: np.ndarray, until: int | None, worst: int) -> np.ndarray:
+        if self._labelled.has("standing"):
+            slots = slots[self._labelled.column("standing", np.int8)[slots] <= worst]
         if not self.n_corrections:
             return slots
         corrected_at = self._labelled.column("corrected_at", np.int64)[slots]
@@ -259,8 +313,8 @@ class Log(Component, kind="log"):
             (corrected_at == 0) | (corrected_at > (self.n_ticks if until is None else until))
         ]
 
-    def _read(self, slots: np.ndarray, until: int | None) -> Rows:
-        slots = self._current(slots, until)
+    def _read(self, slots: np.ndarray, until: int | None, worst: int = TRUSTED) -> Rows:
+        slots = self._current(slots, until, worst)
         rows = _pick(self._labelled.rows, slots)
         served = self.served_at(rows.position)
         both = served.replace(**rows.columns(), entry=self.n_dropped + slots)
@@ -273,10 +327,10 @@ class Log(Component, kind="log"):
     def backup(self, rows: Rows) -> Callable[[], None]:
         """Return a function that undoes all that is logged from now on for these rows.
 
-        The tables only grow, so views of them will do, but for the two columns that are updated.
+        The tables only grow, so views of them will do, but for the columns that are updated.
         """
         served, labelled = self._served.rows, self._labelled.rows
-        for table, name in ((served, "statistic"), (labelled, "corrected_at")):
+        for table, name in ((served, "statistic"), *((labelled, one) for one in _REWRITTEN)):
             setattr(table, name, copy(getattr(table, name)))
         blocks = {one: one.copy() for one in (self.features, self.inputs)}
         state = super().state() | {

@@ -11,7 +11,7 @@ from datetime import datetime
 import numpy as np
 
 from .._input.identity import fingerprints
-from .._rows.record import Rows
+from .._rows.record import BROKEN, CHOSEN, Rows
 from .._rows.scores import Scores, no_scores
 from .._rows.sparse import SparseRows
 from .._rows.tables import Features
@@ -28,9 +28,11 @@ from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
 from ._threshold import Setting, Threshold
 from ._trial import Trial
+from ._trust import LastGood, Revision, Trust
 from ._watch import Watch
 
 POLICIES = "challenge", "refit", "reset", "ignore"  # and for RetrainOnTimer, "retrain"
+_ROWS_TO_TUNE_AGAIN = 6000
 _MOST_UNREAD = 512  # ticks that a call may leave the detectors behind
 Observer = Callable[[Rows, Scores], object]  # is shown each step that has been learned
 
@@ -44,6 +46,7 @@ class Stream(Component, kind="stream"):
         self,
         server: Server,
         log: Log,
+        trust: Trust,
         watch: Watch,
         events: Events,
         refits: Refits,
@@ -51,7 +54,7 @@ class Stream(Component, kind="stream"):
         threshold: Setting,
     ) -> None:
         self.server, self.log, self.watch, self.events = server, log, watch, events
-        self.refits, self.trial, self.schedule = refits, trial, Schedule()
+        self.trust, self.refits, self.trial, self.schedule = trust, refits, trial, Schedule()
         self.threshold, self.batch_size, self.policy = deepcopy(threshold), 1, "challenge"
         self.reviewed_to = 0  # a tick
 
@@ -67,7 +70,7 @@ class Stream(Component, kind="stream"):
         answer = SparseRows.join([served.predicted for served, _ in parts])
         with DeferredInterrupt():
             while parts:  # each is let go, so that no row is held twice
-                self.log.add_served(*parts.pop(0))
+                self.log.add_served(*parts.pop(0), self.server.threshold.cut)
                 self._keep_up()
         return answer
 
@@ -80,19 +83,35 @@ class Stream(Component, kind="stream"):
             for part in batch.rows.batches(self.most_at_once):
                 part = self._checked(part, n_labels)
                 for step in in_steps(self, part, n_labels, self._step_size):
-                    own = self._scores_in_log(step)
-                    step, scores = self.server.test_then_learn(step, self.batch_size, own)
-                    step = self.log.add_labelled(step)
-                    if self.schedule.is_due(self.log.n_entries, self._loss):
+                    step, scores = self._learn_step(step)
+                    if self._is_review_due():
                         self._review(Fitting(self.batch_size, locks.serving_others))
                     for observe in observers:
                         observe(step, scores)
                     n_taken += step.size
                     if interrupt.is_pressed and batch.are_callers_first(n_taken):
                         raise KeyboardInterrupt
-            if batch.rows.is_correction is not None:  # they change the scores in events
+            if batch.rows.is_correction is not None:  # no more rows may come to bring a review
                 self.catch_up()
+                self._revise(self.trust.review_corrections(self.server))
             self._keep_up()
+
+    def _learn_step(self, step: Rows) -> tuple[Rows, Scores]:
+        server, log = self.server, self.log
+        kept = self.trust.copy_if_first(step, server)
+        step = self.trust.with_standing(step, server)
+        step, scores = server.test_then_learn(step, self.batch_size, self._scores_in_log(step))
+        step = log.add_labelled(step)
+        if kept is not None:
+            self.trust.begin(kept, step)
+            self.schedule.review_by(kept.entry + 2 * CLOSE)
+        return step, scores
+
+    def _is_review_due(self) -> bool:
+        n_entries = self.log.n_entries
+        if n_entries >= self.trust.signs.next_read and self.trust.read_signs(self.server):
+            self.schedule.review_by(n_entries)
+        return self.schedule.is_due(n_entries, self._loss)
 
     def _checked(self, rows: Rows, n_labels: int) -> Rows:
         """Return rows as the model reads them, or raise before any of them is learned."""
@@ -109,7 +128,9 @@ class Stream(Component, kind="stream"):
     def _step_size(self) -> int:
         """Row by row, a step ends at the next review. A batch is not cut: the review waits."""
         if self.is_row_by_row:
-            return self.schedule.rows_until_check(self.log.n_entries)
+            n_entries = self.log.n_entries
+            n_rows = self.schedule.rows_until_check(n_entries)
+            return max(min(n_rows, self.trust.signs.next_read - n_entries), 1)
         return self.batch_size
 
     def _scores_in_log(self, rows: Rows) -> Scores | None:
@@ -124,8 +145,9 @@ class Stream(Component, kind="stream"):
     # The review
 
     def _review(self, how: Fitting) -> None:
-        after, self.reviewed_to = self.reviewed_to, self.log.n_ticks
         self.catch_up()
+        self._revise(self.trust.review(self.server))
+        after, self.reviewed_to = self.reviewed_to, self.log.n_ticks
         self.watch.share_bursts()
         if self.server.needs_tuning:
             self.server.tune(self.log.entries(after))
@@ -142,6 +164,50 @@ class Stream(Component, kind="stream"):
             self._refit(how)
         self.log.trim()
         self._plan()
+
+    def _revise(self, revision: Revision | None) -> None:
+        """Undo what entries did while they were counted wrongly."""
+        if revision is None:
+            return
+        (rows, kept, fault, are_sound), log = revision, self.log
+        if are_sound:
+            self.events.resume(int(log.latest(len(rows) + 1, worst=BROKEN).position[0]))
+            self._learn_again(rows)
+            return
+        withdrawn = self.events.withdraw(rows, None if kept is None else kept.n_rows - 1)
+        self.trial.revise(rows.position, withdrawn)
+        if kept is not None:
+            self._go_back(kept, int(rows.entry[0]) if fault else kept.entry)
+        elif rows.tick.min() <= self.reviewed_to and rows.position.max() >= self.server.since:
+            self._tune_again()
+        self.watch.start_over(log.latest(log.capacity), self.server)
+        if fault is not None:
+            self.events.pause(fault, rows)
+
+    def _go_back(self, kept: LastGood, first_broken: int) -> None:
+        """Return to the last good model, and teach it the entries that it has missed."""
+        self.trial.close()
+        n_labels, self.server = self.task.n_labels, kept.server.copy()
+        self.server.grow(n_labels)
+        if (n_broken := kept.entry - first_broken) > 0:  # it learned these before any sign showed
+            self._tune_again()
+            self.server.rehearse(self.trust.to_rehearse(first_broken, 0, n_broken))
+        self._swap(None)
+        self._learn_again(self.log.latest(self.log.n_entries - kept.entry, worst=CHOSEN))
+
+    def _learn_again(self, rows: Rows) -> None:
+        self.server.learn_again(self.log.to_learn(rows), self.batch_size)
+        self.reviewed_to = self.log.n_ticks
+
+    def _tune_again(self) -> None:
+        if self.server.needs_tuning:
+            rows = self.log.since(self.server.since, among=_ROWS_TO_TUNE_AGAIN)
+            self.server.tune_again(rows.where(self._is_tuned_on(rows)))
+
+    def _is_tuned_on(self, rows: Rows) -> np.ndarray:
+        """The next review tunes on the newest rows, but never on corrections."""
+        is_old = rows.tick <= self.reviewed_to
+        return is_old if rows.is_correction is None else is_old | rows.is_correction
 
     def catch_up(self) -> None:
         """Let the detectors read the rest of the log, and make events of their alarms.
@@ -196,9 +262,14 @@ class Stream(Component, kind="stream"):
         except Exception:
             logger.exception("Fitting on more rows raised an error; the old model stays.")
 
-    def _swap(self, model: Model) -> None:
+    def _swap(self, model: Model | None) -> None:
+        """Serve another model from the next row on. None means that the server has one already."""
         self.catch_up()  # other threads may have been served during the fit
-        self.server.replace(model, self.log.n_rows)
+        if model is None:
+            self.server.since = self.log.n_rows
+        else:
+            self.trust.keep(self.server)
+            self.server.replace(model, self.log.n_rows)
         self.watch.forget_model()
         self.schedule.forget_model()
 
@@ -209,7 +280,7 @@ class Stream(Component, kind="stream"):
         is_swap_near = self.policy == "refit" or self.events.waiting or self.trial.is_close
         if self.policy in ("reset", "retrain"):  # they must act on the very row of the alarm
             interval = 1
-        elif is_swap_near or not self.is_row_by_row:
+        elif is_swap_near or self.trust.is_alert or not self.is_row_by_row:
             interval = CLOSE
         else:
             interval = STEADY if self.trial.challengers or self._loss is None else CALM
@@ -240,6 +311,7 @@ class Stream(Component, kind="stream"):
         served = {"scores": no_scores(len(kept)), "predicted": nothing, "tested": nothing}
         log.add_labelled(kept.replace(is_unscored=is_unscored, **served))
         self.watch.read_history(rows, log.n_ticks)
+        self.trust.signs.skip(log)
         self.reviewed_to, self.refits.fitted_at = log.n_ticks, log.n_entries
         self.schedule.plan(log.n_entries, 1)
 
@@ -261,6 +333,8 @@ class Stream(Component, kind="stream"):
             self.catch_up()
             self.threshold = deepcopy(threshold)
             self.server.set_threshold(new)
+            if (kept := self.trust.last_good) is not None:
+                kept.server.set_threshold(deepcopy(new))
             for model in self.trial.models():
                 model.threshold = new.for_new_model()
             self.watch.forget_model()
@@ -279,6 +353,7 @@ class Stream(Component, kind="stream"):
         if not self.task.is_open or self.watch.needs_label_count:
             self.catch_up()
         self.server.grow(n_labels)
+        self.trust.signs.read_soon(self.log.n_entries)
         for model in self.trial.models():
             model.learner.grow(n_labels)
 
@@ -286,6 +361,7 @@ class Stream(Component, kind="stream"):
         """Return a function that gives the stream back as it is before it learns these rows."""
         learners = (model.learner for model in (self.server.model, *self.trial.models()))
         shared: list[object] = [self.log, self.events.schema, self.server.fixed_steps]
+        shared.append(self.trust.last_good)  # it never changes
         shared += [part for learner in learners for part in learner.fixed_parts()]
         twin, undo_log = deepcopy(self, {id(one): one for one in shared}), self.log.backup(rows)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._rows.record import Rows
+from .._rows.record import CHOSEN, Rows
 from .._rows.scores import Scores
 from .._rows.sparse import SparseRows
 from .._saving import Component
@@ -84,14 +84,14 @@ class Refits(Component, kind="refits"):
         """Return a new model, and a copy of the best retired one if that beats the serving one."""
         rows, event = self._since(first), followup.event
         model, scores = self._fit(serving, rows, first, how, event)
-        found = [
-            Challenger(model, followup, "promoted").enter(rows, scores, self.log, self.most_rows)
-        ]
+        is_whole = bool(self._is_checked(serving, rows).all())
+        challenger = Challenger(model, followup, "promoted", is_whole=is_whole)
+        found = [challenger.enter(rows, scores, self.log, self.most_rows)]
         rows = rows.where(rows.position >= (followup.start or 0))[-_ROWS_TO_REVIVE:]
         # The rows after the alarm are part of its test, so they must not help to choose it.
         past = rows if scores is None else rows.where(rows.position <= followup.index) or rows
         # A retired model's answers for the labels that nobody checks would be stale, and untested.
-        if retired and len(past) and self._is_checked(serving, rows).all():
+        if retired and len(past) and is_whole:
             f1 = [_micro_f1(model, past) for model in retired]
             if max(f1) > past.micro_f1(past.tested):
                 origin = retired[f1.index(max(f1))]
@@ -102,7 +102,9 @@ class Refits(Component, kind="refits"):
         return found
 
     def _since(self, position: int) -> Rows:
-        return self.log.with_X(self.log.since(position, among=self.most_rows), self.log.inputs)
+        return self.log.with_X(
+            self.log.since(position, among=self.most_rows, worst=CHOSEN), self.log.inputs
+        )
 
     def _is_checked(self, serving: Model, rows: Rows) -> np.ndarray:
         """Say which labels are checked often enough for a new model to learn them anew."""

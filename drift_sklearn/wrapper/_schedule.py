@@ -47,6 +47,9 @@ class Schedule(Component, kind="schedule"):
             self.variance += share * (gap * gap - self.variance)
         return is_jump
 
+    def review_by(self, n_entries: int) -> None:
+        self.next_review = min(self.next_review, n_entries)
+
     def plan(self, n_entries: int, interval: int) -> None:
         is_alert = n_entries < self.alert_until
         self.next_review = n_entries + (min(interval, CLOSE) if is_alert else interval)

@@ -1,17 +1,21 @@
 """The model that is served, alone or in a blend."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._rows.record import NEW, Rows
-from .._rows.scores import Scores, no_scores, to_probabilities
+from .._rows.record import CHOSEN, NEW, TRUSTED, Rows
+from .._rows.scores import Scores, join_scores, no_scores, to_probabilities
 from .._rows.tables import Features
 from .._saving import Component
+from .._support.log import logger
 from ..learners._foreign.steps import FixedSteps
-from ..learners._protocol import Learner
+from ..learners._protocol import Learner, try_scores
 from ._blend import Blend, model_scores
 from ._threshold import Threshold
+
+_ROWS_AT_ONCE = 128  # of those that are learned or tuned on again
 
 
 @dataclass(eq=False)
@@ -43,6 +47,10 @@ class Server(Component, kind="server"):
             if model.first_position != self.model.first_position:
                 self.blend.trust_model()
         self.model, self.since = model, since
+
+    def copy(self) -> "Server":
+        shared = [self.fixed_steps, *self.model.learner.fixed_parts()]
+        return deepcopy(self, {id(one): one for one in shared})
 
     def forget_blend(self) -> None:
         """Serve the model alone again, until the blend has learned anew."""
@@ -100,7 +108,9 @@ class Server(Component, kind="server"):
         Its `own` scores may be known already. If the model raises, nothing else has changed.
         """
         learner = self.model.learner
-        if own is None:
+        if (taught := rows.up_to(CHOSEN)) is not rows:
+            own = self._test_then_learn_some(rows, taught, batch_size, own)
+        elif own is None:
             own = learner.test_then_learn(rows, batch_size)
         else:
             learner.learn(rows)
@@ -113,9 +123,46 @@ class Server(Component, kind="server"):
             rows = rows.replace(tested=self.model.threshold.decide(scores))
             if has_new_rows:
                 rows, scores = self._as_served(rows, own, None)
-        if self.blend is not None:
-            self.blend.companion.learn(rows.as_given(), learner.task)
+        if self.blend is not None and len(taught):
+            self.blend.companion.learn(taught.as_given(), learner.task)
         return rows, scores
+
+    def _test_then_learn_some(
+        self, rows: Rows, taught: Rows, batch_size: int, own: Scores | None
+    ) -> Scores | None:
+        """An unchecked row comes with the scores that it was served, and needs no others."""
+        learner, is_taught = self.model.learner, rows.standing <= CHOSEN
+        if rows.scores is None:  # the feed is broken
+            return try_scores(learner, rows.X) if own is None else own
+        if not len(taught):
+            return rows.scores if own is None else own
+        if own is not None:
+            learner.learn(taught)
+            return own
+        if (own := learner.test_then_learn(taught, batch_size)) is None:
+            return None
+        places = np.argsort(~is_taught, kind="stable").argsort()
+        return join_scores([own, rows.scores[~is_taught]])[places]
+
+    def learn_again(self, rows: Rows, batch_size: int) -> None:
+        """Learn and tune on rows from the log as if they were new, and log nothing."""
+        try:
+            for part in rows.up_to(CHOSEN).batches(_ROWS_AT_ONCE):
+                part = self.test_then_learn(part, batch_size, None)[0]
+                self.tune(part.replace(position=np.full(len(part), self.since)).up_to(TRUSTED))
+        except Exception:
+            logger.exception("Learning earlier rows again raised an error; some were skipped.")
+
+    def rehearse(self, rows: Rows) -> None:
+        """Show the online learners rows that they have had before."""
+        learner = self.model.learner
+        if len(rows) and self.blend is not None:
+            self.blend.companion.learn(rows.as_given(), learner.task)
+        if len(rows) and not learner.is_static:
+            try:
+                learner.learn_history(rows)
+            except Exception:
+                logger.exception("Learning earlier rows again raised an error.")
 
     def _as_served(
         self, rows: Rows, own: Scores | None, given: Scores | None
@@ -143,6 +190,15 @@ class Server(Component, kind="server"):
     @property
     def needs_tuning(self) -> bool:
         return self.blend is not None or self.model.threshold.goal is not None
+
+    def tune_again(self, rows: Rows) -> None:
+        """Forget what the blend and the thresholds were tuned on, and take these rows instead."""
+        self.model.threshold.forget(len(rows))
+        if self.blend is not None:
+            self.blend.threshold.forget(len(rows))
+            self.blend = Blend(self.blend.companion, self.blend.threshold)
+        for part in rows.replace(is_correction=None).batches(_ROWS_AT_ONCE):
+            self.tune(part)
 
     def tune(self, rows: Rows) -> None:
         """Move the blend and the thresholds, by how the served scores turned out."""

@@ -30,6 +30,7 @@ from ._refits import Refits
 from ._server import Model, Server
 from ._threshold import Setting, Threshold
 from ._trial import Trial
+from ._trust import Trust
 from ._watch import Watch
 
 ROWS_FOR_REFITS, ROWS_FOR_STATIC_REFITS = 2000, 50_000
@@ -47,6 +48,7 @@ class Plan(NamedTuple):
     max_retired: int
     max_events: int
     random_state: Seed
+    checks_labels: bool = True
     is_static: bool = False  # even an estimator that has partial_fit learns only by refits
 
 
@@ -98,6 +100,7 @@ def new_stream(plan: Plan, schema: Schema, X: Features, n_own: int | None = None
     return Stream(
         Server(Model(learner, threshold), blend, fixed_steps),
         log,
+        Trust(log, plan.checks_labels, is_fitted),
         Watch(detector),
         Events(log, schema, plan.max_events),
         Refits(log, n_fitted),

@@ -46,9 +46,14 @@ class Threshold(Component, kind="threshold"):
         self.goal = setting if isinstance(setting, str) else None
         self.cuts = _cuts_of(setting, labels)
         self.floor = -np.inf if self.cuts is None else min(float(self.cuts.min()), FLOOR)
-        self.counts, self.n_rows = np.zeros((2, _n_bins(_BIN_WIDTH))), 0
+        self.counts, self.n_rows = np.zeros((2, _n_bins(_BIN_WIDTH))), 0.0
         self.label_counts = np.zeros((0, 2, _n_bins(_LABEL_BIN_WIDTH)), np.float32)
         self.label_cuts = np.zeros(0, np.float32)
+
+    @property
+    def cut(self) -> float:
+        """The cut of the labels that have none of their own."""
+        return 0.0 if self.cuts is None else self.cuts[-1]
 
     def decide(self, scores: Scores) -> SparseRows:
         return decide(scores, self.cuts)
@@ -68,32 +73,42 @@ class Threshold(Component, kind="threshold"):
         threshold.n_rows = 0
         return threshold
 
+    def forget(self, n_rows: int) -> None:
+        """Drop all counts, before the last `n_rows` are counted again. The cuts stay until then."""
+        self.counts, self.label_counts = np.zeros_like(self.counts), self.label_counts * 0
+        self.n_rows = max(self.n_rows - n_rows, 0)
+
     def tune(self, rows: Rows, scores: Scores) -> None:
         """Move to the best threshold, after scores that were given before the labels were known."""
         if self.goal is None or not len(rows):
             return
         scores = rows.only_known(self.worth_keeping(scores, self.decide(scores)))
-        missed = rows.labels.indices[~rows.labels.also_in(scores)]
+        unscored = rows.labels.where(~rows.labels.also_in(scores))
+        missed, weights = unscored.indices, rows.weights()
+        n_rows = float(np.minimum(weights, 1).sum())  # light rows hardly push out the old ones
+        weights = np.concatenate([np.repeat(weights, one.sizes()) for one in (scores, unscored)])
         values = np.concatenate([scores.values, np.full(len(missed), FLOOR, np.float32)])
         is_true = np.concatenate([scores.also_in(rows.labels), missed >= 0])
-        self.n_rows += len(rows)
+        self.n_rows += n_rows
         half_life = min(max(self.n_rows / 4, _SHORTEST_MEMORY), _LONGEST_MEMORY)
-        self.counts *= 0.5 ** (len(rows) / half_life)
+        self.counts *= 0.5 ** (n_rows / half_life)
         bins = _bins(values, _BIN_WIDTH) + is_true * self.counts.shape[1]
-        self.counts += np.bincount(bins, minlength=self.counts.size).reshape(2, -1)
+        self.counts += np.bincount(bins, weights, self.counts.size).reshape(2, -1)
         if self.counts[1, 1:].sum() >= _FEWEST_POSITIVES:
             self.cuts = cut = _best_cuts(self.counts[np.newaxis], _BIN_WIDTH)
             if self.goal == "f1_macro":
-                self._tune_labels(np.concatenate([scores.indices, missed]), values, is_true)
+                self._tune_labels(np.r_[scores.indices, missed], values, is_true, weights)
                 self.cuts = np.r_[np.nan_to_num(self.label_cuts, nan=cut[0]), cut]
 
-    def _tune_labels(self, labels: np.ndarray, scores: np.ndarray, is_true: np.ndarray) -> None:
+    def _tune_labels(
+        self, labels: np.ndarray, scores: np.ndarray, is_true: np.ndarray, weights: np.ndarray
+    ) -> None:
         width = labels.max(initial=-1) + 1
         self.label_counts = with_room(self.label_counts, width)
         self.label_cuts = with_room(self.label_cuts, width, np.nan)
         seen, places = np.unique(labels, return_inverse=True)
         new = np.zeros((len(seen), *self.label_counts.shape[1:]), np.float32)
-        np.add.at(new, (places, is_true.astype(int), _bins(scores, _LABEL_BIN_WIDTH)), 1)
+        np.add.at(new, (places, is_true.astype(int), _bins(scores, _LABEL_BIN_WIDTH)), weights)
         fading = 0.5 ** (new[:, 1].sum(axis=1) / min(max(self.n_rows / 20, 10), _LABEL_MEMORY))
         self.label_counts[seen] = counts = self.label_counts[seen] * fading[:, None, None] + new
         step = round(_LABEL_BIN_WIDTH / _BIN_WIDTH)

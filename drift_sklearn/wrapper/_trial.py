@@ -31,6 +31,7 @@ class Challenger(Component, kind="challenger"):
     outcome: str
     origin: Model | None = None  # the retired model that it is a copy of
     bet: Bet = field(default_factory=Bet)
+    is_whole: bool = True  # it would replace the answers for all labels, not just the checked ones
 
     def enter(self, rows: Rows, scores: Scores | None, log: Log, n_starts: int) -> "Challenger":
         """Begin with the scores that it gave to rows while it was fitted on them, if any."""
@@ -126,6 +127,10 @@ class Trial(Component, kind="trial"):
         """Run the entries that have come after a tick."""
         if not self.challengers or not len(rows := log.with_X(log.entries(after), log.inputs)):
             return
+        n_labels = self.challengers[0].model.learner.task.n_labels
+        if not len(rows.complete()) and not rows.known.counts(n_labels).all():
+            # It could win on the labels that are checked, and erase the others.
+            self._drop([one for one in self.challengers if one.is_whole], "dropped")
         for challenger in list(self.challengers):
             try:
                 scores = challenger.model.learner.test_then_learn(rows, batch_size)
@@ -161,9 +166,21 @@ class Trial(Component, kind="trial"):
             self._drop(rivals, "superseded")
         elif not loser.learner.is_static or winner.model.first_position != loser.first_position:
             # The change may be a passing burst, so the old model goes on and can come back.
-            self.challengers.append(Challenger(loser, winner.followup, "reverted"))
+            self.challengers.append(
+                Challenger(loser, winner.followup, "reverted", is_whole=winner.is_whole)
+            )
             predecessors = [one for one in self.challengers if one.outcome == "reverted"]
             self._drop(predecessors[1 : 1 - _MAX_PREDECESSORS], "superseded")
+
+    def revise(self, positions: np.ndarray, withdrawn: list[Followup]) -> None:
+        """Drop the challengers that wrong labels called in, or that have learned many of them."""
+        n_wrong = [(positions >= (one.followup.start or 0)).sum() for one in self.challengers]
+        void = [
+            one
+            for one, n_rows in zip(self.challengers, n_wrong, strict=True)
+            if one.followup in withdrawn or 4 * n_rows > one.bet.n_rows + _ROWS_TO_CONFIRM
+        ]
+        self._drop(void, "dropped")
 
     def close(self) -> None:
         self._drop(list(self.challengers), "dropped")

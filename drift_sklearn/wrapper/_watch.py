@@ -1,6 +1,7 @@
 """Showing each logged row to each detector once, through its public methods."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,13 +38,10 @@ class Watch(Component, kind="watch"):
     def read(self, log: Log, server: Server) -> list[LoggedAlarm]:
         """Read the rest of the log, and return its alarms in order."""
         after, self.read_to = self.read_to, log.n_ticks
-        members, n_labels = members_of(self.detector), server.model.learner.task.n_labels
-        news, alarms = {}, []
+        members, news, alarms = members_of(self.detector), {}, []
         for needs_labels in {one.needs_labels for _, one in members}:
             rows = log.entries(after) if needs_labels else log.served_after(after)
-            watched = rows.only_known(server.threshold.watched(rows))
-            watched.width = n_labels
-            news[needs_labels] = rows.replace(predicted=watched, scores=None, blend_inputs=None)
+            news[needs_labels] = _as_watched(rows, server)
         for place, (name, detector) in enumerate(members):
             if not len(rows := _visible(detector, news[detector.needs_labels], server.since)):
                 continue
@@ -76,6 +74,16 @@ class Watch(Component, kind="watch"):
             if detector.needs_labels and not detector.watches_model:
                 detector.update(labels, labels)
 
+    def start_over(self, past: Rows, server: Server) -> None:
+        """Make the detectors of true labels forget all but the `past`, which gives no alarms."""
+        past = _as_watched(past, server)
+        for _, detector in members_of(self.detector):
+            if detector.needs_labels and detector.tests_for_change:
+                detector.restart()
+                if len(rows := _visible(detector, past, 0)):
+                    with suppress(Exception):  # `read` reports a detector's errors
+                        detector.update(rows.predicted, rows.labels)
+
     def share_bursts(self) -> None:
         """A learning model's predictions vary too, so only true labels show a bursty stream."""
         members = members_of(self.detector)
@@ -88,9 +96,17 @@ class Watch(Component, kind="watch"):
                 detector.restart()
 
 
+def _as_watched(rows: Rows, server: Server) -> Rows:
+    watched = rows.only_known(server.threshold.watched(rows))
+    watched.width = server.model.learner.task.n_labels
+    return rows.replace(predicted=watched, scores=None, blend_inputs=None)
+
+
 def _visible(detector: DriftDetector, rows: Rows, since: int) -> Rows:
     """Keep the rows that a detector may read. Its model has served those from `since` on."""
     rows = rows.without_corrections()
+    if rows.weight is not None:  # detectors take no weights, so they get a light row seldom
+        rows = rows.where(rows.drawn(rows.weight, 0))
     if detector.watches_model:
         rows = rows.where(rows.position >= since).scored()
     if rows.is_partial is not None:

@@ -1,0 +1,261 @@
+"""Echo: labels that only repeat what was served.
+
+With honest labels, a tag just above the threshold is true about as often as one just below it. So
+the share of the first that people remove, and the share of the second that they add, sum to 1.
+What they lack of that is the share of rows that nobody checked. This needs no belief about how
+good the model is.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, kl_div, log_expit, logsumexp, xlogy
+
+from .._input.labels import MAX_LABELS
+from .._rows.record import Rows
+from .._rows.scores import EVEN_ODDS, count_hits
+from .._saving import Component
+from ..detectors._changes import split_gain
+
+_BAND, _N_BINS = 1.5, 24  # the scores that are examined lie this near to the threshold
+_MARGINS = (np.arange(_N_BINS) + 0.5) * (2 * _BAND / _N_BINS) - _BAND
+_NEARNESS = 1 - (_MARGINS / _BAND) ** 2  # the curve need only hold near the threshold
+_BURST = 64  # among so many rows, a label counts once in each bin
+_CHANGE_EVIDENCE, _CHANGE_RATIO = 11.0, 1.5
+_ENOUGH_REMOVED, _FEWEST_ROWS, _ROWS_FOR_RATES = 1500, 16, 300
+_EVIDENCE_TO_BEGIN, _EVIDENCE_TO_STAY, _MOST_CHECKED = 7.0, 1.5, 0.9
+_VOTE = 7.0  # a model that gives only 0 and 1 has no score nearer to 0
+_MODEL_ERROR = 0.04  # of the checked share, relative to it, however many rows there are
+_VOTES_CHECKED, _VOTES_ERROR = 0.65, 0.25  # for votes, which drift as well as echo can change
+
+# How often a tag is true near the threshold: the logistic curves that are tried, and their prior.
+_OFFSETS, _LOG_SLOPES = map(
+    np.ravel, np.meshgrid(np.arange(-4, 4, 0.06), np.r_[-2:1.5:0.1, 1.5:4:0.3])
+)
+_LOG_PRIOR = -0.5 * (_LOG_SLOPES**2 + ((_OFFSETS + 0.5) / 1.3) ** 2)
+_LOGITS = _OFFSETS[:, np.newaxis] + np.exp(_LOG_SLOPES)[:, np.newaxis] * _MARGINS
+# For a tag that was not served and for one that was: the chance that a check changes it.
+_LOG_EDITS = np.array([log_expit(_LOGITS), log_expit(-_LOGITS)])
+_EDITS = np.exp(_LOG_EDITS)
+
+
+class Fit(NamedTuple):
+    share: float
+    error: float  # relative to the share
+    evidence: float  # the log-likelihood ratio against a share of 1
+    curve: int
+
+
+@dataclass(eq=False)
+class Echo(Component, kind="echo"):
+    """In which share of rows somebody adds the missing tags, and also removes the wrong ones.
+
+    `curve` is the offset and slope that turn a score's margin into the odds of its tag. `scales`
+    bring the errors that this foretells in line with the edits that were seen.
+    """
+
+    adds: float
+    removes: float
+    error: float
+    curve: list[float]
+    scales: np.ndarray
+
+    def chance_of_check(
+        self, rows: Rows, cuts: np.ndarray | None, fits: bool = False
+    ) -> np.ndarray:
+        """Return the chance that each row was checked in full. It first `fits` the scales."""
+        has_added, has_removed = _edits(rows)
+        missing, wrong = self._expected_errors(rows, cuts)
+        has_served = rows.predicted.sizes() > 0
+        if fits:
+            self.scales[0] = _scales(np.full(len(rows), self.adds), missing, has_added, has_served)
+        none_missing = np.exp(-self.scales[0, has_served.astype(int)] * missing)
+        chance = np.where(has_added, 1, _if_unchanged(self.adds, none_missing))
+        chance *= self.removes / self.adds if self.adds else 1.0
+        if fits:
+            self.scales[1] = _scales(chance, wrong, has_removed, has_added)
+        none_wrong = np.exp(-self.scales[1, has_added.astype(int)] * wrong)
+        return np.where(has_removed, 1.0, _if_unchanged(chance, none_wrong))
+
+    def _expected_errors(self, rows: Rows, cuts: np.ndarray | None) -> np.ndarray:
+        """Return -log of the chances that no tag is missing, and that none is wrong."""
+        scores, (offset, slope) = rows.scores, self.curve
+        is_on, p = scores.also_in(rows.predicted), expit(offset + slope * rows.margins(cuts))
+        surprise = -np.log(np.where(is_on, p, 1 - p).clip(0.05, 1))
+        places = 2 * scores.row_of_entries() + is_on
+        sums = np.bincount(places, surprise, 2 * len(rows)).reshape(-1, 2)
+        return np.add(sums, [0.05, 0]).T  # a tag can be missing that had no score
+
+
+def echo_in_scores(
+    rows: Rows, cuts: np.ndarray | None, last: Echo | None
+) -> tuple[Echo | None, int]:
+    """Return the echo in the latest of these rows, if there is one, and where those begin."""
+    scores, margin = rows.scores, rows.margins(cuts)
+    row, bins = scores.row_of_entries(), np.floor((margin + _BAND) * (_N_BINS / 2 / _BAND))
+    # A label that is never served, such as one with a constant score, has nothing to compare.
+    is_served = np.isin(scores.indices, rows.predicted.indices, kind="table")
+    near = np.flatnonzero((bins >= 0) & (bins < _N_BINS) & is_served)
+    keys = (row[near] // _BURST * MAX_LABELS + scores.indices[near]) * _N_BINS + bins[near]
+    near = near[np.sort(np.unique(keys, return_index=True)[1])]
+    is_on, is_true = (scores.also_in(one)[near] for one in (rows.predicted, rows.labels))
+    row, cells, is_edit = row[near], bins[near].astype(int) + _N_BINS * is_on, is_on != is_true
+
+    n_removed = np.r_[0, (is_edit & is_on).cumsum()]
+    first = int(n_removed.searchsorted(n_removed[-1] - _ENOUGH_REMOVED))
+    start = int(row[first]) if first else 0
+    # Where tags are always added, how many are missing only follows the stream.
+    sides = (is_on, ~is_on) if last is not None and last.adds < 1 else (is_on,)
+    while (later := max(_last_change(row[k], is_edit[k], start) for k in sides)) > start:
+        start = later
+    if len(rows) - start < _FEWEST_ROWS:
+        return last, start
+    is_kept = row >= start
+
+    def counts(is_chosen: np.ndarray) -> np.ndarray:
+        found = [
+            np.bincount(cells[k], minlength=2 * _N_BINS) for k in (is_chosen, is_chosen & is_edit)
+        ]
+        return np.reshape(found, (2, 2, _N_BINS))
+
+    copied, kept = _fit(everything := counts(is_kept), 1.0), _fit(everything, None)
+    needed = _EVIDENCE_TO_BEGIN if last is None else _EVIDENCE_TO_STAY
+    if max(one.evidence * (one.share < _MOST_CHECKED) for one in (copied, kept)) < needed:
+        if last is None or last.removes > _MOST_CHECKED - 0.1:
+            return None, start
+        # A few rows that show no echo are no proof that a strong one has ended.
+        return None if copied.share * np.exp(-2 * copied.error) > last.removes else last, start
+    # A row with another tag added is no copy. So if a gap remains there, tags are never removed.
+    n_added = rows.labels.sizes() - count_hits(rows.predicted, rows.labels)
+    beside = _fit(counts(is_kept & (n_added[row] > (is_edit & ~is_on))), None)
+    rows = rows[start:]
+    (has_added, has_removed), has_served = _edits(rows), rows.predicted.sizes() > 0
+    is_never_removed = has_removed[has_added].sum() + 1 < (has_added & has_served).sum() / 30
+    is_kept_likelier = kept.evidence + beside.evidence > copied.evidence + 1
+    fit, adds, removes = copied, copied.share, copied.share
+    if cuts is not None and (is_never_removed or is_kept_likelier):
+        fit, adds, removes = kept, 1.0, kept.share
+        mixed = _fit(everything, beside.share)
+        if mixed.share < np.exp(-3 * np.hypot(mixed.error, beside.error)) and not is_never_removed:
+            fit, adds, removes = mixed, mixed.share, mixed.share * beside.share
+    # Edits far from the threshold show checks too, which matters when there are very few.
+    removes = max(removes, has_removed.sum() / max(has_served.sum(), 1))
+    adds = max(adds, removes, has_added.mean())
+    removes = adds if fit is copied else removes
+    curve = [float(_OFFSETS[fit.curve]), float(np.exp(_LOG_SLOPES[fit.curve]))]
+    echo = Echo(
+        float(adds),
+        float(removes),
+        float(np.hypot(fit.error, _MODEL_ERROR)),
+        curve,
+        np.ones((2, 2)),
+    )
+    echo.chance_of_check(rows, cuts, fits=True)
+    return echo, start
+
+
+def are_votes(rows: Rows) -> bool:
+    """Whether the model gave only 0 and 1, so that no score lies near the threshold."""
+    return bool(len(rows.scores.values) and abs(rows.scores.values).min() >= _VOTE)
+
+
+def edit_rates(rows: Rows) -> np.ndarray:
+    """Return the shares of rows that had a tag added, and one removed."""
+    return np.asarray(np.mean(_edits(rows), axis=1))
+
+
+def echo_in_votes(
+    rows: Rows, usual: np.ndarray | None, last: Echo | None
+) -> tuple[Echo | None, int, np.ndarray | None]:
+    """Find an echo by a sudden fall below the lowest edit rates so far. Return those as well."""
+    start, edits, order = 0, _edits(rows), np.arange(len(rows))
+    while (later := max(_last_change(order, one, start) for one in edits)) > start:
+        start = later
+    if last is None:
+        usual = _lowest(usual, rows[:start])
+    # A model that learns makes fewer errors too, but not from one row to the next.
+    after = rows[start:] if last else rows[start : start + _ROWS_FOR_RATES]
+    if usual is not None:
+        seen, expected = len(after) * edit_rates(after), len(after) * usual
+        adds, removes = np.minimum(seen / (expected + 1e-9), 1).tolist()
+        needed = _EVIDENCE_TO_STAY if last else _EVIDENCE_TO_BEGIN
+        if removes < _VOTES_CHECKED and kl_div(seen[1], expected[1]) > needed:
+            adds = 1.0 if adds > _VOTES_CHECKED else adds if adds > 2 * removes else removes
+            error = float(np.hypot(_VOTES_ERROR, max(seen[1], 1) ** -0.5))
+            echo = Echo(adds, removes, error, [0.0, 0.0], np.ones((2, 2)))
+            echo.chance_of_check(rows[start:], EVEN_ODDS, fits=True)
+            return echo, start, usual
+    return None, start, _lowest(usual, rows[start:])
+
+
+def _lowest(usual: np.ndarray | None, rows: Rows) -> np.ndarray | None:
+    if len(rows) < _ROWS_FOR_RATES:
+        return usual
+    rates = edit_rates(rows[-2 * _ROWS_FOR_RATES :])
+    return rates if usual is None or rates[1] < usual[1] else usual
+
+
+def _last_change(row: np.ndarray, is_edit: np.ndarray, start: int) -> int:
+    """Return the row after `start` from which tags are edited at another rate, or else `start`."""
+    # A row's tags are checked together, so one of them speaks for all.
+    chosen = np.flatnonzero((row >= start) & (np.diff(row, prepend=-1) > 0))
+    n_tags, edits = len(chosen), is_edit[chosen][::-1].cumsum()
+    if n_tags < 2 * _FEWEST_ROWS:
+        return start
+    n_after = np.arange(_FEWEST_ROWS, n_tags - _FEWEST_ROWS + 1)
+    after = edits[n_after - 1]
+    low, high = np.sort([after / n_after, (edits[-1] - after) / (n_tags - n_after)], axis=0)
+    gains = split_gain(after, edits[-1], n_after, n_tags) * (high > _CHANGE_RATIO * low)
+    return int(row[chosen[-n_after[gains.argmax()]]]) if gains.max() > _CHANGE_EVIDENCE else start
+
+
+def _fit(counts: np.ndarray, removed_per_added: float | None) -> Fit:
+    """Fit a share to the numbers of tags and of edits, each by side and by bin.
+
+    It is the share of rows in which tags are added or, if `removed_per_added` is None because all
+    have that done, of those in which tags are removed. Edits are taken as Poisson counts.
+    """
+    n_tags, n_edits = counts * _NEARNESS
+    additions, removals = (_EDITS @ n_tags[:, :, np.newaxis])[:, :, 0]
+    shape = _LOG_PRIOR + (_LOG_EDITS @ n_edits[:, :, np.newaxis]).sum(axis=(0, 2))
+    if removed_per_added is None:
+        shape, expected, seen = shape - additions, removals, n_edits[1].sum()
+    else:
+        expected, seen = additions + removed_per_added * removals, n_edits.sum()
+    shares = np.minimum(seen / (expected + 1e-9), 1)
+    likelihood = shape + xlogy(seen, shares) - shares * expected
+    total = logsumexp(likelihood)
+    belief, logs = np.exp(likelihood - total), np.log(shares + 1e-9)
+    error = np.sqrt(belief @ (logs - belief @ logs) ** 2 + 1 / max(seen, 1))
+    evidence = total - logsumexp(shape - expected)
+    return Fit(float(belief @ shares), float(error), float(evidence), int(belief.argmax()))
+
+
+def _edits(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Say for each row whether a tag was added, and whether one was removed."""
+    hits = count_hits(rows.predicted, rows.labels)
+    return rows.labels.sizes() > hits, rows.predicted.sizes() > hits
+
+
+def _if_unchanged(chance: np.ndarray | float, is_right: np.ndarray) -> np.ndarray:
+    """Return the chance of a check after it showed no edit, by Bayes' rule."""
+    return np.asarray(1 - (1 - chance) / np.maximum(chance * is_right + 1 - chance, 1e-300))
+
+
+def _scales(
+    chances: np.ndarray, errors: np.ndarray, is_edited: np.ndarray, groups: np.ndarray
+) -> list[float]:
+    """For two groups of rows, find the factor on `errors` that foretells the edits seen."""
+
+    def excess(log_scale: float, chosen: np.ndarray) -> float:
+        expected = chances[chosen] @ -np.expm1(-np.exp(log_scale) * errors[chosen])
+        return float(expected - is_edited[chosen].sum() + 2 * log_scale)  # few edits leave it at 1
+
+    def solve(chosen: np.ndarray, low: float = -4.0, high: float = 3.0) -> float:
+        if excess(low, chosen) < 0 < excess(high, chosen):
+            return float(brentq(excess, low, high, (chosen,), xtol=0.01))
+        return low if excess(0, chosen) > 0 else high
+
+    return [np.exp(solve(chosen)) for chosen in (~groups, groups)]

@@ -1,0 +1,147 @@
+"""Which labelled rows are a fair sample: checked by somebody, and not picked for their scores."""
+
+import numpy as np
+
+from .._rows.record import CHOSEN, NEW, TRUSTED, UNCHECKED, Rows
+from .._saving import Component
+from .._support.log import logger
+from ._choice import Choice, find_choice
+from ._echo import Echo, are_votes, echo_in_scores, echo_in_votes, edit_rates
+from ._log import Log
+from ._server import Server
+
+FEWEST_CHANGED = 8  # entries, for their effect to be worth undoing
+_HONEST_ROWS = 4096  # are searched for an echo, while there is none
+_MOST_SERVED = 2**15  # are searched for a choice
+_LONGEST_WAIT = 1024  # entries from one estimate to the next
+_FEWEST_BLIND, _MOST_BLIND = 100, 1000
+
+
+class Sample(Component, kind="sample"):
+    """Estimates the echo and the choice of rows in the entries from `first` on."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.echo: Echo | None = None
+        self.choice: Choice | None = None
+        self.first = 0
+        self.next_estimate: int | None = None  # None while there is no reason for one
+        self.is_monitored = False  # else an echo can only be one of `predict`
+        self.usual_edits: np.ndarray | None = None  # of a model that gives only 0 and 1
+
+    def with_standing(self, rows: Rows, server: Server) -> Rows:
+        """Judge rows that are about to be learned. They get the scores that they were shown."""
+        if self.echo is not None and not self.is_monitored:
+            served = server.serve(rows.as_given(), None)
+            rows = rows.replace(cut=np.full(len(rows), server.threshold.cut, np.float32))
+            is_new = np.ones(len(rows), bool) if rows.position is None else rows.position == NEW
+            known = self.log.n_rows + is_new.cumsum() - 1
+            served.position = (
+                known if rows.position is None else np.where(is_new, known, rows.position)
+            )
+            served.cut = rows.cut
+        elif (self.echo or self.choice) and rows.position is not None:
+            served = self.log.served_at(rows.position)
+            served = served.replace(position=rows.position)
+        else:
+            return rows
+        served = served.replace(labels=rows.labels, is_partial=rows.is_partial)
+        return rows.replace(**self.judged(served, server), scores=served.scores)
+
+    def judged(self, rows: Rows, server: Server) -> dict[str, np.ndarray]:
+        """Return the log's columns for labelled rows that come with what was served."""
+        cuts, is_shown, ones = server.threshold.cuts, self._is_shown(rows), np.ones(len(rows))
+        standing, found = np.zeros(len(rows), np.int8), (ones, 0 * ones, 0 * ones)
+        if self.choice is not None:
+            standing[is_shown & ~rows.drawn(self.choice.chance_of_counting(rows, cuts), 1)] = CHOSEN
+        if (echo := self.echo) is not None:
+            is_shown = is_shown if rows.is_partial is None else is_shown & ~rows.is_partial
+            chance = np.where(is_shown, echo.chance_of_check(rows, cuts), 1)
+            standing[~rows.drawn(chance, 2)] = UNCHECKED
+            stands_for = np.where(is_shown, chance / max(echo.removes, 1e-3), 1)
+            found = stands_for, is_shown * (1 - echo.removes), is_shown * echo.error
+        names = "stands_for", "unchecked_share", "share_error"
+        return {"standing": standing, **dict(zip(names, found, strict=True))}
+
+    def _is_shown(self, rows: Rows) -> np.ndarray:
+        return rows.is_shown() if self.is_monitored else np.ones(len(rows), bool)
+
+    def begin(self, entry: int, is_monitored: bool) -> None:
+        """Look for an echo at the next review. If nothing is known yet, it starts at `entry`."""
+        if is_monitored or self.next_estimate is None:
+            self.first = entry
+        self.is_monitored, self.next_estimate = self.is_monitored or is_monitored, 0
+
+    def review(self, server: Server) -> Rows | None:
+        """Estimate anew if that is due. Return the entries whose standing has changed, if many."""
+        log = self.log
+        if self.next_estimate is None or log.n_entries < self.next_estimate:
+            return None
+        n_rows = min(log.n_entries - self.first, log.capacity if self.echo else _HONEST_ROWS)
+        self.next_estimate = log.n_entries + min(n_rows // 4, _LONGEST_WAIT)
+        rows = log.latest(n_rows, worst=UNCHECKED)
+        rows = rows.where(self._is_shown(rows)).scored()
+        was_judged = bool(self.echo or self.choice)
+        first = self._estimate_echo(rows.complete(), server)
+        first = first if self.echo or was_judged else log.n_entries
+        if self.is_monitored:
+            first = min(first, self._estimate_choice(rows, server))
+        elif self.echo is None and n_rows >= _LONGEST_WAIT // 4:
+            self.next_estimate = None
+        if not len(rows := rows.where(rows.entry >= first)):
+            return None
+        columns = self.judged(rows, server)
+        old = np.zeros(len(rows), np.int8) if rows.standing is None else rows.standing.copy()
+        is_changed = columns["standing"] != old
+        is_material = is_changed.sum() >= max(FEWEST_CHANGED, (old < UNCHECKED).sum() / 5)
+        log.mark(rows, **columns | ({} if is_material else {"standing": old}))
+        return rows[is_changed] if is_material else None
+
+    def _estimate_echo(self, rows: Rows, server: Server) -> int:
+        """Return the first entry that the estimate holds for."""
+        if not len(rows):
+            return self.log.n_entries
+        if not are_votes(rows):
+            self.echo, start = echo_in_scores(rows, server.threshold.cuts, self.echo)
+        elif self.echo is None and (rows.position[0] < server.since or not self.is_monitored):
+            self.usual_edits, start = None, len(rows) - 1  # a new model may simply be better
+        else:
+            usual = self.usual_edits
+            usual = self._blind_edits(server) if usual is None else usual
+            self.echo, start, self.usual_edits = echo_in_votes(rows, usual, self.echo)
+        if start:
+            self.first = int(rows.entry[start])
+        return int(rows.entry[start])
+
+    def _blind_edits(self, server: Server) -> np.ndarray | None:
+        """Return how often the model errs on the earlier rows, whose tags nobody saw."""
+        log, model = self.log, server.model
+        rows = log.latest(log.capacity).complete()
+        rows = rows.where(
+            (rows.entry < self.first) & (rows.position >= server.since) & ~rows.is_shown()
+        )
+        if len(scored := rows.scored()[-_MOST_BLIND:]) >= _FEWEST_BLIND:
+            return edit_rates(scored.replace(predicted=scored.tested))
+        rows = log.with_X(rows, log.inputs)
+        if (n_tested := min(len(rows) // 5, _MOST_BLIND)) < _FEWEST_BLIND:
+            return None
+        try:  # it was trained on them all, so a twin that was not must take the test
+            twin, tested = model.learner.blank(), rows[-n_tested:]
+            twin.learn_history(rows[:-n_tested])
+            return edit_rates(
+                tested.replace(predicted=model.threshold.decide(twin.scores(tested.X)))
+            )
+        except Exception:
+            logger.exception("Testing a clone of the model on its history raised an error.")
+            return None
+
+    def _estimate_choice(self, rows: Rows, server: Server) -> int:
+        """Return the first entry that was chosen, or the next one if none was."""
+        log, self.choice = self.log, None
+        if self.echo is not None:
+            rows = rows[self.judged(rows, server)["standing"] == TRUSTED]
+        if len(rows):
+            served = log.served_between(rows.position.min(), rows.position.max())[-_MOST_SERVED:]
+            served = served.where(~np.isin(served.position, log.broken_positions()))
+            self.choice, n_rows = find_choice(rows.position, served, server.threshold.cuts)
+        return log.n_entries if self.choice is None else int(rows.entry[-n_rows])

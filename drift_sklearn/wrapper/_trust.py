@@ -1,0 +1,230 @@
+"""Which labels can be trusted: the first step of a review.
+
+Each entry of the log has a standing, and all that learns or measures reads the log by it. When
+evidence changes the standing of earlier entries, or corrections replace them, the loop is handed a
+revision, and undoes what they did.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._rows.record import BROKEN, CHOSEN, UNCHECKED, Rows
+from .._saving import Component
+from ..learners._protocol import try_scores
+from ._breaks import MOST_ROWS, count_sound, find_break
+from ._log import Log
+from ._sample import FEWEST_CHANGED, Sample
+from ._server import Server
+from ._signs import BLOCK, NO_LABEL, Signs
+
+_SUSPECT_ROWS, _ALERT_ROWS = 1024, 256  # a sign is followed up for so long, and closely at first
+_REHEARSALS = 3  # ordinary rows for each odd one
+_MANY_CORRECTIONS = 200
+_ABOUT_AS_GOOD = 0.9
+
+
+@dataclass(eq=False)
+class LastGood(Component, kind="last good"):
+    """A copy of the server from before `entry`, when `n_rows` had been served. It never changes."""
+
+    server: Server
+    entry: int
+    n_rows: int
+
+
+class Revision(NamedTuple):
+    """Entries that have been counted in a way that turned out wrong."""
+
+    rows: Rows
+    go_back_to: LastGood | None = None
+    fault: str | None = None  # of a feed that has just broken
+    are_sound: bool = False  # they end a broken feed, and have yet to be learned
+
+
+class Trust(Component, kind="trust"):
+    """Gives entries their standing as they come, and revises it as evidence grows."""
+
+    def __init__(self, log: Log, is_on: bool, is_trained: bool) -> None:
+        self.log, self.is_on, self.signs, self.sample = log, is_on, Signs(), Sample(log)
+        self.last_good: LastGood | None = None
+        self.awaits_labels = is_on and is_trained
+        self.suspect_from: int | None = None  # an entry, like the next two
+        self.broken_from: int | None = None
+        self.next_examination = 0
+        self.is_first = False  # the suspects are a trained model's first labels
+        self.corrected_after = self.n_corrections = 0  # a tick, and the log's count at that tick
+
+    # Every call
+
+    def copy_if_first(self, rows: Rows, server: Server) -> LastGood | None:
+        """A trained model's first labels, and the first for served rows, have no past to go by."""
+        may_be_first = not self.sample.is_monitored and rows.position is not None
+        if not (self.awaits_labels or (may_be_first and self._are_shown(rows))):
+            return None
+        return LastGood(server.copy(), self.log.n_entries, self.log.n_rows)
+
+    def begin(self, kept: LastGood, rows: Rows) -> None:
+        """Take the copy that was made before these first rows."""
+        self.last_good, self.suspect_from, self.next_examination = kept, kept.entry, 0
+        self.is_first, self.awaits_labels = self.awaits_labels, False
+        self.sample.begin(kept.entry, self._are_shown(rows))
+
+    def _are_shown(self, rows: Rows) -> bool:
+        return self.is_on and bool(self.log.served_at(rows.position).is_shown().any())
+
+    def with_standing(self, rows: Rows, server: Server) -> Rows:
+        """Judge rows that are about to be learned, by what the last review found."""
+        if self.broken_from is not None:
+            return rows.replace(standing=np.full(len(rows), BROKEN, np.int8))
+        rows = self.sample.with_standing(rows, server)
+        return rows if self.signs.new_tag == NO_LABEL else self._with_examples(rows)
+
+    def _with_examples(self, rows: Rows) -> Rows:
+        """A run of rows with one new tag is a batch of examples, and so it was chosen."""
+        standing = (
+            rows.labels.columns(np.array([self.signs.new_tag]))[:, 0].astype(np.int8) * CHOSEN
+        )
+        if rows.standing is not None:
+            standing = np.maximum(standing, rows.standing)
+        return rows.replace(standing=standing)
+
+    # Every few dozen rows
+
+    def read_signs(self, server: Server) -> bool:
+        """Return whether they call for a review at once."""
+        signs, n_entries = self.signs, self.log.n_entries
+        if self.broken_from is not None or not self.is_on:
+            signs.skip(self.log)
+            return False
+        n_new, last_tag = n_entries - signs.read_to, signs.new_tag
+        is_suspect = signs.read(self.log)
+        if signs.new_tag not in (NO_LABEL, last_tag):
+            is_suspect, n_new = True, signs.run_length
+        if is_suspect:
+            self.keep(server)
+            self.sample.begin(max(n_entries - BLOCK, 0), False)
+            if self.suspect_from is None or not self.is_alert:
+                self.suspect_from, self.next_examination, self.is_first = n_entries, 0, False
+        if signs.new_tag != NO_LABEL:
+            first = n_entries - signs.run_length
+            server.rehearse(self.to_rehearse(first, signs.run_length - n_new, signs.run_length))
+        return is_suspect
+
+    def to_rehearse(self, entry: int, start: int, stop: int) -> Rows:
+        """Pick ordinary rows from before `entry`, to outweigh odd ones that have been learned.
+
+        Those are counted from `entry`, and run from `start` to `stop`.
+        """
+        rows = self.log.latest(self.log.n_entries - entry + MOST_ROWS)
+        if len(rows := rows.where(rows.entry < entry)):
+            rows = rows[np.arange(-_REHEARSALS * stop, -_REHEARSALS * start) % len(rows)]
+        return self.log.to_learn(rows)
+
+    def keep(self, server: Server) -> None:
+        """Copy the server, unless the copy that there is may be from before the same trouble."""
+        log, kept = self.log, self.last_good
+        span = _SUSPECT_ROWS // 2 if self.suspect_from is None else 2 * _SUSPECT_ROWS
+        # Corrections look like a change, to a model that has learned what they replace.
+        is_corrected = log.n_corrections > self.n_corrections + BLOCK // 4
+        if self.is_on and (kept is None or not (log.n_entries < kept.entry + span or is_corrected)):
+            self.last_good = LastGood(server.copy(), log.n_entries, log.n_rows)
+
+    # The review
+
+    @property
+    def is_alert(self) -> bool:
+        if self.suspect_from is None:
+            return self.broken_from is not None
+        return self.log.n_entries < self.suspect_from + _ALERT_ROWS
+
+    def review(self, server: Server) -> Revision | None:
+        if self.broken_from is not None:
+            return self._look_for_sound_rows(server)
+        self._let_go(server)
+        if revision := self._look_for_break() or self._mark_examples():
+            return revision
+        rows = self.sample.review(server)
+        return None if rows is None else Revision(rows, self._from_before(rows))
+
+    def _let_go(self, server: Server) -> None:
+        """End a suspicion. The copy stays if a swap followed, which corrections may yet undo."""
+        log, kept = self.log, self.last_good
+        if self.suspect_from is not None and log.n_entries >= self.suspect_from + _SUSPECT_ROWS:
+            self.suspect_from = None
+        if kept is not None and self.suspect_from is None:
+            is_swapped = server.since > kept.server.since
+            if not is_swapped or kept.entry < log.n_entries - log.capacity:
+                self.last_good = None
+
+    def _mark_examples(self) -> Revision | None:
+        """Mark the first rows of a run, which came before it showed."""
+        if self.signs.new_tag == NO_LABEL:
+            return None
+        rows = self.log.latest(self.log.n_entries - self.signs.read_to + self.signs.run_length)
+        if not len(rows := self._with_examples(rows)) or not rows.standing.any():
+            return None
+        rows = rows.where(rows.standing == CHOSEN)
+        self.log.mark(rows, standing=rows.standing)
+        return Revision(rows)
+
+    def _look_for_break(self) -> Revision | None:
+        log, kept = self.log, self.last_good
+        if self.suspect_from is None or kept is None or log.n_entries < self.next_examination:
+            return None
+        n_since = log.n_entries - self.suspect_from
+        self.next_examination = log.n_entries + n_since // 3
+        rows = log.latest(2 * n_since + MOST_ROWS // 2, worst=UNCHECKED)
+        if (found := find_break(rows, kept.server.model, log, self.is_first)) is None:
+            return None
+        rows = rows[-found.n_rows :]
+        log.mark(rows, standing=np.full(len(rows), BROKEN, np.int8))
+        self.broken_from, self.suspect_from = int(rows.entry[0]), None
+        self.signs.new_tag, self.next_examination = NO_LABEL, log.n_entries + MOST_ROWS // 8
+        return Revision(rows, self._from_before(rows), found.fault)
+
+    def _look_for_sound_rows(self, server: Server) -> Revision | None:
+        log, n_broken = self.log, self.log.n_entries - (self.broken_from or 0)
+        rows = log.latest(min(n_broken, MOST_ROWS), worst=BROKEN)
+        if probes := log.n_entries >= self.next_examination:
+            self.next_examination = log.n_entries + MOST_ROWS // 8
+        if not (n_sound := count_sound(rows, log.latest(n_broken + MOST_ROWS), log, probes)):
+            return None
+        rows = rows[-n_sound:]
+        log.mark(rows, **(columns := self.sample.judged(rows, server)))
+        self.last_good = LastGood(server.copy(), int(rows.entry[0]), log.n_rows)
+        self.broken_from, self.suspect_from, self.is_first = None, log.n_entries, False
+        return Revision(rows.replace(**columns), are_sound=True)
+
+    def review_corrections(self, server: Server) -> Revision | None:
+        """Say what corrections call for, once there are enough to be worth the work."""
+        log = self.log
+        if self.broken_from is not None:
+            return self._look_for_sound_rows(server)
+        if (n_new := log.n_corrections - self.n_corrections) < FEWEST_CHANGED:
+            return None
+        old = log.replaced(self.corrected_after, log.n_ticks)
+        if len(old) and n_new < min(_MANY_CORRECTIONS, (log.n_entries - old.entry[0]) / 4):
+            return None
+        self.corrected_after, self.n_corrections = log.n_ticks, log.n_corrections
+        return Revision(old, self._if_as_good(old)) if len(old) else None
+
+    def _if_as_good(self, replaced: Rows) -> LastGood | None:
+        """Return the last good model, unless its successor is clearly better on today's labels."""
+        log, kept = self.log, self.last_good
+        if kept is None or not (replaced.entry >= kept.entry).any():
+            return None
+        rows, model = (
+            log.with_X(log.latest(log.n_entries - kept.entry), log.inputs),
+            kept.server.model,
+        )
+        if not len(rows) or (scores := try_scores(model.learner, rows.X)) is None:
+            return None
+        own = rows.micro_f1(model.threshold.decide(scores))
+        return kept if own >= _ABOUT_AS_GOOD * rows.micro_f1(rows.tested) else None
+
+    def _from_before(self, rows: Rows) -> LastGood | None:
+        """Return the last good model, if it was kept at about the time of these entries."""
+        kept, (first, last) = self.last_good, rows.entry[[0, -1]]
+        return kept if kept and first - 2 * _SUSPECT_ROWS <= kept.entry <= last + 1 else None
