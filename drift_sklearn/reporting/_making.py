@@ -94,7 +94,7 @@ def _notes(recent: Rows) -> list[str]:
 
 def _count_recent(rows: Rows) -> int:
     """Where few rows are checked, a score needs more of them."""
-    if rows.unchecked_share is None:
+    if rows.unchecked_share is None or not len(rows):
         return RECENT_ROWS
     # It never reaches back past the start of an echo, to rows that would hide it.
     shares = rows.unchecked_share[::-1]

@@ -96,10 +96,10 @@ class Events(Component, kind="events"):
         self.listed = [*self.listed, followup][-self.max_events :]
         logger.warning("%s", str(event))
 
-    def resume(self, last_broken: int) -> None:
+    def resume(self) -> None:
         for followup in self.listed:
             if (event := followup.event).outcome == "paused":
-                event.until = max(last_broken, event.index)
+                event.until = int(self.log.broken_positions().max(initial=event.index))
                 event.until_time = self.date_of(event.until, None)
                 followup.conclude("resumed")
 
@@ -108,16 +108,16 @@ class Events(Component, kind="events"):
         positions, withdrawn = np.unique(rows.position), []
         for followup in dict.fromkeys([*self.listed, *self.waiting]):
             event = followup.event
-            if event.fault is not None or event.index < positions[0]:
-                continue
-            if event.replaced_at is None:
+            if event.replaced_at is not None:
+                is_void = swaps_from is not None and event.replaced_at >= swaps_from
+            elif event.fault is None and event.index >= positions[0]:
                 is_void = rests_on(event, positions, self.log, self.schema.labels.names)
             else:
-                is_void = swaps_from is not None and event.replaced_at >= swaps_from
+                continue
             if is_void:
                 withdrawn.append(followup)
                 logger.info("The event at row %d rested on wrong labels.", event.index)
-            elif event.start is not None and followup.first_scored >= self.log.n_dropped:
+            elif event.index >= positions[0] and followup.first_scored >= self.log.n_dropped:
                 followup.counts = np.zeros_like(followup.counts)
                 followup.count(self.log.since(followup.first_scored), 1)
         self.listed, self.waiting = (

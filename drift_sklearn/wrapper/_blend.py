@@ -24,8 +24,8 @@ RATE_HALF_LIVES = np.array([30, 300, 3000])
 _RATE_PRIOR = 1.0  # positives that are added to both the seen and the expected ones
 _ERROR_PRIOR = 3.0
 HALF_LIFE = 1000
-_STIFFNESS = 0.5  # of the weights, before any evidence
-_LEAST_CURVATURE = 15.0  # before it serves; that takes a few dozen rows
+_STIFFNESS = 4.0  # of the weights, before any evidence
+_LEAST_CURVATURE = 30.0  # before it serves; that takes a few dozen rows
 _NEWTON_STEPS, _LONGEST_STEP = 3, 1.0
 LIMIT = 7.0  # on the scores that it reads
 _LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F1
@@ -127,7 +127,9 @@ class Blend(Component, kind="blend"):
 
     def learn(self, rows: Rows, is_current: np.ndarray) -> None:
         """Learn from the served inputs of rows. `is_current` marks those of today's model."""
-        self.threshold.tune(rows, rows.scores)
+        # A threshold that suits the model alone would correct a second time what the blend does.
+        if self.is_trained or rows.blend_inputs is None or not len(rows.blend_inputs.indices):
+            self.threshold.tune(rows, rows.scores)
         if rows.blend_inputs is None:
             return
         inputs = rows.only_known(rows.blend_inputs)

@@ -11,34 +11,42 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, kl_div, log_expit, logsumexp, xlogy
+from scipy.special import expit, kl_div, logsumexp, xlogy
 
 from .._input.labels import MAX_LABELS
 from .._rows.record import Rows
 from .._rows.scores import EVEN_ODDS, count_hits
 from .._saving import Component
 from ..detectors._changes import split_gain
+from ._threshold import NEAR
 
-_BAND, _N_BINS = 1.5, 24  # the scores that are examined lie this near to the threshold
-_MARGINS = (np.arange(_N_BINS) + 0.5) * (2 * _BAND / _N_BINS) - _BAND
-_NEARNESS = 1 - (_MARGINS / _BAND) ** 2  # the curve need only hold near the threshold
+_N_BINS = 24
+_MARGINS = (np.arange(_N_BINS) + 0.5) * (2 * NEAR / _N_BINS) - NEAR
+_NEARNESS = 1 - (_MARGINS / NEAR) ** 2  # the curve need only hold near the threshold
 _BURST = 64  # among so many rows, a label counts once in each bin
 _CHANGE_EVIDENCE, _CHANGE_RATIO = 11.0, 1.5
 _ENOUGH_REMOVED, _FEWEST_ROWS, _ROWS_FOR_RATES = 1500, 16, 300
-_EVIDENCE_TO_BEGIN, _EVIDENCE_TO_STAY, _MOST_CHECKED = 7.0, 1.5, 0.9
+_EVIDENCE_TO_BEGIN, _EVIDENCE_TO_STAY, _MOST_CHECKED = 6.0, 1.0, 0.9
 _VOTE = 7.0  # a model that gives only 0 and 1 has no score nearer to 0
 _MODEL_ERROR = 0.04  # of the checked share, relative to it, however many rows there are
 _VOTES_CHECKED, _VOTES_ERROR = 0.65, 0.25  # for votes, which drift as well as echo can change
 
 # How often a tag is true near the threshold: the logistic curves that are tried, and their prior.
-_OFFSETS, _LOG_SLOPES = map(
-    np.ravel, np.meshgrid(np.arange(-4, 4, 0.06), np.r_[-2:1.5:0.1, 1.5:4:0.3])
-)
+# Noise is how often even a sure tag is changed.
+_GRID = np.arange(-3.6, 3, 0.07), np.r_[-2:1.4:0.12, 1.5:4:0.35], [0.001, 0.03]
+_OFFSETS, _LOG_SLOPES, _NOISE = map(np.ravel, np.meshgrid(*_GRID))
 _LOG_PRIOR = -0.5 * (_LOG_SLOPES**2 + ((_OFFSETS + 0.5) / 1.3) ** 2)
+_OFFSETS *= np.exp(np.maximum(_LOG_SLOPES - 0.5, 0))  # a steep one can still rise anywhere
 _LOGITS = _OFFSETS[:, np.newaxis] + np.exp(_LOG_SLOPES)[:, np.newaxis] * _MARGINS
 # For a tag that was not served and for one that was: the chance that a check changes it.
-_LOG_EDITS = np.array([log_expit(_LOGITS), log_expit(-_LOGITS)])
-_EDITS = np.exp(_LOG_EDITS)
+_EDITS = _NOISE[:, np.newaxis] + (1 - 2 * _NOISE[:, np.newaxis]) * expit([_LOGITS, -_LOGITS])
+_LOG_EDITS = np.log(_EDITS)
+
+
+class Finding(NamedTuple):
+    echo: "Echo | None"
+    start: int  # the row from which on this holds
+    is_in_doubt: bool = False  # there is some sign of an echo, but not enough
 
 
 class Fit(NamedTuple):
@@ -89,12 +97,10 @@ class Echo(Component, kind="echo"):
         return np.add(sums, [0.05, 0]).T  # a tag can be missing that had no score
 
 
-def echo_in_scores(
-    rows: Rows, cuts: np.ndarray | None, last: Echo | None
-) -> tuple[Echo | None, int]:
+def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Finding:
     """Return the echo in the latest of these rows, if there is one, and where those begin."""
     scores, margin = rows.scores, rows.margins(cuts)
-    row, bins = scores.row_of_entries(), np.floor((margin + _BAND) * (_N_BINS / 2 / _BAND))
+    row, bins = scores.row_of_entries(), np.floor((margin + NEAR) * (_N_BINS / 2 / NEAR))
     # A label that is never served, such as one with a constant score, has nothing to compare.
     is_served = np.isin(scores.indices, rows.predicted.indices, kind="table")
     near = np.flatnonzero((bins >= 0) & (bins < _N_BINS) & is_served)
@@ -111,7 +117,7 @@ def echo_in_scores(
     while (later := max(_last_change(row[k], is_edit[k], start) for k in sides)) > start:
         start = later
     if len(rows) - start < _FEWEST_ROWS:
-        return last, start
+        return Finding(last, start)
     is_kept = row >= start
 
     def counts(is_chosen: np.ndarray) -> np.ndarray:
@@ -121,24 +127,28 @@ def echo_in_scores(
         return np.reshape(found, (2, 2, _N_BINS))
 
     copied, kept = _fit(everything := counts(is_kept), 1.0), _fit(everything, None)
-    needed = _EVIDENCE_TO_BEGIN if last is None else _EVIDENCE_TO_STAY
-    if max(one.evidence * (one.share < _MOST_CHECKED) for one in (copied, kept)) < needed:
+    # A mild echo does little harm, and a sharp model can look like one, so it needs more evidence.
+    likely = [one for one in (copied, kept) if one.share < _MOST_CHECKED]
+    evidence = max((one.evidence / (1 + one.share) for one in likely), default=0)
+    if evidence < (_EVIDENCE_TO_BEGIN if last is None else _EVIDENCE_TO_STAY):
         if last is None or last.removes > _MOST_CHECKED - 0.1:
-            return None, start
+            return Finding(None, start, evidence > _EVIDENCE_TO_STAY)
         # A few rows that show no echo are no proof that a strong one has ended.
-        return None if copied.share * np.exp(-2 * copied.error) > last.removes else last, start
+        is_over = copied.share * np.exp(-2 * copied.error) > last.removes
+        return Finding(None if is_over else last, start)
     # A row with another tag added is no copy. So if a gap remains there, tags are never removed.
     n_added = rows.labels.sizes() - count_hits(rows.predicted, rows.labels)
     beside = _fit(counts(is_kept & (n_added[row] > (is_edit & ~is_on))), None)
     rows = rows[start:]
     (has_added, has_removed), has_served = _edits(rows), rows.predicted.sizes() > 0
     is_never_removed = has_removed[has_added].sum() + 1 < (has_added & has_served).sum() / 30
-    is_kept_likelier = kept.evidence + beside.evidence > copied.evidence + 1
+    is_kept_likelier = beside.share < 0.5 and kept.evidence + beside.evidence > copied.evidence
     fit, adds, removes = copied, copied.share, copied.share
-    if cuts is not None and (is_never_removed or is_kept_likelier):
+    if cuts is not None and (is_never_removed or is_kept_likelier or beside.evidence > 2):
         fit, adds, removes = kept, 1.0, kept.share
         mixed = _fit(everything, beside.share)
-        if mixed.share < np.exp(-3 * np.hypot(mixed.error, beside.error)) and not is_never_removed:
+        # To take a copy for a row that lacks no tag does harm, and the other way round does little.
+        if mixed.share < _MOST_CHECKED and beside.error < 0.75:
             fit, adds, removes = mixed, mixed.share, mixed.share * beside.share
     # Edits far from the threshold show checks too, which matters when there are very few.
     removes = max(removes, has_removed.sum() / max(has_served.sum(), 1))
@@ -153,12 +163,13 @@ def echo_in_scores(
         np.ones((2, 2)),
     )
     echo.chance_of_check(rows, cuts, fits=True)
-    return echo, start
+    return Finding(echo, start)
 
 
 def are_votes(rows: Rows) -> bool:
     """Whether the model gave only 0 and 1, so that no score lies near the threshold."""
-    return bool(len(rows.scores.values) and abs(rows.scores.values).min() >= _VOTE)
+    sizes = abs(rows.scores.values)
+    return bool(len(sizes) and sizes.min() == sizes.max() >= _VOTE)
 
 
 def edit_rates(rows: Rows) -> np.ndarray:
@@ -217,7 +228,12 @@ def _fit(counts: np.ndarray, removed_per_added: float | None) -> Fit:
     It is the share of rows in which tags are added or, if `removed_per_added` is None because all
     have that done, of those in which tags are removed. Edits are taken as Poisson counts.
     """
-    n_tags, n_edits = counts * _NEARNESS
+    # A very good model leaves a gap at the threshold. The crowds beside it say little about it.
+    totals = counts[0].sum(axis=0)
+    central = totals[_N_BINS // 2 - 2 : _N_BINS // 2 + 2].reshape(2, 2).mean(axis=1).min()
+    n_tags, n_edits = (
+        counts * _NEARNESS * np.minimum(3 * max(central - 0.4, 0.01) / (totals + 1e-9), 1)
+    )
     additions, removals = (_EDITS @ n_tags[:, :, np.newaxis])[:, :, 0]
     shape = _LOG_PRIOR + (_LOG_EDITS @ n_edits[:, :, np.newaxis]).sum(axis=(0, 2))
     if removed_per_added is None:
@@ -229,8 +245,14 @@ def _fit(counts: np.ndarray, removed_per_added: float | None) -> Fit:
     total = logsumexp(likelihood)
     belief, logs = np.exp(likelihood - total), np.log(shares + 1e-9)
     error = np.sqrt(belief @ (logs - belief @ logs) ** 2 + 1 / max(seen, 1))
-    evidence = total - logsumexp(shape - expected)
-    return Fit(float(belief @ shares), float(error), float(evidence), int(belief.argmax()))
+    share, curve = float(belief @ shares), int(belief.argmax())
+    # Labels that each follow a curve of their own fit badly, and the evidence is then overstated.
+    factors = [1, share] if removed_per_added is None else [share, share * removed_per_added]
+    rates = _EDITS[:, curve] * np.reshape(factors, (2, 1))
+    misfit = (counts[1] - counts[0] * rates) ** 2 / (counts[0] * rates * (1 - rates) + 0.5)
+    dispersion = max(misfit.sum() / _N_BINS, 1)
+    evidence = (total - logsumexp(shape - expected)) / dispersion
+    return Fit(share, float(error), float(evidence), curve)
 
 
 def _edits(rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -77,7 +77,7 @@ def rests_on(event: DriftEvent, positions: np.ndarray, log: Log, names: list[str
         if change.source == "true"
     )
     before, after = (rows[side].up_to(TRUSTED).labels for side in (~is_after, is_after))
-    return _shift(changes, before, after)[0] < 0.5
+    return 2 * len(after) < is_after.sum() or _shift(changes, before, after)[0] < 0.5
 
 
 def _examined(rows: Rows, first: int) -> Rows:

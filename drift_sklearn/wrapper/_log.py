@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._rows.growing import Blocks, Table
-from .._rows.record import BROKEN, NEW, NO_TIME, TRUSTED, UNCHECKED, Rows
+from .._rows.record import BROKEN, CHOSEN, NEW, NO_TIME, TRUSTED, UNCHECKED, Rows
 from .._rows.scores import no_scores
 from .._rows.sparse import SparseRows
 from .._saving import Component, Plain
@@ -18,7 +18,17 @@ ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
 MOST_SCORES = 2**25  # past that the oldest are dropped, though their rows still wait
 _SLACK = 8192  # rows too many, before a table is copied without them
 
-_SERVED = "position", "tick", "time", "scores", "predicted", "blend_inputs", "is_unscored", "cut"
+_SERVED = (
+    "position",
+    "tick",
+    "time",
+    "scores",
+    "predicted",
+    "blend_inputs",
+    "is_unscored",
+    "cut",
+    "standing",
+)
 _LABELLED = (
     *("position", "tick", "time", "id", "labels", "is_partial", "known", "weight", "tested"),
     *("is_unscored", "is_correction", "standing", "unchecked_share", "share_error", "stands_for"),
@@ -195,8 +205,10 @@ class Log(Component, kind="log"):
     # Those whose standing is worse than `worst` are left out.
 
     def served_after(self, tick: int) -> Rows:
+        """Return the stream's rows. Examples that came with their labels are no part of it."""
         rows = self._served.rows
-        return rows[rows.tick.searchsorted(tick, "right") :]
+        rows = rows[rows.tick.searchsorted(tick, "right") :]
+        return rows if rows.standing is None else rows.where(rows.standing != CHOSEN)
 
     def served_between(self, first: int, last: int) -> Rows:
         rows = self._served.rows
@@ -248,6 +260,13 @@ class Log(Component, kind="log"):
         """Return the labelled rows among the last entries, in the order that their labels came."""
         stop = self._n_until(until)
         return self._read(np.arange(max(stop - n_entries, 0), stop), until, worst)
+
+    def draw(self, n_rows: int, before: int, among: int) -> Rows:
+        """Pick trusted entries at random, `among` the last ones before the entry `before`."""
+        first = max(self.features.first, self.inputs.first, self.n_dropped)
+        slots = self._current(np.arange(first, before) - self.n_dropped, None, TRUSTED)[-among:]
+        rng = np.random.default_rng(self.n_entries)
+        return self._read(rng.choice(slots, n_rows) if len(slots) else slots, None)
 
     def since(
         self,

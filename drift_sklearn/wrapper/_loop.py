@@ -32,7 +32,7 @@ from ._trust import LastGood, Revision, Trust
 from ._watch import Watch
 
 POLICIES = "challenge", "refit", "reset", "ignore"  # and for RetrainOnTimer, "retrain"
-_ROWS_TO_TUNE_AGAIN = 6000
+_ROWS_TO_TUNE_AGAIN, _ROWS_TO_READ_AGAIN = 6000, 2000
 _MOST_UNREAD = 512  # ticks that a call may leave the detectors behind
 Observer = Callable[[Rows, Scores], object]  # is shown each step that has been learned
 
@@ -149,7 +149,8 @@ class Stream(Component, kind="stream"):
         self._revise(self.trust.review(self.server))
         after, self.reviewed_to = self.reviewed_to, self.log.n_ticks
         self.watch.share_bursts()
-        if self.server.needs_tuning:
+        # Tuning on an echo would soon clear the scores near the threshold, which show it.
+        if self.server.needs_tuning and not self.trust.sample.is_in_doubt:
             self.server.tune(self.log.entries(after))
         self.trial.play(self.log, after, self.batch_size)
         for followup in self.events.due():
@@ -171,7 +172,7 @@ class Stream(Component, kind="stream"):
             return
         (rows, kept, fault, are_sound), log = revision, self.log
         if are_sound:
-            self.events.resume(int(log.latest(len(rows) + 1, worst=BROKEN).position[0]))
+            self.events.resume()
             self._learn_again(rows)
             return
         withdrawn = self.events.withdraw(rows, None if kept is None else kept.n_rows - 1)
@@ -180,7 +181,8 @@ class Stream(Component, kind="stream"):
             self._go_back(kept, int(rows.entry[0]) if fault else kept.entry)
         elif rows.tick.min() <= self.reviewed_to and rows.position.max() >= self.server.since:
             self._tune_again()
-        self.watch.start_over(log.latest(log.capacity), self.server)
+        if len(rows) >= CLOSE:  # fewer do a detector less harm than a restart
+            self.watch.start_over(log.latest(len(rows) + _ROWS_TO_READ_AGAIN), self.server)
         if fault is not None:
             self.events.pause(fault, rows)
 
@@ -191,7 +193,7 @@ class Stream(Component, kind="stream"):
         self.server.grow(n_labels)
         if (n_broken := kept.entry - first_broken) > 0:  # it learned these before any sign showed
             self._tune_again()
-            self.server.rehearse(self.trust.to_rehearse(first_broken, 0, n_broken))
+            self.trust.rehearse(self.server, n_broken, first_broken)
         self._swap(None)
         self._learn_again(self.log.latest(self.log.n_entries - kept.entry, worst=CHOSEN))
 

@@ -27,6 +27,7 @@ class Sample(Component, kind="sample"):
         self.first = 0
         self.next_estimate: int | None = None  # None while there is no reason for one
         self.is_monitored = False  # else an echo can only be one of `predict`
+        self.is_in_doubt = False  # the first rows show some sign of an echo, but not enough
         self.usual_edits: np.ndarray | None = None  # of a model that gives only 0 and 1
 
     def with_standing(self, rows: Rows, server: Server) -> Rows:
@@ -99,10 +100,12 @@ class Sample(Component, kind="sample"):
 
     def _estimate_echo(self, rows: Rows, server: Server) -> int:
         """Return the first entry that the estimate holds for."""
+        self.is_in_doubt = False
         if not len(rows):
             return self.log.n_entries
         if not are_votes(rows):
-            self.echo, start = echo_in_scores(rows, server.threshold.cuts, self.echo)
+            self.echo, start, is_in_doubt = echo_in_scores(rows, server.threshold.cuts, self.echo)
+            self.is_in_doubt = is_in_doubt and len(rows) < _LONGEST_WAIT and self.is_monitored
         elif self.echo is None and (rows.position[0] < server.since or not self.is_monitored):
             self.usual_edits, start = None, len(rows) - 1  # a new model may simply be better
         else:
@@ -120,11 +123,11 @@ class Sample(Component, kind="sample"):
         rows = rows.where(
             (rows.entry < self.first) & (rows.position >= server.since) & ~rows.is_shown()
         )
-        if len(scored := rows.scored()[-_MOST_BLIND:]) >= _FEWEST_BLIND:
-            return edit_rates(scored.replace(predicted=scored.tested))
-        rows = log.with_X(rows, log.inputs)
         if (n_tested := min(len(rows) // 5, _MOST_BLIND)) < _FEWEST_BLIND:
             return None
+        if len(tested := rows[-n_tested:].scored()) == n_tested:
+            return edit_rates(tested.replace(predicted=tested.tested))
+        rows = log.with_X(rows, log.inputs)
         try:  # it was trained on them all, so a twin that was not must take the test
             twin, tested = model.learner.blank(), rows[-n_tested:]
             twin.learn_history(rows[:-n_tested])

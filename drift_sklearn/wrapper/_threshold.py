@@ -17,6 +17,7 @@ from .._support.parameters import check_option, check_real
 Setting = float | Sequence[float] | Mapping[str, float] | str
 
 _BIN_WIDTH, _LABEL_BIN_WIDTH = 0.05, 0.25
+NEAR = 1.5  # how far from its cut a score is a close call
 _TOP = 6.0  # the highest score at which a tuned threshold can lie
 _PULL = 5e-4  # the F1 that a step of 1 away from even odds must gain
 _FEWEST_POSITIVES = 20.0
@@ -45,7 +46,7 @@ class Threshold(Component, kind="threshold"):
     def __init__(self, setting: Setting, labels: LabelSpace) -> None:
         self.goal = setting if isinstance(setting, str) else None
         self.cuts = _cuts_of(setting, labels)
-        self.floor = -np.inf if self.cuts is None else min(float(self.cuts.min()), FLOOR)
+        self._set_floor()
         self.counts, self.n_rows = np.zeros((2, _n_bins(_BIN_WIDTH))), 0.0
         self.label_counts = np.zeros((0, 2, _n_bins(_LABEL_BIN_WIDTH)), np.float32)
         self.label_cuts = np.zeros(0, np.float32)
@@ -54,6 +55,11 @@ class Threshold(Component, kind="threshold"):
     def cut(self) -> float:
         """The cut of the labels that have none of their own."""
         return 0.0 if self.cuts is None else self.cuts[-1]
+
+    def _set_floor(self) -> None:
+        """Scores a little below the cut are kept too, since they show an echo."""
+        lowest = -np.inf if self.cuts is None else min(self.cuts.min(), self.cut - NEAR)
+        self.floor = min(float(lowest), FLOOR)
 
     def decide(self, scores: Scores) -> SparseRows:
         return decide(scores, self.cuts)
@@ -99,6 +105,7 @@ class Threshold(Component, kind="threshold"):
             if self.goal == "f1_macro":
                 self._tune_labels(np.r_[scores.indices, missed], values, is_true, weights)
                 self.cuts = np.r_[np.nan_to_num(self.label_cuts, nan=cut[0]), cut]
+            self._set_floor()
 
     def _tune_labels(
         self, labels: np.ndarray, scores: np.ndarray, is_true: np.ndarray, weights: np.ndarray

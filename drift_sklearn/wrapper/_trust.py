@@ -20,7 +20,8 @@ from ._server import Server
 from ._signs import BLOCK, NO_LABEL, Signs
 
 _SUSPECT_ROWS, _ALERT_ROWS = 1024, 256  # a sign is followed up for so long, and closely at first
-_REHEARSALS = 3  # ordinary rows for each odd one
+_KEPT_ROWS = 3072  # a mild echo can take this long to show
+_REHEARSALS, _ROWS_TO_REHEARSE = 3, 4096  # ordinary rows for each odd one, among so many
 _MANY_CORRECTIONS = 200
 _ABOUT_AS_GOOD = 0.9
 
@@ -108,27 +109,25 @@ class Trust(Component, kind="trust"):
             if self.suspect_from is None or not self.is_alert:
                 self.suspect_from, self.next_examination, self.is_first = n_entries, 0, False
         if signs.new_tag != NO_LABEL:
-            first = n_entries - signs.run_length
-            server.rehearse(self.to_rehearse(first, signs.run_length - n_new, signs.run_length))
+            self.rehearse(server, n_new, n_entries - signs.run_length)
+        elif self.sample.choice is not None:
+            n_chosen = len(self.log.latest(n_new, worst=CHOSEN)) - len(self.log.latest(n_new))
+            self.rehearse(server, n_chosen, n_entries - n_new)
         return is_suspect
 
-    def to_rehearse(self, entry: int, start: int, stop: int) -> Rows:
-        """Pick ordinary rows from before `entry`, to outweigh odd ones that have been learned.
-
-        Those are counted from `entry`, and run from `start` to `stop`.
-        """
-        rows = self.log.latest(self.log.n_entries - entry + MOST_ROWS)
-        if len(rows := rows.where(rows.entry < entry)):
-            rows = rows[np.arange(-_REHEARSALS * stop, -_REHEARSALS * start) % len(rows)]
-        return self.log.to_learn(rows)
+    def rehearse(self, server: Server, n_odd: int, before: int) -> None:
+        """Outweigh odd rows that have been learned, with ordinary ones from before an entry."""
+        rows = self.log.draw(_REHEARSALS * n_odd, before, _ROWS_TO_REHEARSE)
+        server.rehearse(self.log.to_learn(rows))
 
     def keep(self, server: Server) -> None:
         """Copy the server, unless the copy that there is may be from before the same trouble."""
         log, kept = self.log, self.last_good
-        span = _SUSPECT_ROWS // 2 if self.suspect_from is None else 2 * _SUSPECT_ROWS
         # Corrections look like a change, to a model that has learned what they replace.
         is_corrected = log.n_corrections > self.n_corrections + BLOCK // 4
-        if self.is_on and (kept is None or not (log.n_entries < kept.entry + span or is_corrected)):
+        if self.is_on and (
+            kept is None or not (log.n_entries < kept.entry + _KEPT_ROWS or is_corrected)
+        ):
             self.last_good = LastGood(server.copy(), log.n_entries, log.n_rows)
 
     # The review
@@ -155,7 +154,7 @@ class Trust(Component, kind="trust"):
             self.suspect_from = None
         if kept is not None and self.suspect_from is None:
             is_swapped = server.since > kept.server.since
-            if not is_swapped or kept.entry < log.n_entries - log.capacity:
+            if log.n_entries - kept.entry > (log.capacity if is_swapped else _KEPT_ROWS):
                 self.last_good = None
 
     def _mark_examples(self) -> Revision | None:
@@ -175,7 +174,7 @@ class Trust(Component, kind="trust"):
             return None
         n_since = log.n_entries - self.suspect_from
         self.next_examination = log.n_entries + n_since // 3
-        rows = log.latest(2 * n_since + MOST_ROWS // 2, worst=UNCHECKED)
+        rows = log.latest(2 * n_since + MOST_ROWS, worst=UNCHECKED)
         if (found := find_break(rows, kept.server.model, log, self.is_first)) is None:
             return None
         rows = rows[-found.n_rows :]
@@ -227,4 +226,4 @@ class Trust(Component, kind="trust"):
     def _from_before(self, rows: Rows) -> LastGood | None:
         """Return the last good model, if it was kept at about the time of these entries."""
         kept, (first, last) = self.last_good, rows.entry[[0, -1]]
-        return kept if kept and first - 2 * _SUSPECT_ROWS <= kept.entry <= last + 1 else None
+        return kept if kept and first - _KEPT_ROWS <= kept.entry <= last + 1 else None

@@ -76,7 +76,7 @@ class Watch(Component, kind="watch"):
 
     def start_over(self, past: Rows, server: Server) -> None:
         """Make the detectors of true labels forget all but the `past`, which gives no alarms."""
-        past = _as_watched(past, server)
+        past = _as_watched(past.in_order().replace(is_correction=None), server)
         for _, detector in members_of(self.detector):
             if detector.needs_labels and detector.tests_for_change:
                 detector.restart()
