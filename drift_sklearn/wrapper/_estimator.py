@@ -90,13 +90,13 @@ class DriftAwareMultiLabel(BaseWrapper):
     detector_ : DriftDetector
         The watching clone of `detector`.
     drift_events_ : list of DriftEvent
-        One for each lasting change or swap, oldest first.
+        One for each lasting change, swap or broken feed, oldest first.
     threshold_ : float or ndarray of shape (n_labels,)
         The threshold in use now.
     label_names_ : ndarray of shape (n_labels,)
         The name of each label, or its column number if it has none. It only grows at the end.
     n_samples_seen_ : int
-        Labelled rows learned.
+        Labelled rows taken, whether or not their labels were trusted.
     from_fitted_ : bool
         Whether :meth:`from_fitted` made it.
     n_alarms_dismissed_ : int

@@ -70,7 +70,7 @@ class FeatureChange(Component, kind="feature change"):
 
 @dataclass
 class DriftEvent(Component, kind="event"):
-    """One lasting change or one swap of models. ``print`` it to read it as prose.
+    """A lasting change, a swap of models or a broken feed. ``print`` it to read it as prose.
 
     Rows are counted from 0 in the order they were first seen, by ``monitor`` or ``partial_fit``.
     An event is updated in place as it unfolds.

@@ -11,7 +11,7 @@ from datetime import datetime
 import numpy as np
 
 from .._input.identity import fingerprints
-from .._rows.record import BROKEN, CHOSEN, Rows
+from .._rows.record import CHOSEN, Rows
 from .._rows.scores import Scores, no_scores
 from .._rows.sparse import SparseRows
 from .._rows.tables import Features
