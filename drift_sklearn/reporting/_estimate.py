@@ -16,7 +16,7 @@ MOST_WAITING = 5000
 COVERAGE = 0.9
 _N_BINS, _BIN_WIDTH = 12, 0.75
 _HALF_LIFE = 1500  # rows, of the weight of a labelled row
-_BLOCK = 50
+_BLOCK, _LONGEST_SPAN = 50, 400  # labelled rows, and the most rows of the stream that they count as
 _TRIAL_HALF_LIFE = 8000
 _N_TRIALS = 40
 _PRIOR_RATES = np.append(
@@ -41,12 +41,17 @@ def estimate_score(
     # The last bin stands for whole rows, and for their true labels that had no score.
     true[:, -1] = labelled.labels.sizes().reshape(-1, _BLOCK).sum(axis=1) - true[:, :-1].sum(axis=1)
 
+    # Rows age as the stream goes on, also where few of them get labels.
+    ends = labelled.position[_BLOCK - 1 :: _BLOCK]
+    spans = np.diff(ends, prepend=ends[0]).clip(_BLOCK, _LONGEST_SPAN)
+    clock = spans.cumsum()
+
     def estimate(n_known: int, counts: np.ndarray) -> float:
-        weights = 0.5 ** (np.arange(n_known)[::-1] * _BLOCK / _HALF_LIFE)
+        weights = 0.5 ** ((clock[n_known - 1] - clock[:n_known]) / _HALF_LIFE)
         rates = (weights @ true[:n_known] + _PRIOR_RATES) / (weights @ seen[:n_known] + 1)
         return _f1(counts, counts * rates)
 
-    length = min(max(len(waiting) // _BLOCK, 1), n_blocks // 4)
+    length = min(max(len(waiting) // int(spans[-4:].mean()), 1), n_blocks // 4)
     starts = np.unique(np.linspace(max(n_blocks // 8, 2), n_blocks - length, _N_TRIALS).astype(int))
     errors = np.array(
         [
@@ -55,13 +60,15 @@ def estimate_score(
             for start in starts
         ]
     )
-    weights = 0.5 ** ((n_blocks - starts) * _BLOCK / _TRIAL_HALF_LIFE)
+    weights = 0.5 ** ((clock[-1] - clock[starts - 1]) / _TRIAL_HALF_LIFE)
     spread = np.sqrt(
         np.average(errors**2, weights=weights) * max(length * _BLOCK / len(waiting), 1)
     )
     n_independent = min(len(starts), max((starts[-1] - starts[0]) / length + 1, 2))
     score = estimate(n_blocks, _histograms(waiting, len(waiting))[0])
-    spread = np.hypot(spread, share_error * (1 - score))
+    # Trials from a time when all rows had labels do not show how little a few of them tell.
+    thinning = max(np.average(spans[-4:]) / np.average(spans[starts], weights=weights) - 1, 0)
+    spread = np.linalg.norm([spread, spread * np.sqrt(thinning) / 2, share_error * (1 - score)])
     margin = float(spread * student.ppf((1 + COVERAGE) / 2, n_independent))
     return score, (max(score - margin, 0.0), min(score + margin, 1.0))
 

@@ -130,13 +130,32 @@ def estimate_errors(name):
     return np.mean(found, axis=0)
 
 
+def covered_with_few_labels(name):
+    """After 5,000 labelled rows, 3% get labels. The estimate is for the last 5,000 of the rest."""
+    X, Y, _ = latest_rows(name)
+    Y, covered = Y.to_numpy(), []
+    served, has_labels = np.zeros_like(Y), np.random.default_rng(0).random(len(Y)) < 0.03
+    model = DriftAwareMultiLabel(threshold="f1_micro").partial_fit(X[:5000], Y[:5000])
+    for start in range(5000, len(Y) - 999, 1000):
+        rows = np.arange(start, start + 1000)
+        served[rows], labelled = model.monitor(X[rows], ids=rows), rows[has_labels[rows]]
+        low, high = (
+            model.partial_fit(X[labelled], Y[labelled], ids=labelled).report().estimated_interval
+        )
+        waiting = 5000 + np.flatnonzero(~has_labels[5000 : start + 1000])[-5000:]
+        covered.append(low <= f1_score(Y[waiting], served[waiting], average="micro") <= high)
+    return np.mean(covered)
+
+
 def estimates():
     found = np.array(in_parallel(estimate_errors, DATED))
     ours, last, covered = np.vstack([found, found.mean(axis=0)]).T
+    few = in_parallel(covered_with_few_labels, DATED)
     rows = [
         ["Mean error of the estimate", *(f"{error:.4f}" for error in ours)],
         ["Mean error of the last known score", *(f"{error:.4f}" for error in last)],
         ["Inside the 90% interval", *(f"{share:.0%}" for share in covered)],
+        ["The same, with 3% of rows labelled", *(f"{one:.0%}" for one in (*few, np.mean(few)))],
     ]
     table("The score without labels", ["", *DATED, "Mean"], rows)
 
