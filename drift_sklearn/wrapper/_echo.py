@@ -28,6 +28,7 @@ _CHANGE_EVIDENCE, _CHANGE_RATIO = 11.0, 1.5
 _ENOUGH_REMOVED, _FEWEST_ROWS, _ROWS_FOR_RATES = 1500, 16, 300
 _EVIDENCE_TO_BEGIN, _EVIDENCE_TO_STAY, _MOST_CHECKED = 6.0, 1.0, 0.9
 _VOTE = 7.0  # a model that gives only 0 and 1 has no score nearer to 0
+_PLAINLY_CHECKED = 0.82  # where the two shares sum to more, no curve need be fitted
 _MODEL_ERROR = 0.04  # of the checked share, relative to it, however many rows there are
 _VOTES_CHECKED, _VOTES_ERROR = 0.65, 0.25  # for votes, which drift as well as echo can change
 
@@ -89,8 +90,10 @@ class Echo(Component, kind="echo"):
 
     def _expected_errors(self, rows: Rows, cuts: np.ndarray | None) -> np.ndarray:
         """Return -log of the chances that no tag is missing, and that none is wrong."""
-        scores, (offset, slope) = rows.scores, self.curve
-        is_on, p = scores.also_in(rows.predicted), expit(offset + slope * rows.margins(cuts))
+        (offset, slope), margins = self.curve, rows.margins(cuts)
+        is_likely = margins > -2
+        scores = rows.scores.where(is_likely)
+        is_on, p = scores.also_in(rows.predicted), expit(offset + slope * margins[is_likely])
         surprise = -np.log(np.where(is_on, p, 1 - p).clip(0.05, 1))
         places = 2 * scores.row_of_entries() + is_on
         sums = np.bincount(places, surprise, 2 * len(rows)).reshape(-1, 2)
@@ -126,7 +129,11 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
         ]
         return np.reshape(found, (2, 2, _N_BINS))
 
-    copied, kept = _fit(everything := counts(is_kept), 1.0), _fit(everything, None)
+    everything = counts(is_kept)
+    n_tags, n_edits = everything[:, :, abs(_MARGINS) < NEAR / 3].sum(axis=2)
+    if last is None and (n_edits / (n_tags + 1)).sum() > _PLAINLY_CHECKED:
+        return Finding(None, start)
+    copied, kept = _fit(everything, 1.0), _fit(everything, None)
     # A mild echo does little harm, and a sharp model can look like one, so it needs more evidence.
     likely = [one for one in (copied, kept) if one.share < _MOST_CHECKED]
     evidence = max((one.evidence / (1 + one.share) for one in likely), default=0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._rows.record import CHOSEN, NEW, TRUSTED, UNCHECKED, Rows
+from .._rows.record import CHOSEN, NEW, UNCHECKED, Rows
 from .._saving import Component
 from .._support.log import logger
 from ._choice import Choice, find_choice
@@ -79,7 +79,7 @@ class Sample(Component, kind="sample"):
         if self.next_estimate is None or log.n_entries < self.next_estimate:
             return None
         n_rows = min(log.n_entries - self.first, log.capacity if self.echo else _HONEST_ROWS)
-        self.next_estimate = log.n_entries + min(n_rows // 4, _LONGEST_WAIT)
+        self.next_estimate = log.n_entries + min(n_rows // 4, _LONGEST_WAIT + n_rows // 16)
         rows = log.latest(n_rows, worst=UNCHECKED)
         rows = rows.where(self._is_shown(rows)).scored()
         was_judged = bool(self.echo or self.choice)
@@ -141,9 +141,7 @@ class Sample(Component, kind="sample"):
     def _estimate_choice(self, rows: Rows, server: Server) -> int:
         """Return the first entry that was chosen, or the next one if none was."""
         log, self.choice = self.log, None
-        if self.echo is not None:
-            rows = rows[self.judged(rows, server)["standing"] == TRUSTED]
-        if len(rows):
+        if len(rows := rows.up_to(CHOSEN)):
             served = log.served_between(rows.position.min(), rows.position.max())[-_MOST_SERVED:]
             served = served.where(~np.isin(served.position, log.broken_positions()))
             self.choice, n_rows = find_choice(rows.position, served, server.threshold.cuts)

@@ -59,8 +59,8 @@ class Signs(Component, kind="signs"):
     def read_soon(self, n_entries: int) -> None:
         self.next_read = min(self.next_read, n_entries + RUN)
 
-    def read(self, log: Log) -> bool:
-        """Read the new entries, and say whether the skill or the errors have moved."""
+    def read(self, log: Log) -> tuple[bool, bool]:
+        """Read the new entries. Say whether the skill has fallen, and the errors have moved."""
         labels, tested, start, stop = log.tail(self.read_to)
         self.totals = with_room(self.totals, labels.width)
         sets = labels.indices, labels.bounds, tested.indices, tested.bounds
@@ -73,9 +73,9 @@ class Signs(Component, kind="signs"):
             self.new_tag = NO_LABEL
         self.block = [a + b for a, b in zip(self.block, (skill, errors, stop - start), strict=True)]
         if self.block[2] < BLOCK:
-            return False
+            return False, False
         (skill, errors, n_rows), self.block = self.block, [0, 0, 0]
-        return self.skill.has_moved(skill, n_rows) | self.errors.has_moved(errors, n_rows)
+        return self.skill.has_moved(skill, n_rows), self.errors.has_moved(errors, n_rows)
 
     def skip(self, log: Log) -> None:
         """Count the labels of rows that nothing was predicted for."""

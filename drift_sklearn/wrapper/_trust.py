@@ -100,12 +100,14 @@ class Trust(Component, kind="trust"):
             signs.skip(self.log)
             return False
         n_new, last_tag = n_entries - signs.read_to, signs.new_tag
-        is_suspect = signs.read(self.log)
+        is_suspect, have_errors_moved = signs.read(self.log)
+        if have_errors_moved:  # an echo may have begun, or the known one may have changed
+            self.sample.begin(max(n_entries - BLOCK, 0), False)
+            is_suspect |= self.sample.echo is None
         if signs.new_tag not in (NO_LABEL, last_tag):
             is_suspect, n_new = True, signs.run_length
         if is_suspect:
             self.keep(server)
-            self.sample.begin(max(n_entries - BLOCK, 0), False)
             if self.suspect_from is None or not self.is_alert:
                 self.suspect_from, self.next_examination, self.is_first = n_entries, 0, False
         if signs.new_tag != NO_LABEL:
@@ -113,7 +115,7 @@ class Trust(Component, kind="trust"):
         elif self.sample.choice is not None:
             n_chosen = len(self.log.latest(n_new, worst=CHOSEN)) - len(self.log.latest(n_new))
             self.rehearse(server, n_chosen, n_entries - n_new)
-        return is_suspect
+        return is_suspect or have_errors_moved
 
     def rehearse(self, server: Server, n_odd: int, before: int) -> None:
         """Outweigh odd rows that have been learned, with ordinary ones from before an entry."""

@@ -5,6 +5,7 @@ cannot say which word a feature was.
 """
 
 import math
+from copy import copy, deepcopy
 
 import numpy as np
 
@@ -60,6 +61,11 @@ class Words(Component, kind="words"):
         vocabulary.keep(kept)
         self.names = {key: self.names[key] for key in self.names.keys() & vocabulary.keys.tolist()}
         return np.r_[: self.first_slot, self.first_slot + kept]
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Words":
+        twin = copy(self)  # a deep copy of the names would take longer than that of all weights
+        twin.vocabulary, twin.names = deepcopy(self.vocabulary, memo), self.names.copy()
+        return twin
 
     def state(self) -> Plain:
         # One string saves far faster than many.
