@@ -223,7 +223,7 @@ def hard_stream():
     return X, labels, DriftAwareMultiLabel(**TUNED).fit(X[:FIRST], labels[:FIRST])
 
 
-@settings(max_examples=25)
+@settings(max_examples=40)
 @given(
     st.lists(st.tuples(st.sampled_from(PHASES), st.integers(3, 20)), min_size=2, max_size=5),
     st.sampled_from([0.5, 0.9, 0.99]),

@@ -103,12 +103,13 @@ def add_fields(state, fields):
 
 
 def doubtful():
-    """Return a model whose labels are echoed, and come only for the least certain rows."""
+    """Its labels are echoed, come only for the least certain rows, and then break."""
     X, Y = drifting(6000, None, drift=None, noise=1)
     model = DriftAwareMultiLabel().fit(X[:2000], Y[:2000])
     served, chosen = model.monitor(X[2000:]), model.predict_proba(X[2000:]).max(axis=1) < 0.8
     labels = np.where(np.arange(4000)[:, None] % 3, served, Y[2000:])
-    return model.partial_fit(X[2000:][chosen], labels[chosen])
+    model.partial_fit(X[2000:][chosen], labels[chosen])
+    return model.partial_fit(X[:200], np.zeros_like(Y[:200]))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

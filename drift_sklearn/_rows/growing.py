@@ -146,7 +146,8 @@ class Blocks(Component, kind="blocks"):
 
     @property
     def first(self) -> int:
-        return self._edges[0]
+        """Blocks may hold older rows, but which ones depends on calls and on saving."""
+        return max(self._edges[0], self._edges[-1] - self.capacity)
 
     def take(self, numbers: np.ndarray) -> Features:
         """Return at least one row, by number."""
@@ -165,9 +166,8 @@ class Blocks(Component, kind="blocks"):
         return twin
 
     def state(self) -> Plain:
-        first = max(self.first, self._edges[-1] - self.capacity)
-        X = self.take(np.arange(first, self._edges[-1])) if self._blocks else None
-        return {"capacity": self.capacity, "first": first, "X": X}
+        X = self.take(np.arange(self.first, self._edges[-1])) if self._blocks else None
+        return {"capacity": self.capacity, "first": self.first, "X": X}
 
     def restore(self, state: Plain) -> None:
         self.capacity, self._edges = state["capacity"], [state["first"]]

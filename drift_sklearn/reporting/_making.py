@@ -40,6 +40,8 @@ def make_report(
     recent = scored[-min(_count_recent(scored), (len(scored) + 1) // 2) :]
     earlier = scored[: len(scored) - len(recent)][-4 * RECENT_ROWS :]
     n_recent, share, notes = len(recent), _latest(recent.unchecked_share), _notes(recent)
+    if any(event["outcome"] == "paused" for event in events):
+        notes = ["The labels look broken. They enter no score, and the model does not learn them."]
     estimate = estimate_score(scored.up_to(CHOSEN), waiting, _latest(recent.share_error))
     recent, earlier = as_estimated(recent), as_estimated(earlier)
     hits, predicted, true = archive.counts.sum(axis=0)

@@ -4,15 +4,16 @@ A real change also takes the model's skill away. What tells them apart is whethe
 the probe, can learn the new labels from the features.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import rankdata
 
 from .._input.identity import label_digests
 from .._rows.record import CHOSEN, Rows
-from .._rows.scores import count_hits, to_dense
+from .._rows.scores import to_dense
 from .._rows.sparse import SparseRows
+from .._saving import Component
 from ..detectors._changes import steepest_drop
 from ..learners import OnlineLogistic
 from ..learners._protocol import Task, try_scores
@@ -23,28 +24,79 @@ from ._signs import skill_of
 
 MOST_ROWS = 1024  # that are examined
 _FEWEST_CONSTANT, _FEWEST_UNRELATED, _FEWEST_SOUND = 64, 250, 16
-_CONSTANT = 0.9  # the share of rows with the same labels
-_FEWEST_MISSES = 10
+_CONSTANT_EVIDENCE = 20.0  # a log-likelihood ratio
+_FEWEST_EARLIER = 100
 _APART = 0.2  # an AUC this far above a half shows rows of another kind
 _CLEAR_SIGMAS, _SOUND_SIGMAS, _NO_SIGMAS = 5.5, 4.0, 2.5
 _LABELS_PROBED = 32
 
 
-class Break(NamedTuple):
-    fault: str  # "empty", "constant" or "unrelated"
-    n_rows: int  # how many of the last rows it has spoiled
+@dataclass(eq=False)
+class Break(Component, kind="break"):
+    """A fault, "empty", "constant" or "unrelated", that has spoiled the entries from `first` on.
+
+    For the first two it has the labels' `digest`, and the share of rows that usually has them.
+    """
+
+    fault: str
+    first: int
+    digest: int = 0
+    usual_share: float = 0.0
+
+    def evidence(self, rows: Rows) -> np.ndarray:
+        """For the last 0, 1, 2... rows, return the evidence that they are constant."""
+        usual = min(max(self.usual_share, 0.01), 0.999)
+        gains = np.log((1 - (1 - usual) / 10) / usual), np.log(1 / 10)
+        is_same = label_digests(rows.labels)[::-1] == self.digest
+        return np.asarray(np.r_[0, np.where(is_same, *gains)].cumsum())
+
+    def count_sound(self, rows: Rows, before: Rows, log: Log, probes: bool) -> int:
+        """Return how many of the last rows are sound again."""
+        if self.fault != "unrelated":
+            n_rows = int((evidence := self.evidence(rows)).argmin())
+            return n_rows * bool(evidence[n_rows] < -_CONSTANT_EVIDENCE and n_rows >= _FEWEST_SOUND)
+        skill, usual = skill_of(rows)[::-1], skill_of(before).sum() / max(len(before), 1)
+        usual = max(usual, skill[: 2 * _FEWEST_SOUND].mean())
+        n_rows = int((skill - max(usual / 2, 0.02)).cumsum().argmax()) + 1
+        if n_rows >= _FEWEST_SOUND and _sigmas(skill[:n_rows]) > _SOUND_SIGMAS:
+            return n_rows
+        for n_rows in (MOST_ROWS // 8, MOST_ROWS // 2) if probes else ():  # a change may have come
+            if _learnable(latest := rows[-n_rows:], log)[1] > _CLEAR_SIGMAS:
+                return len(latest) // 2  # the first half may still be broken
+        return 0
 
 
 def find_break(rows: Rows, good: Model, log: Log, is_first: bool) -> Break | None:
     """Examine the latest rows. If these are the model's first, all of them may be broken."""
     if len(rows) < _FEWEST_CONSTANT:
         return None
-    if (n_rows := _constant_run(rows)) >= _FEWEST_CONSTANT:
-        run = rows[-n_rows:]
-        is_echo = len(run.up_to(CHOSEN)) < n_rows / 5
-        if is_echo or not _expects_otherwise(good, run, log) or _is_burst(rows, n_rows, log):
-            return None
-        return Break("constant" if run.labels.sizes().mean() > 0.5 else "empty", n_rows)
+    return _find_constant(rows, good, log) or _find_unrelated(rows, log, is_first)
+
+
+def _find_constant(rows: Rows, good: Model, log: Log) -> Break | None:
+    digests = label_digests(rows.labels)
+    digest = int(np.sort(digests[-_FEWEST_SOUND:])[_FEWEST_SOUND // 2])  # if most rows have one
+    is_same, found = digests == digest, Break("constant", 0, digest)
+    if is_same[-_FEWEST_CONSTANT:].mean() < 0.8:
+        return None
+    start = len(rows) - int(found.evidence(rows).argmax())
+    if (
+        n_earlier := max(start, len(rows) - len(rows.scored()), len(rows) - MOST_ROWS)
+    ) >= _FEWEST_EARLIER:
+        found.usual_share = float(is_same[:n_earlier].mean())
+    else:
+        found.usual_share = _share_predicted(good, digest, rows, log)
+    n_rows = int((evidence := found.evidence(rows)).argmax())
+    if n_rows < _FEWEST_CONSTANT or evidence[n_rows] < _CONSTANT_EVIDENCE:
+        return None
+    run = rows[-n_rows:]
+    if len(run.up_to(CHOSEN)) < n_rows / 5 or _is_burst(rows, is_same, n_rows, log):
+        return None  # an echo of a model that serves little is constant too
+    found.fault, found.first = "constant" if digest else "empty", int(run.entry[0])
+    return found
+
+
+def _find_unrelated(rows: Rows, log: Log, is_first: bool) -> Break | None:
     skill = skill_of(rows)
     n_rows = steepest_drop(skill)[0]
     if is_first and _sigmas(skill[:-n_rows]) < _NO_SIGMAS:
@@ -62,48 +114,19 @@ def find_break(rows: Rows, good: Model, log: Log, is_first: bool) -> Break | Non
         return None
     usual, usual_sigmas = _learnable(rows[:-n_rows][-size:], log)
     is_clear = usual_sigmas > _CLEAR_SIGMAS and now < usual / 4
-    return Break("unrelated", n_rows) if is_clear else None
+    return Break("unrelated", int(run.entry[0])) if is_clear else None
 
 
-def count_sound(rows: Rows, before: Rows, log: Log, probes: bool) -> int:
-    """Return how many of the last rows of a broken feed are sound again."""
-    if not len(rows) or _constant_run(rows) >= min(_FEWEST_SOUND, len(rows)):
-        return 0
-    skill, usual_skill = skill_of(rows)[::-1], skill_of(before).sum() / max(len(before), 1)
-    usual_skill = max(usual_skill, skill[: 2 * _FEWEST_SOUND].mean())
-    n_rows = int((skill - max(usual_skill / 2, 0.02)).cumsum().argmax()) + 1
-    if n_rows >= _FEWEST_SOUND and _sigmas(skill[:n_rows]) > _SOUND_SIGMAS:
-        return n_rows
-    for n_rows in (MOST_ROWS // 8, MOST_ROWS // 2) if probes else ():  # a change may have come too
-        latest = rows[-n_rows:]
-        is_new = _constant_run(latest[: len(latest) // 4]) < _FEWEST_SOUND
-        if is_new and _learnable(latest, log)[1] > _CLEAR_SIGMAS:
-            return len(latest) // 2  # the first half may still be broken
-    return 0
-
-
-def _constant_run(rows: Rows) -> int:
-    """Return how many last rows nearly all have the same labels."""
-    digests = label_digests(rows.labels)[::-1]
-    values, counts = np.unique(digests[:_FEWEST_SOUND], return_counts=True)
-    gains = np.r_[0, np.where(digests == values[counts.argmax()], 1 - _CONSTANT, -_CONSTANT)]
-    return int(gains.cumsum().argmax())
-
-
-def _expects_otherwise(good: Model, rows: Rows, log: Log) -> bool:
-    """Whether the last good model finds many tags in these rows that their labels lack."""
+def _share_predicted(good: Model, digest: int, rows: Rows, log: Log) -> float:
+    """With no earlier labels, the model must say how usual these are."""
     rows = log.with_X(rows[-MOST_ROWS:], log.inputs)
     if not len(rows) or (scores := try_scores(good.learner, rows.X)) is None:
-        return False
-    predicted = rows.only_known(good.threshold.decide(scores))
-    n_misses = (predicted.sizes() > count_hits(predicted, rows.labels)).sum()
-    return bool(n_misses >= max(_FEWEST_MISSES, len(rows) / 20))
+        return 1.0
+    return float(np.mean(label_digests(rows.only_known(good.threshold.decide(scores))) == digest))
 
 
-def _is_burst(rows: Rows, n_rows: int, log: Log) -> bool:
+def _is_burst(rows: Rows, is_same: np.ndarray, n_rows: int, log: Log) -> bool:
     """Whether the features of the last rows foretell their labels, which are all the same."""
-    digests = label_digests(rows.labels)
-    is_same = digests == np.sort(digests[-n_rows:])[n_rows // 2]
     rows = rows.replace(labels=SparseRows.from_mask(is_same[:, np.newaxis]))
     # It is tested on rows that lie away from the start, where no passing burst reaches both sides.
     offsets, half = np.arange(len(rows)) - (len(rows) - n_rows), min(n_rows, MOST_ROWS) // 2

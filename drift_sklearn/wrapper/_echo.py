@@ -71,22 +71,28 @@ class Echo(Component, kind="echo"):
     curve: list[float]
     scales: np.ndarray
 
-    def chance_of_check(
-        self, rows: Rows, cuts: np.ndarray | None, fits: bool = False
-    ) -> np.ndarray:
-        """Return the chance that each row was checked in full. It first `fits` the scales."""
-        has_added, has_removed = _edits(rows)
-        missing, wrong = self._expected_errors(rows, cuts)
-        has_served = rows.predicted.sizes() > 0
-        if fits:
-            self.scales[0] = _scales(np.full(len(rows), self.adds), missing, has_added, has_served)
-        none_missing = np.exp(-self.scales[0, has_served.astype(int)] * missing)
-        chance = np.where(has_added, 1, _if_unchanged(self.adds, none_missing))
-        chance *= self.removes / self.adds if self.adds else 1.0
-        if fits:
-            self.scales[1] = _scales(chance, wrong, has_removed, has_added)
+    def chance_of_check(self, rows: Rows, cuts: np.ndarray | None) -> np.ndarray:
+        """Return the chance that each row was checked in full, given its labels."""
+        (has_added, has_removed), (missing, wrong) = _edits(rows), self._expected_errors(rows, cuts)
         none_wrong = np.exp(-self.scales[1, has_added.astype(int)] * wrong)
-        return np.where(has_removed, 1.0, _if_unchanged(chance, none_wrong))
+        chance = _if_unchanged(self._chance_by_additions(rows, has_added, missing), none_wrong)
+        return np.where(has_removed, 1.0, chance)
+
+    def fit_scales(self, rows: Rows, cuts: np.ndarray | None) -> "Echo":
+        (has_added, has_removed), (missing, wrong) = _edits(rows), self._expected_errors(rows, cuts)
+        has_served = rows.predicted.sizes() > 0
+        self.scales[0] = _scales(np.full(len(rows), self.adds), missing, has_added, has_served)
+        chance = self._chance_by_additions(rows, has_added, missing)
+        self.scales[1] = _scales(chance, wrong, has_removed, has_added)
+        return self
+
+    def _chance_by_additions(
+        self, rows: Rows, has_added: np.ndarray, missing: np.ndarray
+    ) -> np.ndarray:
+        """Return the chance of a full check, before it is known whether a tag was removed."""
+        none_missing = np.exp(-self.scales[0, np.minimum(rows.predicted.sizes(), 1)] * missing)
+        chance = np.where(has_added, 1, _if_unchanged(self.adds, none_missing))
+        return chance * (self.removes / self.adds if self.adds else 1.0)
 
     def _expected_errors(self, rows: Rows, cuts: np.ndarray | None) -> np.ndarray:
         """Return -log of the chances that no tag is missing, and that none is wrong."""
@@ -169,8 +175,7 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
         curve,
         np.ones((2, 2)),
     )
-    echo.chance_of_check(rows, cuts, fits=True)
-    return Finding(echo, start)
+    return Finding(echo.fit_scales(rows, cuts), start)
 
 
 def are_votes(rows: Rows) -> bool:
@@ -203,8 +208,7 @@ def echo_in_votes(
             adds = 1.0 if adds > _VOTES_CHECKED else adds if adds > 2 * removes else removes
             error = float(np.hypot(_VOTES_ERROR, max(seen[1], 1) ** -0.5))
             echo = Echo(adds, removes, error, [0.0, 0.0], np.ones((2, 2)))
-            echo.chance_of_check(rows[start:], EVEN_ODDS, fits=True)
-            return echo, start, usual
+            return echo.fit_scales(rows[start:], EVEN_ODDS), start, usual
     return None, start, _lowest(usual, rows[start:])
 
 

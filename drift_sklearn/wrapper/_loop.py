@@ -81,7 +81,7 @@ class Stream(Component, kind="stream"):
         n_taken = 0
         with DeferredInterrupt() as interrupt:
             for part in batch.rows.batches(self.most_at_once):
-                part = self._checked(part, n_labels)
+                part = self.trust.sample.as_predicted(self._checked(part, n_labels), self.server)
                 for step in in_steps(self, part, n_labels, self._step_size):
                     step, scores = self._learn_step(step)
                     if self._is_review_due():
@@ -178,22 +178,24 @@ class Stream(Component, kind="stream"):
         withdrawn = self.events.withdraw(rows, None if kept is None else kept.n_rows - 1)
         self.trial.revise(rows.position, withdrawn)
         if kept is not None:
-            self._go_back(kept, int(rows.entry[0]) if fault else kept.entry)
+            self._go_back(kept, rows, is_broken=fault is not None)
         elif rows.tick.min() <= self.reviewed_to and rows.position.max() >= self.server.since:
-            self._tune_again()
+            self._tune_again(rows)
         if len(rows) >= CLOSE:  # fewer do a detector less harm than a restart
             self.watch.start_over(log.latest(len(rows) + _ROWS_TO_READ_AGAIN), self.server)
         if fault is not None:
             self.events.pause(fault, rows)
 
-    def _go_back(self, kept: LastGood, first_broken: int) -> None:
+    def _go_back(self, kept: LastGood, revised: Rows, is_broken: bool) -> None:
         """Return to the last good model, and teach it the entries that it has missed."""
         self.trial.close()
+        self.trust.after_return()
         n_labels, self.server = self.task.n_labels, kept.server.copy()
         self.server.grow(n_labels)
-        if (n_broken := kept.entry - first_broken) > 0:  # it learned these before any sign showed
-            self._tune_again()
-            self.trust.rehearse(self.server, n_broken, first_broken)
+        if n_learned := int((revised.entry < kept.entry).sum()):  # before any sign showed
+            self._tune_again(revised)
+            if is_broken:
+                self.trust.outweigh(self.server, n_learned, int(revised.entry[0]))
         self._swap(None)
         self._learn_again(self.log.latest(self.log.n_entries - kept.entry, worst=CHOSEN))
 
@@ -201,15 +203,19 @@ class Stream(Component, kind="stream"):
         self.server.learn_again(self.log.to_learn(rows), self.batch_size)
         self.reviewed_to = self.log.n_ticks
 
-    def _tune_again(self) -> None:
-        if self.server.needs_tuning:
-            rows = self.log.since(self.server.since, among=_ROWS_TO_TUNE_AGAIN)
-            self.server.tune_again(rows.where(self._is_tuned_on(rows)))
-
-    def _is_tuned_on(self, rows: Rows) -> np.ndarray:
-        """The next review tunes on the newest rows, but never on corrections."""
-        is_old = rows.tick <= self.reviewed_to
-        return is_old if rows.is_correction is None else is_old | rows.is_correction
+    def _tune_again(self, revised: Rows) -> None:
+        log, since = self.log, self.server.since
+        if not self.server.needs_tuning:
+            return
+        rows = log.since(since, among=_ROWS_TO_TUNE_AGAIN)
+        is_tuned = rows.tick <= self.reviewed_to  # the next review takes the others
+        if rows.is_correction is not None:
+            is_tuned |= rows.is_correction
+            if 4 * len(revised) > log.n_entries - len(revised) - revised.entry[0]:
+                # Most labels were wrong for a while, and the scores served since are that model's.
+                spoiled = log.served_after(int(revised.tick[0])).position
+                is_tuned &= rows.position < spoiled.min(initial=log.n_rows)
+        self.server.tune_again(rows.where(is_tuned).replace(is_correction=None))
 
     def catch_up(self) -> None:
         """Let the detectors read the rest of the log, and make events of their alarms.
@@ -270,7 +276,7 @@ class Stream(Component, kind="stream"):
         if model is None:
             self.server.since = self.log.n_rows
         else:
-            self.trust.keep(self.server)
+            self.trust.before_swap(self.server)
             self.server.replace(model, self.log.n_rows)
         self.watch.forget_model()
         self.schedule.forget_model()
@@ -335,7 +341,7 @@ class Stream(Component, kind="stream"):
             self.catch_up()
             self.threshold = deepcopy(threshold)
             self.server.set_threshold(new)
-            if (kept := self.trust.last_good) is not None:
+            for kept in self.trust.copies():
                 kept.server.set_threshold(deepcopy(new))
             for model in self.trial.models():
                 model.threshold = new.for_new_model()
@@ -363,7 +369,7 @@ class Stream(Component, kind="stream"):
         """Return a function that gives the stream back as it is before it learns these rows."""
         learners = (model.learner for model in (self.server.model, *self.trial.models()))
         shared: list[object] = [self.log, self.events.schema, self.server.fixed_steps]
-        shared.append(self.trust.last_good)  # it never changes
+        shared += self.trust.copies()  # they never learn
         shared += [part for learner in learners for part in learner.fixed_parts()]
         twin, undo_log = deepcopy(self, {id(one): one for one in shared}), self.log.backup(rows)
 

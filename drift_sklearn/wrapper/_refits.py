@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._rows.record import CHOSEN, Rows
+from .._rows.record import CHOSEN, UNCHECKED, Rows
 from .._rows.scores import Scores
 from .._rows.sparse import SparseRows
 from .._saving import Component
@@ -109,9 +109,12 @@ class Refits(Component, kind="refits"):
     def _is_checked(self, serving: Model, rows: Rows) -> np.ndarray:
         """Say which labels are checked often enough for a new model to learn them anew."""
         n_labels = serving.learner.task.n_labels
-        counts = _count_checks(rows or self.log.latest(_ROWS_TO_COMPARE), n_labels)
+        recent = self.log.latest(_ROWS_TO_COMPARE, worst=UNCHECKED)
+        if recent.is_partial is None or not len(recent):
+            return np.ones(n_labels, bool)
+        counts = _count_checks(rows or recent, n_labels)
         # Those rows may be from before the checks were narrowed, so the very latest must agree.
-        latest = self.log.latest(_LATEST_ROWS).known_mask(n_labels)
+        latest = recent[-_LATEST_ROWS:].known_mask(n_labels)
         if not latest[-_PARTIAL_RUN:].all(axis=1).any():
             latest = latest[~latest.all(axis=1)]
         return np.asarray((2 * counts >= counts.max(initial=0)) & latest.any(axis=0))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._rows.record import CHOSEN, NEW, UNCHECKED, Rows
+from .._rows.record import CHOSEN, UNCHECKED, Rows
 from .._saving import Component
 from .._support.log import logger
 from ._choice import Choice, find_choice
@@ -30,23 +30,25 @@ class Sample(Component, kind="sample"):
         self.is_in_doubt = False  # the first rows show some sign of an echo, but not enough
         self.usual_edits: np.ndarray | None = None  # of a model that gives only 0 and 1
 
+    def as_predicted(self, rows: Rows, server: Server) -> Rows:
+        """In an echo of `predict`, give rows the answer that it gave just before this call."""
+        if self.echo is None or self.is_monitored:
+            return rows
+        served = server.serve(rows.as_given(), None)
+        names = "scores", "predicted", "blend_inputs"
+        return rows.replace(**{name: getattr(served, name) for name in names})
+
     def with_standing(self, rows: Rows, server: Server) -> Rows:
         """Judge rows that are about to be learned. They get the scores that they were shown."""
-        if self.echo is not None and not self.is_monitored:
-            served = server.serve(rows.as_given(), None)
-            rows = rows.replace(cut=np.full(len(rows), server.threshold.cut, np.float32))
-            is_new = np.ones(len(rows), bool) if rows.position is None else rows.position == NEW
-            known = self.log.n_rows + is_new.cumsum() - 1
-            served.position = (
-                known if rows.position is None else np.where(is_new, known, rows.position)
-            )
-            served.cut = rows.cut
-        elif (self.echo or self.choice) and rows.position is not None:
-            served = self.log.served_at(rows.position)
-            served = served.replace(position=rows.position)
+        if not (self.echo or self.choice):
+            return rows
+        if rows.predicted is not None:  # the positions that they will have, if all are new
+            served = rows.replace(position=self.log.n_rows + np.arange(len(rows)))
+        elif rows.position is not None:
+            given = {name: getattr(rows, name) for name in ("position", "labels", "is_partial")}
+            served = self.log.served_at(rows.position).replace(**given)
         else:
             return rows
-        served = served.replace(labels=rows.labels, is_partial=rows.is_partial)
         return rows.replace(**self.judged(served, server), scores=served.scores)
 
     def judged(self, rows: Rows, server: Server) -> dict[str, np.ndarray]:
@@ -81,12 +83,22 @@ class Sample(Component, kind="sample"):
         n_rows = min(log.n_entries - self.first, log.capacity if self.echo else _HONEST_ROWS)
         self.next_estimate = log.n_entries + min(n_rows // 4, _LONGEST_WAIT + n_rows // 16)
         rows = log.latest(n_rows, worst=UNCHECKED)
+        if (
+            self.is_monitored
+            and len(rows) >= _LONGEST_WAIT
+            and not rows[-_LONGEST_WAIT:].is_shown().any()
+        ):
+            self.is_monitored, self.echo, self.choice = False, None, None
+            self.first = int(rows.entry[-_LONGEST_WAIT])
+            rows = rows[-_LONGEST_WAIT:]
         rows = rows.where(self._is_shown(rows)).scored()
         was_judged = bool(self.echo or self.choice)
         first = self._estimate_echo(rows.complete(), server)
         first = first if self.echo or was_judged else log.n_entries
         if self.is_monitored:
             first = min(first, self._estimate_choice(rows, server))
+        elif self.echo and not was_judged:  # from now on it is known what `predict` gave
+            self.first, self.next_estimate = log.n_entries, log.n_entries + _LONGEST_WAIT // 2
         elif self.echo is None and n_rows >= _LONGEST_WAIT // 4:
             self.next_estimate = None
         if not len(rows := rows.where(rows.entry >= first)):

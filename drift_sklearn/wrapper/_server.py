@@ -116,6 +116,8 @@ class Server(Component, kind="server"):
             learner.learn(rows)
         scores = no_scores(rows.size) if own is None else own
         has_new_rows = rows.position is None or rows.position[rows.position.argmin()] == NEW
+        if rows.predicted is not None:  # they were served before the call began
+            has_new_rows = False
         if has_new_rows and self.blend is None:
             rows = self._as_served(rows, own, None)[0]
             rows.tested = rows.predicted
@@ -123,6 +125,8 @@ class Server(Component, kind="server"):
             rows = rows.replace(tested=self.model.threshold.decide(scores))
             if has_new_rows:
                 rows, scores = self._as_served(rows, own, None)
+            elif rows.predicted is not None:
+                scores = rows.scores
         if self.blend is not None and len(taught):
             self.blend.companion.learn(taught.as_given(), learner.task)
         return rows, scores
@@ -197,7 +201,7 @@ class Server(Component, kind="server"):
         if self.blend is not None:
             self.blend.threshold.forget(len(rows))
             self.blend = Blend(self.blend.companion, self.blend.threshold)
-        for part in rows.replace(is_correction=None).batches(_ROWS_AT_ONCE):
+        for part in rows.batches(_ROWS_AT_ONCE):
             self.tune(part)
 
     def tune(self, rows: Rows) -> None:

@@ -61,27 +61,29 @@ class Signs(Component, kind="signs"):
 
     def read(self, log: Log) -> tuple[bool, bool]:
         """Read the new entries. Say whether the skill has fallen, and the errors have moved."""
-        labels, tested, start, stop = log.tail(self.read_to)
-        self.totals = with_room(self.totals, labels.width)
-        sets = labels.indices, labels.bounds, tested.indices, tested.bounds
-        skill, errors, self.new_tag, self.run_length = _read(*sets, start, stop, self.totals)
-        self.read_to = n_entries = log.n_entries
-        self.next_read = n_entries + BLOCK - n_entries % BLOCK
+        n_rows, (skill, errors, self.new_tag, self.run_length) = self._count(log)
+        n_entries = log.n_entries
         if self.run_length >= RUN and n_entries - self.run_length >= _FEWEST_BLOCKS * BLOCK:
             self.read_soon(n_entries)
         else:
             self.new_tag = NO_LABEL
-        self.block = [a + b for a, b in zip(self.block, (skill, errors, stop - start), strict=True)]
+        self.block = [a + b for a, b in zip(self.block, (skill, errors, n_rows), strict=True)]
         if self.block[2] < BLOCK:
             return False, False
         (skill, errors, n_rows), self.block = self.block, [0, 0, 0]
         return self.skill.has_moved(skill, n_rows), self.errors.has_moved(errors, n_rows)
 
     def skip(self, log: Log) -> None:
-        """Count the labels of rows that nothing was predicted for."""
-        levels, self.skill, self.errors = (self.skill, self.errors), Level(), Level()
-        self.read(log)
-        (self.skill, self.errors), self.block = levels, [0, 0, 0]
+        """Only count the labels of the new entries, which say nothing about the model."""
+        self._count(log)
+        self.block, self.new_tag = [0, 0, 0], NO_LABEL
+
+    def _count(self, log: Log) -> tuple[int, tuple[int, int, int, int]]:
+        labels, tested, start, stop = log.tail(self.read_to)
+        self.totals = with_room(self.totals, labels.width)
+        self.read_to, self.next_read = log.n_entries, (log.n_entries // BLOCK + 1) * BLOCK
+        sets = labels.indices, labels.bounds, tested.indices, tested.bounds
+        return stop - start, _read(*sets, start, stop, self.totals)
 
 
 def skill_of(rows: Rows) -> np.ndarray:

@@ -19,6 +19,7 @@ class RetrainOnTimer(BaseWrapper):
 
     It has the methods of :class:`DriftAwareMultiLabel`, and the same tuned thresholds and handling
     of late labels, so that the two can be compared on equal terms. Each refit is an event.
+    It believes every label.
 
     Parameters
     ----------
@@ -83,7 +84,15 @@ class RetrainOnTimer(BaseWrapper):
 
     def _plan(self) -> Plan:
         parts = self.estimator, None, Periodic(self.period), self.threshold
-        return Plan(*parts, self.buffer_size, 0, _MAX_EVENTS, self.random_state, is_static=True)
+        return Plan(
+            *parts,
+            self.buffer_size,
+            0,
+            _MAX_EVENTS,
+            self.random_state,
+            checks_labels=False,
+            is_static=True,
+        )
 
     def _policy(self) -> str:
         return "retrain"

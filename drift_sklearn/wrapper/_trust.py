@@ -1,4 +1,4 @@
-"""Which labels can be trusted: the first step of a review.
+"""Which labels can be trusted: one step of each review.
 
 Each entry of the log has a standing, and all that learns or measures reads the log by it. When
 evidence changes the standing of earlier entries, or corrections replace them, the loop is handed a
@@ -13,7 +13,7 @@ import numpy as np
 from .._rows.record import BROKEN, CHOSEN, UNCHECKED, Rows
 from .._saving import Component
 from ..learners._protocol import try_scores
-from ._breaks import MOST_ROWS, count_sound, find_break
+from ._breaks import MOST_ROWS, Break, find_break
 from ._log import Log
 from ._sample import FEWEST_CHANGED, Sample
 from ._server import Server
@@ -21,14 +21,16 @@ from ._signs import BLOCK, NO_LABEL, Signs
 
 _SUSPECT_ROWS, _ALERT_ROWS = 1024, 256  # a sign is followed up for so long, and closely at first
 _KEPT_ROWS = 3072  # a mild echo can take this long to show
-_REHEARSALS, _ROWS_TO_REHEARSE = 3, 4096  # ordinary rows for each odd one, among so many
+_REHEARSALS, _REPAIRS = 3, 12  # ordinary rows that outweigh a chosen one, and a broken one
+_LATEST_ROWS, _MANY_ROWS = 512, 4096  # to draw those from: once, or again and again
+_SAME_TROUBLE = 256  # entries from one sign to the next
+_SMALL = 2**16  # features times labels
 _MANY_CORRECTIONS = 200
-_ABOUT_AS_GOOD = 0.9
 
 
 @dataclass(eq=False)
 class LastGood(Component, kind="last good"):
-    """A copy of the server from before `entry`, when `n_rows` had been served. It never changes."""
+    """A copy of the server from before `entry`, when `n_rows` had been served. It never learns."""
 
     server: Server
     entry: int
@@ -50,10 +52,12 @@ class Trust(Component, kind="trust"):
     def __init__(self, log: Log, is_on: bool, is_trained: bool) -> None:
         self.log, self.is_on, self.signs, self.sample = log, is_on, Signs(), Sample(log)
         self.last_good: LastGood | None = None
+        self.spares: list[LastGood] = []  # a small model is copied all along, in case
         self.awaits_labels = is_on and is_trained
-        self.suspect_from: int | None = None  # an entry, like the next two
-        self.broken_from: int | None = None
+        self.suspect_from: int | None = None  # an entry, like the next one
         self.next_examination = 0
+        self.broken: Break | None = None
+        self.swapped_at: int | None = None  # the last swap since that model was copied
         self.is_first = False  # the suspects are a trained model's first labels
         self.corrected_after = self.n_corrections = 0  # a tick, and the log's count at that tick
 
@@ -64,11 +68,12 @@ class Trust(Component, kind="trust"):
         may_be_first = not self.sample.is_monitored and rows.position is not None
         if not (self.awaits_labels or (may_be_first and self._are_shown(rows))):
             return None
-        return LastGood(server.copy(), self.log.n_entries, self.log.n_rows)
+        return self._copy_of(server)
 
     def begin(self, kept: LastGood, rows: Rows) -> None:
         """Take the copy that was made before these first rows."""
-        self.last_good, self.suspect_from, self.next_examination = kept, kept.entry, 0
+        self._keep(kept)
+        self.suspect_from, self.next_examination = kept.entry, 0
         self.is_first, self.awaits_labels = self.awaits_labels, False
         self.sample.begin(kept.entry, self._are_shown(rows))
 
@@ -77,7 +82,7 @@ class Trust(Component, kind="trust"):
 
     def with_standing(self, rows: Rows, server: Server) -> Rows:
         """Judge rows that are about to be learned, by what the last review found."""
-        if self.broken_from is not None:
+        if self.broken is not None:
             return rows.replace(standing=np.full(len(rows), BROKEN, np.int8))
         rows = self.sample.with_standing(rows, server)
         return rows if self.signs.new_tag == NO_LABEL else self._with_examples(rows)
@@ -96,68 +101,99 @@ class Trust(Component, kind="trust"):
     def read_signs(self, server: Server) -> bool:
         """Return whether they call for a review at once."""
         signs, n_entries = self.signs, self.log.n_entries
-        if self.broken_from is not None or not self.is_on:
+        if self.broken is not None or not self.is_on:
             signs.skip(self.log)
             return False
         n_new, last_tag = n_entries - signs.read_to, signs.new_tag
-        is_suspect, have_errors_moved = signs.read(self.log)
+        has_skill_fallen, have_errors_moved = signs.read(self.log)
+        is_suspect = has_skill_fallen or (have_errors_moved and self.sample.echo is None)
         if have_errors_moved:  # an echo may have begun, or the known one may have changed
             self.sample.begin(max(n_entries - BLOCK, 0), False)
-            is_suspect |= self.sample.echo is None
         if signs.new_tag not in (NO_LABEL, last_tag):
             is_suspect, n_new = True, signs.run_length
         if is_suspect:
-            self.keep(server)
+            self._copy(server, is_new_trouble=has_skill_fallen)
             if self.suspect_from is None or not self.is_alert:
                 self.suspect_from, self.next_examination, self.is_first = n_entries, 0, False
         if signs.new_tag != NO_LABEL:
-            self.rehearse(server, n_new, n_entries - signs.run_length)
+            self._rehearse(server, _REHEARSALS * n_new, n_entries - signs.run_length, _LATEST_ROWS)
         elif self.sample.choice is not None:
             n_chosen = len(self.log.latest(n_new, worst=CHOSEN)) - len(self.log.latest(n_new))
-            self.rehearse(server, n_chosen, n_entries - n_new)
+            self._rehearse(server, _REHEARSALS * n_chosen, n_entries - n_new, _MANY_ROWS)
         return is_suspect or have_errors_moved
 
-    def rehearse(self, server: Server, n_odd: int, before: int) -> None:
-        """Outweigh odd rows that have been learned, with ordinary ones from before an entry."""
-        rows = self.log.draw(_REHEARSALS * n_odd, before, _ROWS_TO_REHEARSE)
-        server.rehearse(self.log.to_learn(rows))
+    def outweigh(self, server: Server, n_broken: int, first: int) -> None:
+        """Repair a model that has learned some broken entries, from `first` on."""
+        n_own = first - server.since  # older rows may be from before a change
+        among = int(np.clip(n_own, _LATEST_ROWS // 2, _MANY_ROWS))
+        self._rehearse(server, min(_REPAIRS * n_broken, _MANY_ROWS), first, among)
 
-    def keep(self, server: Server) -> None:
+    def _rehearse(self, server: Server, n_rows: int, before: int, among: int) -> None:
+        server.rehearse(self.log.to_learn(self.log.draw(n_rows, before, among)))
+
+    def before_swap(self, server: Server) -> None:
+        self._copy(server, is_new_trouble=self.suspect_from is None)
+        self.swapped_at, self.spares = self.log.n_entries, []
+
+    def after_return(self) -> None:
+        self.swapped_at, self.spares = None, []
+
+    def _copy(self, server: Server, is_new_trouble: bool) -> None:
         """Copy the server, unless the copy that there is may be from before the same trouble."""
         log, kept = self.log, self.last_good
+        span = _SAME_TROUBLE if is_new_trouble else _KEPT_ROWS
+        if kept is not None and self.swapped_at is not None:  # a swap can come before the sign
+            span = max(span, self.swapped_at + _SAME_TROUBLE - kept.entry)
         # Corrections look like a change, to a model that has learned what they replace.
         is_corrected = log.n_corrections > self.n_corrections + BLOCK // 4
-        if self.is_on and (
-            kept is None or not (log.n_entries < kept.entry + _KEPT_ROWS or is_corrected)
-        ):
-            self.last_good = LastGood(server.copy(), log.n_entries, log.n_rows)
+        if self.is_on and (kept is None or not (log.n_entries < kept.entry + span or is_corrected)):
+            clean = [one for one in self.spares if one.entry <= log.n_entries - _SAME_TROUBLE]
+            is_usable = clean and clean[-1].entry >= max(log.features.first, log.inputs.first)
+            self._keep(clean[-1] if is_usable else self._copy_of(server))
+
+    def _copy_of(self, server: Server) -> LastGood:
+        return LastGood(server.copy(), self.log.n_entries, self.log.n_rows)
+
+    def _keep_spare(self, server: Server) -> None:
+        """A sign shows some rows late, and a model with few weights is hurt most by those."""
+        task = server.model.learner.task
+        is_small = not task.text_columns and 0 < (task.n_features or 0) * task.n_labels <= _SMALL
+        is_due = not self.spares or self.log.n_entries >= self.spares[-1].entry + _SUSPECT_ROWS
+        if self.is_on and is_small and is_due:
+            self.spares = [*self.spares[-1:], self._copy_of(server)]
+
+    def _keep(self, kept: LastGood) -> None:
+        self.last_good, self.swapped_at = kept, None
+
+    def copies(self) -> list[LastGood]:
+        return [*self.spares, *filter(None, [self.last_good])]
 
     # The review
 
     @property
     def is_alert(self) -> bool:
         if self.suspect_from is None:
-            return self.broken_from is not None
+            return self.broken is not None
         return self.log.n_entries < self.suspect_from + _ALERT_ROWS
 
     def review(self, server: Server) -> Revision | None:
-        if self.broken_from is not None:
-            return self._look_for_sound_rows(server)
-        self._let_go(server)
+        if self.broken is not None:
+            return self._look_for_sound_rows(self.broken, server)
+        self._let_go()
         if revision := self._look_for_break() or self._mark_examples():
             return revision
+        self._keep_spare(server)
         rows = self.sample.review(server)
         return None if rows is None else Revision(rows, self._from_before(rows))
 
-    def _let_go(self, server: Server) -> None:
+    def _let_go(self) -> None:
         """End a suspicion. The copy stays if a swap followed, which corrections may yet undo."""
         log, kept = self.log, self.last_good
         if self.suspect_from is not None and log.n_entries >= self.suspect_from + _SUSPECT_ROWS:
             self.suspect_from = None
-        if kept is not None and self.suspect_from is None:
-            is_swapped = server.since > kept.server.since
-            if log.n_entries - kept.entry > (log.capacity if is_swapped else _KEPT_ROWS):
-                self.last_good = None
+        span = _KEPT_ROWS if self.swapped_at is None else log.capacity
+        if kept is not None and self.suspect_from is None and log.n_entries > kept.entry + span:
+            self.last_good = None
 
     def _mark_examples(self) -> Revision | None:
         """Mark the first rows of a run, which came before it showed."""
@@ -179,30 +215,30 @@ class Trust(Component, kind="trust"):
         rows = log.latest(2 * n_since + MOST_ROWS, worst=UNCHECKED)
         if (found := find_break(rows, kept.server.model, log, self.is_first)) is None:
             return None
-        rows = rows[-found.n_rows :]
+        rows = rows.where(rows.entry >= found.first)
         log.mark(rows, standing=np.full(len(rows), BROKEN, np.int8))
-        self.broken_from, self.suspect_from = int(rows.entry[0]), None
+        self.broken, self.suspect_from = found, None
         self.signs.new_tag, self.next_examination = NO_LABEL, log.n_entries + MOST_ROWS // 8
         return Revision(rows, self._from_before(rows), found.fault)
 
-    def _look_for_sound_rows(self, server: Server) -> Revision | None:
-        log, n_broken = self.log, self.log.n_entries - (self.broken_from or 0)
-        rows = log.latest(min(n_broken, MOST_ROWS), worst=BROKEN)
+    def _look_for_sound_rows(self, broken: Break, server: Server) -> Revision | None:
+        log, n_broken = self.log, self.log.n_entries - broken.first
+        rows = log.latest(min(n_broken, 2 * MOST_ROWS), worst=BROKEN)
         if probes := log.n_entries >= self.next_examination:
             self.next_examination = log.n_entries + MOST_ROWS // 8
-        if not (n_sound := count_sound(rows, log.latest(n_broken + MOST_ROWS), log, probes)):
+        if not (n_sound := broken.count_sound(rows, log.latest(n_broken + MOST_ROWS), log, probes)):
             return None
         rows = rows[-n_sound:]
         log.mark(rows, **(columns := self.sample.judged(rows, server)))
-        self.last_good = LastGood(server.copy(), int(rows.entry[0]), log.n_rows)
-        self.broken_from, self.suspect_from, self.is_first = None, log.n_entries, False
+        self._keep(LastGood(server.copy(), int(rows.entry[0]), log.n_rows))
+        self.broken, self.suspect_from, self.is_first = None, log.n_entries, False
         return Revision(rows.replace(**columns), are_sound=True)
 
     def review_corrections(self, server: Server) -> Revision | None:
         """Say what corrections call for, once there are enough to be worth the work."""
         log = self.log
-        if self.broken_from is not None:
-            return self._look_for_sound_rows(server)
+        if self.broken is not None:
+            return self._look_for_sound_rows(self.broken, server)
         if (n_new := log.n_corrections - self.n_corrections) < FEWEST_CHANGED:
             return None
         old = log.replaced(self.corrected_after, log.n_ticks)
@@ -212,10 +248,12 @@ class Trust(Component, kind="trust"):
         return Revision(old, self._if_as_good(old)) if len(old) else None
 
     def _if_as_good(self, replaced: Rows) -> LastGood | None:
-        """Return the last good model, unless its successor is clearly better on today's labels."""
+        """Return the last good model, unless a swap brought one that fits the labels better."""
         log, kept = self.log, self.last_good
         if kept is None or not (replaced.entry >= kept.entry).any():
             return None
+        if self.swapped_at is None:
+            return kept
         rows, model = (
             log.with_X(log.latest(log.n_entries - kept.entry), log.inputs),
             kept.server.model,
@@ -223,7 +261,7 @@ class Trust(Component, kind="trust"):
         if not len(rows) or (scores := try_scores(model.learner, rows.X)) is None:
             return None
         own = rows.micro_f1(model.threshold.decide(scores))
-        return kept if own >= _ABOUT_AS_GOOD * rows.micro_f1(rows.tested) else None
+        return kept if own >= rows.micro_f1(rows.tested) else None
 
     def _from_before(self, rows: Rows) -> LastGood | None:
         """Return the last good model, if it was kept at about the time of these entries."""
