@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import as_tags, drifting, micro_f1, slices, steady, through_pickle, tickets
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -82,6 +82,36 @@ def test_unrelated_labels_are_told_from_a_real_change(form, estimator):
     assert [event.fault for event in model.fit(form(X), labels).drift_events_] == [None]
     labels[3000:] = np.random.default_rng(0).permutation(labels[3000:])
     assert [event.fault for event in model.fit(form(X), labels).drift_events_] == ["unrelated"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_labels_are_no_broken_feed(seed):
+    X = np.random.default_rng(seed).normal(size=(9000, 6))
+    noise = np.random.default_rng(seed + 9).normal(size=9000) / 2
+    y = (np.where(np.arange(9000) < 4000, X[:, 0], X[:, 1]) + noise > 1.6).astype(int)
+    assert not any(event.fault for event in DriftAwareMultiLabel().fit(X, y).drift_events_)
+
+
+def test_a_broken_feed_leaves_an_earlier_swap_alone():
+    X, labels = drifting(5000, (2000,))
+    model = DriftAwareMultiLabel(OneVsRestClassifier(LinearSVC()), companion=None)
+    before = model.partial_fit(X[:3500], labels[:3500]).predict(X[4000:])
+    model.partial_fit(X[3500:4000], np.zeros_like(labels[:500]))
+    assert [event.outcome for event in model.drift_events_] == ["promoted", "paused"]
+    assert_array_equal(model.predict(X[4000:]), before)
+    assert "look broken" in model.report().notes[0]
+
+
+def test_saving_changes_nothing_with_a_small_buffer():
+    model = DriftAwareMultiLabel(buffer_size=300).fit(TEXTS[:FIRST], Y[:FIRST])
+    pair = [send(one, BAD, FAULTS["empty"]) for one in (through_pickle(model), model)]
+    assert_array_equal(*(one.predict_proba(TEXTS[:100]) for one in pair))
+
+
+def test_without_checks_a_run_of_a_new_tag_is_believed():
+    model = DriftAwareMultiLabel(check_labels=False).fit(TEXTS[:FIRST], as_tags(Y[:FIRST]))
+    model.partial_fit(TEXTS[BAD], [["untriaged"]] * 1000)
+    assert model.predict(TEXTS[:3]) == [["untriaged"]] * 3 and not model.report().notes
 
 
 def test_a_real_change_after_a_broken_feed_is_followed():
@@ -223,7 +253,7 @@ def hard_stream():
     return X, labels, DriftAwareMultiLabel(**TUNED).fit(X[:FIRST], labels[:FIRST])
 
 
-@settings(max_examples=40)
+@settings(max_examples=40, phases=[Phase.generate])  # shrinking would take minutes
 @given(
     st.lists(st.tuples(st.sampled_from(PHASES), st.integers(3, 20)), min_size=2, max_size=5),
     st.sampled_from([0.5, 0.9, 0.99]),

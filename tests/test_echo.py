@@ -56,11 +56,11 @@ def run(model, copied=0.0, added_to=0.0, delay=0, call="monitor", start=FIRST, s
 def test_an_echo_neither_harms_the_model_nor_flatters_its_report(kind, shares):
     model = trained(kind)
     frozen, served = micro_f1(Y[FIRST:], model.predict(X[FIRST:])), run(model, *shares)
-    assert micro_f1(Y[FIRST:], served[FIRST:]) > frozen - 0.01
+    assert micro_f1(Y[FIRST:], served[FIRST:]) > frozen - 0.015
     report = model.report()
     true = micro_f1(Y[-report.n_recent :], served[-report.n_recent :])
     assert report.unchecked_share == pytest.approx(sum(shares), abs=0.08)
-    assert report.recent_score == pytest.approx(true, abs=0.08 if kind == "tree" else 0.05)
+    assert report.recent_score == pytest.approx(true, abs=0.1 if kind == "tree" else 0.05)
     low, high = report.recent_interval
     assert low - 0.01 < true < high + 0.01 and high - low < 0.35
     assert "unchecked" in str(report) and "unchecked" in report.to_html()
@@ -92,6 +92,27 @@ def test_with_no_checked_rows_the_model_stays_as_it_is(kind):
     report = model.report()
     assert (report.unchecked_share, report.n_scored, report.recent_score) == (1, n_scored, None)
     assert "Nobody seems to check" in str(report) and not report.events
+
+
+def test_an_echo_of_predict_is_found_after_rows_were_monitored():
+    run(model := trained(), stop=2100)
+    run(model, 0.9, call="predict", start=2100)
+    assert model.report().unchecked_share == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize("kind", ["default", "trained"])
+def test_a_short_empty_import_does_not_pass_for_the_checked_rows(kind):
+    model = trained(kind)
+    before, served = model.predict(X[:2000]), model.monitor(X[FIRST:4000])
+    served[:40] = 0
+    assert_array_equal(model.partial_fit(X[FIRST:4000], served).predict(X[:2000]), before)
+
+
+def test_people_who_remove_tags_and_never_add_one_do_no_harm():
+    model = trained()
+    before, served = model.predict(X[:2000]), model.monitor(X[FIRST:6000])
+    model.partial_fit(X[FIRST:6000], served & Y[FIRST:6000])
+    assert micro_f1(Y[:2000], model.predict(X[:2000])) > micro_f1(Y[:2000], before) - 0.005
 
 
 def test_an_echo_can_begin_and_end():

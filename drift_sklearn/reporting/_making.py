@@ -78,8 +78,8 @@ def _notes(recent: Rows) -> list[str]:
     notes, share = [], _latest(recent.unchecked_share)
     if share and recent.unchecked_share[-1] == 1:
         notes.append(
-            "The latest labels only repeat what was served, even where the model was unsure. "
-            "Nobody seems to check them, so the model stays as it is and they enter no score."
+            "Nobody seems to check the latest rows in full: wrong tags are never removed, or "
+            "missing ones are never added. So the model stays as it is, and they enter no score."
         )
     elif share:
         notes.append(

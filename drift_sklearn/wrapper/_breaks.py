@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 
 from .._input.identity import label_digests
 from .._rows.record import CHOSEN, Rows
-from .._rows.scores import to_dense
+from .._rows.scores import count_hits, to_dense
 from .._rows.sparse import SparseRows
 from .._saving import Component
 from ..detectors._changes import steepest_drop
@@ -90,23 +90,28 @@ def _find_constant(rows: Rows, good: Model, log: Log) -> Break | None:
     if n_rows < _FEWEST_CONSTANT or evidence[n_rows] < _CONSTANT_EVIDENCE:
         return None
     run = rows[-n_rows:]
-    if len(run.up_to(CHOSEN)) < n_rows / 5 or _is_burst(rows, is_same, n_rows, log):
+    n_denied = (run.predicted.sizes() > count_hits(run.predicted, run.labels)).sum()
+    if n_denied < _FEWEST_SOUND // 2 and len(run.up_to(CHOSEN)) < n_rows / 5:
         return None  # an echo of a model that serves little is constant too
+    if _is_burst(rows, is_same, n_rows, log):
+        return None
     found.fault, found.first = "constant" if digest else "empty", int(run.entry[0])
     return found
 
 
 def _find_unrelated(rows: Rows, log: Log, is_first: bool) -> Break | None:
+    if rows.standing is not None:  # they may have been chosen for being hard
+        rows = rows.where(rows.standing != CHOSEN)
     skill = skill_of(rows)
     n_rows = steepest_drop(skill)[0]
+    if len(rows) < _FEWEST_UNRELATED:
+        return None
     if is_first and _sigmas(skill[:-n_rows]) < _NO_SIGMAS:
         n_rows, is_lost = len(rows.scored()), _sigmas(skill) < _NO_SIGMAS
     else:
         is_lost = skill[-n_rows:].mean() < skill[:-n_rows].sum() / max(len(rows) - n_rows, 1) / 4
     if n_rows < _FEWEST_UNRELATED or not is_lost:
         return None
-    if (run := rows[-n_rows:]).standing is not None and (run.standing == CHOSEN).mean() > 0.5:
-        return None  # they may have been chosen for being hard
     # The rows before show whether the probe can learn this stream from so few.
     size = min(n_rows, MOST_ROWS)
     now, sigmas = _learnable(rows[-size:], log)
@@ -114,7 +119,7 @@ def _find_unrelated(rows: Rows, log: Log, is_first: bool) -> Break | None:
         return None
     usual, usual_sigmas = _learnable(rows[:-n_rows][-size:], log)
     is_clear = usual_sigmas > _CLEAR_SIGMAS and now < usual / 4
-    return Break("unrelated", int(run.entry[0])) if is_clear else None
+    return Break("unrelated", int(rows.entry[-n_rows])) if is_clear else None
 
 
 def _share_predicted(good: Model, digest: int, rows: Rows, log: Log) -> float:

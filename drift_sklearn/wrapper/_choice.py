@@ -42,7 +42,7 @@ def find_choice(
         span = slice(*served.position.searchsorted([latest[0], latest[-1] + 1]))
         is_labelled = np.isin(served.position[span], latest)
         if not 0 < is_labelled.sum() < 0.8 * len(is_labelled):
-            continue
+            break  # nearly all rows get labels now, whatever went before
         summaries = _summaries(served, cuts) if summaries is None else summaries
         for summary, values in enumerate(summaries[:, span]):
             edges = np.quantile(values, _QUANTILES)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, kl_div, logsumexp, xlogy
 
+from .._input.identity import label_digests
 from .._input.labels import MAX_LABELS
 from .._rows.record import Rows
 from .._rows.scores import EVEN_ODDS, count_hits
@@ -24,10 +25,12 @@ _N_BINS = 24
 _MARGINS = (np.arange(_N_BINS) + 0.5) * (2 * NEAR / _N_BINS) - NEAR
 _NEARNESS = 1 - (_MARGINS / NEAR) ** 2  # the curve need only hold near the threshold
 _BURST = 64  # among so many rows, a label counts once in each bin
-_CHANGE_EVIDENCE, _CHANGE_RATIO = 11.0, 1.5
+_CHANGE_EVIDENCE, _CHANGE_RATIO = 12.0, 1.7
 _ENOUGH_REMOVED, _FEWEST_ROWS, _ROWS_FOR_RATES = 1500, 16, 300
 _EVIDENCE_TO_BEGIN, _EVIDENCE_TO_STAY, _MOST_CHECKED = 6.0, 1.0, 0.9
 _VOTE = 7.0  # a model that gives only 0 and 1 has no score nearer to 0
+_NEVER = 30  # an edit that is in fewer rows than one in so many is not made at all
+_STREAK = 10
 _PLAINLY_CHECKED = 0.82  # where the two shares sum to more, no curve need be fitted
 _MODEL_ERROR = 0.04  # of the checked share, relative to it, however many rows there are
 _VOTES_CHECKED, _VOTES_ERROR = 0.65, 0.25  # for votes, which drift as well as echo can change
@@ -76,7 +79,7 @@ class Echo(Component, kind="echo"):
         (has_added, has_removed), (missing, wrong) = _edits(rows), self._expected_errors(rows, cuts)
         none_wrong = np.exp(-self.scales[1, has_added.astype(int)] * wrong)
         chance = _if_unchanged(self._chance_by_additions(rows, has_added, missing), none_wrong)
-        return np.where(has_removed, 1.0, chance)
+        return np.where(has_removed & (self.adds > 0), 1.0, chance)
 
     def fit_scales(self, rows: Rows, cuts: np.ndarray | None) -> "Echo":
         (has_added, has_removed), (missing, wrong) = _edits(rows), self._expected_errors(rows, cuts)
@@ -121,9 +124,10 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
     n_removed = np.r_[0, (is_edit & is_on).cumsum()]
     first = int(n_removed.searchsorted(n_removed[-1] - _ENOUGH_REMOVED))
     start = int(row[first]) if first else 0
-    # Where tags are always added, how many are missing only follows the stream.
-    sides = (is_on, ~is_on) if last is not None and last.adds < 1 else (is_on,)
-    while (later := max(_last_change(row[k], is_edit[k], start) for k in sides)) > start:
+    # As the model changes, additions and removals move opposite ways, so their sum is steadier.
+    is_copied = last is not None and last.adds == last.removes
+    is_watched = is_on | is_copied
+    while (later := _last_change(row[is_watched], is_edit[is_watched], start)) > start:
         start = later
     if len(rows) - start < _FEWEST_ROWS:
         return Finding(last, start)
@@ -154,10 +158,11 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
     beside = _fit(counts(is_kept & (n_added[row] > (is_edit & ~is_on))), None)
     rows = rows[start:]
     (has_added, has_removed), has_served = _edits(rows), rows.predicted.sizes() > 0
-    is_never_removed = has_removed[has_added].sum() + 1 < (has_added & has_served).sum() / 30
+    is_never_removed = has_removed[has_added].sum() + 1 < (has_added & has_served).sum() / _NEVER
+    needed = 2.0 if last is None else 4.0 if is_copied else 0.5  # it seldom changes its form
     is_kept_likelier = beside.share < 0.5 and kept.evidence + beside.evidence > copied.evidence
     fit, adds, removes = copied, copied.share, copied.share
-    if cuts is not None and (is_never_removed or is_kept_likelier or beside.evidence > 2):
+    if cuts is not None and (is_never_removed or is_kept_likelier or beside.evidence > needed):
         fit, adds, removes = kept, 1.0, kept.share
         mixed = _fit(everything, beside.share)
         # To take a copy for a row that lacks no tag does harm, and the other way round does little.
@@ -167,6 +172,8 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
     removes = max(removes, has_removed.sum() / max(has_served.sum(), 1))
     adds = max(adds, removes, has_added.mean())
     removes = adds if fit is copied else removes
+    if has_added[has_removed].sum() + 1 < has_removed.sum() / _NEVER:
+        adds = removes = 0.0  # nobody adds a tag, so a removal is no sign of a full check
     curve = [float(_OFFSETS[fit.curve]), float(np.exp(_LOG_SLOPES[fit.curve]))]
     echo = Echo(
         float(adds),
@@ -176,6 +183,19 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
         np.ones((2, 2)),
     )
     return Finding(echo.fit_scales(rows, cuts), start)
+
+
+def is_in_streak(rows: Rows) -> np.ndarray:
+    """Mark edited rows that got the same labels one after another, as a short bad import does.
+
+    In an echo they would pass for the few checked rows, and so decide all that is learned.
+    """
+    has_added, has_removed = _edits(rows)
+    edited, found = np.flatnonzero(has_added | has_removed), np.zeros(len(rows), bool)
+    digests = label_digests(rows.labels)[edited]
+    streaks = (digests != np.roll(digests, 1)).cumsum()
+    found[edited] = np.bincount(streaks, has_removed[edited])[streaks] >= _STREAK
+    return found
 
 
 def are_votes(rows: Rows) -> bool:

@@ -240,6 +240,14 @@ class Log(Component, kind="log"):
             table.size,
         )
 
+    def mean_weight(self, entry: int) -> float:
+        """Return that of the entries from `entry` on."""
+        if not (table := self._labelled).has("weight"):
+            return 1.0
+        return float(
+            table.column("weight", float)[max(entry - self.n_dropped, 0) : table.size].mean()
+        )
+
     def broken_positions(self) -> np.ndarray:
         rows = self._labelled.rows
         return _NO_NUMBERS if rows.standing is None else rows.position[rows.standing == BROKEN]

@@ -14,7 +14,7 @@ from .._saving import Component
 from ..learners._protocol import Learner
 from ._events import DriftEvent, Followup
 from ._log import Log
-from ._server import Model
+from ._server import Model, micro_f1_of
 from ._trial import Challenger, copy_of
 
 # A fit-only model is refitted on at most this many rows for each one learned since its last fit.
@@ -92,7 +92,7 @@ class Refits(Component, kind="refits"):
         past = rows if scores is None else rows.where(rows.position <= followup.index) or rows
         # A retired model's answers for the labels that nobody checks would be stale, and untested.
         if retired and len(past) and is_whole:
-            f1 = [_micro_f1(model, past) for model in retired]
+            f1 = [micro_f1_of(model, past) for model in retired]
             if max(f1) > past.micro_f1(past.tested):
                 origin = retired[f1.index(max(f1))]
                 veteran = Challenger(copy_of(origin), followup, "restored", origin)
@@ -167,11 +167,6 @@ def _train(learner: Learner, rows: Rows, how: Fitting, event: DriftEvent | None)
         event.refit_rows += len(rows)
         event.refit_seconds += time.process_time() - began
     return scores
-
-
-def _micro_f1(model: Model, rows: Rows) -> float:
-    scores = model.learner.scores(rows.X, model.threshold.floor)
-    return rows.micro_f1(model.threshold.decide(scores))
 
 
 def _has_collapsed(rows: Rows, start: int) -> bool:

@@ -6,7 +6,7 @@ from .._rows.record import CHOSEN, UNCHECKED, Rows
 from .._saving import Component
 from .._support.log import logger
 from ._choice import Choice, find_choice
-from ._echo import Echo, are_votes, echo_in_scores, echo_in_votes, edit_rates
+from ._echo import Echo, are_votes, echo_in_scores, echo_in_votes, edit_rates, is_in_streak
 from ._log import Log
 from ._server import Server
 
@@ -51,7 +51,9 @@ class Sample(Component, kind="sample"):
             return rows
         return rows.replace(**self.judged(served, server), scores=served.scores)
 
-    def judged(self, rows: Rows, server: Server) -> dict[str, np.ndarray]:
+    def judged(
+        self, rows: Rows, server: Server, is_void: np.ndarray | bool = False
+    ) -> dict[str, np.ndarray]:
         """Return the log's columns for labelled rows that come with what was served."""
         cuts, is_shown, ones = server.threshold.cuts, self._is_shown(rows), np.ones(len(rows))
         standing, found = np.zeros(len(rows), np.int8), (ones, 0 * ones, 0 * ones)
@@ -59,9 +61,11 @@ class Sample(Component, kind="sample"):
             standing[is_shown & ~rows.drawn(self.choice.chance_of_counting(rows, cuts), 1)] = CHOSEN
         if (echo := self.echo) is not None:
             is_shown = is_shown if rows.is_partial is None else is_shown & ~rows.is_partial
-            chance = np.where(is_shown, echo.chance_of_check(rows, cuts), 1)
+            chance = np.where(is_shown, np.where(is_void, 0, echo.chance_of_check(rows, cuts)), 1)
             standing[~rows.drawn(chance, 2)] = UNCHECKED
-            stands_for = np.where(is_shown, chance / max(echo.removes, 1e-3), 1)
+            stands_for = np.where(
+                is_shown, chance / max(echo.removes, 0.005) * (echo.removes > 0), 1
+            )
             found = stands_for, is_shown * (1 - echo.removes), is_shown * echo.error
         names = "stands_for", "unchecked_share", "share_error"
         return {"standing": standing, **dict(zip(names, found, strict=True))}
@@ -74,6 +78,11 @@ class Sample(Component, kind="sample"):
         if is_monitored or self.next_estimate is None:
             self.first = entry
         self.is_monitored, self.next_estimate = self.is_monitored or is_monitored, 0
+
+    def start_over(self, entry: int) -> None:
+        """After a broken feed, people may work otherwise than they did before it."""
+        self.first, self.choice = entry, None
+        self.next_estimate = None if self.next_estimate is None else 0
 
     def review(self, server: Server) -> Rows | None:
         """Estimate anew if that is due. Return the entries whose standing has changed, if many."""
@@ -91,10 +100,10 @@ class Sample(Component, kind="sample"):
             self.is_monitored, self.echo, self.choice = False, None, None
             self.first = int(rows.entry[-_LONGEST_WAIT])
             rows = rows[-_LONGEST_WAIT:]
-        rows = rows.where(self._is_shown(rows)).scored()
+        rows = rows.where(self._is_shown(rows) & rows.drawn(rows.weights(), 0)).scored()
         was_judged = bool(self.echo or self.choice)
-        first = self._estimate_echo(rows.complete(), server)
-        first = first if self.echo or was_judged else log.n_entries
+        first = self._estimate_echo(rows.where(~is_in_streak(rows)).complete(), server)
+        first = min(first, self.first) if self.echo or was_judged else log.n_entries
         if self.is_monitored:
             first = min(first, self._estimate_choice(rows, server))
         elif self.echo and not was_judged:  # from now on it is known what `predict` gave
@@ -103,7 +112,7 @@ class Sample(Component, kind="sample"):
             self.next_estimate = None
         if not len(rows := rows.where(rows.entry >= first)):
             return None
-        columns = self.judged(rows, server)
+        columns = self.judged(rows, server, is_in_streak(rows))
         old = np.zeros(len(rows), np.int8) if rows.standing is None else rows.standing.copy()
         is_changed = columns["standing"] != old
         is_material = is_changed.sum() >= max(FEWEST_CHANGED, (old < UNCHECKED).sum() / 5)

@@ -1,5 +1,6 @@
 """The model that is served, alone or in a blend."""
 
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from .._rows.record import CHOSEN, NEW, TRUSTED, Rows
 from .._rows.scores import Scores, join_scores, no_scores, to_probabilities
+from .._rows.sparse import SparseRows
 from .._rows.tables import Features
 from .._saving import Component
 from .._support.log import logger
@@ -25,6 +27,12 @@ class Model(Component, kind="model"):
     learner: Learner
     threshold: Threshold
     first_position: int = 0
+
+
+def micro_f1_of(model: Model, rows: Rows) -> float:
+    """Return its score on rows as it is now, or 0 if it cannot predict them."""
+    scores = try_scores(model.learner, rows.X, model.threshold.floor) if len(rows) else None
+    return 0.0 if scores is None else rows.micro_f1(model.threshold.decide(scores))
 
 
 class Server(Component, kind="server"):
@@ -157,16 +165,28 @@ class Server(Component, kind="server"):
         except Exception:
             logger.exception("Learning earlier rows again raised an error; some were skipped.")
 
-    def rehearse(self, rows: Rows) -> None:
-        """Show the online learners rows that they have had before."""
+    def rehearse(self, rows: Rows, only_about: int | None = None) -> None:
+        """Show the online learners rows that they have had before, perhaps only about one tag."""
+        if not (n_rows := len(rows)):
+            return
         learner = self.model.learner
-        if len(rows) and self.blend is not None:
+        if only_about is not None:
+            known = SparseRows.from_entries(
+                np.arange(n_rows), np.full(n_rows, only_about), None, (n_rows, only_about + 1)
+            )
+            labels = rows.labels.where(rows.labels.indices == only_about)
+            narrow = rows.replace(labels=labels, known=known, is_partial=np.ones(n_rows, bool))
+            with suppress(TypeError):  # else it takes the whole rows
+                if not learner.is_static:
+                    learner.accept(narrow)
+                rows = narrow
+        if self.blend is not None:
             self.blend.companion.learn(rows.as_given(), learner.task)
-        if len(rows) and not learner.is_static:
-            try:
+        try:
+            if not learner.is_static:
                 learner.learn_history(rows)
-            except Exception:
-                logger.exception("Learning earlier rows again raised an error.")
+        except Exception:
+            logger.exception("Learning earlier rows again raised an error.")
 
     def _as_served(
         self, rows: Rows, own: Scores | None, given: Scores | None

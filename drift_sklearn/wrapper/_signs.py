@@ -23,6 +23,12 @@ class Level(Component, kind="level"):
     def __init__(self, *factors: float) -> None:
         self.factors, self.evidence = list(factors), [0.0] * len(factors)
         self.n_blocks, self.mean, self.variance = 0, 0.0, 0.0
+        self.before: tuple[int, float, float] | None = None  # those three, at the last move
+
+    def go_back(self) -> None:
+        """The last move was no change in the stream, so the level before it still holds."""
+        if self.before is not None:
+            self.n_blocks, self.mean, self.variance = self.before
 
     def has_moved(self, total: int, n_rows: int) -> bool:
         """Take a block of rows. After a move, it starts anew."""
@@ -33,6 +39,7 @@ class Level(Component, kind="level"):
                 gain = n_rows * shift * (gap - shift / 2) / max(self.variance, 1e-3)
                 self.evidence[k] = max(self.evidence[k] + gain, 0.0)
             if max(self.evidence) > _EVIDENCE:
+                self.before = self.n_blocks, self.mean, self.variance
                 self.evidence, self.n_blocks = [0.0] * len(self.factors), 0
                 return True
         self.n_blocks += 1

@@ -12,18 +12,20 @@ import numpy as np
 
 from .._rows.record import BROKEN, CHOSEN, UNCHECKED, Rows
 from .._saving import Component
-from ..learners._protocol import try_scores
 from ._breaks import MOST_ROWS, Break, find_break
 from ._log import Log
 from ._sample import FEWEST_CHANGED, Sample
-from ._server import Server
+from ._server import Server, micro_f1_of
 from ._signs import BLOCK, NO_LABEL, Signs
 
 _SUSPECT_ROWS, _ALERT_ROWS = 1024, 256  # a sign is followed up for so long, and closely at first
 _KEPT_ROWS = 3072  # a mild echo can take this long to show
-_REHEARSALS, _REPAIRS = 3, 12  # ordinary rows that outweigh a chosen one, and a broken one
-_LATEST_ROWS, _MANY_ROWS = 512, 4096  # to draw those from: once, or again and again
+# So many ordinary rows outweigh one that was chosen for its scores, and one for its labels.
+_REHEARSALS, _REPAIRS = 3, 12
+_FEWEST_ROWS, _MANY_ROWS = 256, 4096  # to draw those from
 _SAME_TROUBLE = 256  # entries from one sign to the next
+_LIGHT = 0.01  # rows with less weight can do no harm, and are no evidence
+_STALE = 0.6
 _SMALL = 2**16  # features times labels
 _MANY_CORRECTIONS = 200
 
@@ -101,13 +103,21 @@ class Trust(Component, kind="trust"):
     def read_signs(self, server: Server) -> bool:
         """Return whether they call for a review at once."""
         signs, n_entries = self.signs, self.log.n_entries
-        if self.broken is not None or not self.is_on:
+        if (
+            self.broken is not None
+            or not self.is_on
+            or self.log.mean_weight(signs.read_to) < _LIGHT
+        ):
             signs.skip(self.log)
             return False
         n_new, last_tag = n_entries - signs.read_to, signs.new_tag
         has_skill_fallen, have_errors_moved = signs.read(self.log)
         is_suspect = has_skill_fallen or (have_errors_moved and self.sample.echo is None)
-        if have_errors_moved:  # an echo may have begun, or the known one may have changed
+        if has_skill_fallen and self.sample.choice is not None:
+            signs.skill.go_back()  # chosen rows are no measure of what is usual
+        if (
+            have_errors_moved or self.sample.choice or (has_skill_fallen and self.sample.echo)
+        ):  # the sample may have changed
             self.sample.begin(max(n_entries - BLOCK, 0), False)
         if signs.new_tag not in (NO_LABEL, last_tag):
             is_suspect, n_new = True, signs.run_length
@@ -116,20 +126,21 @@ class Trust(Component, kind="trust"):
             if self.suspect_from is None or not self.is_alert:
                 self.suspect_from, self.next_examination, self.is_first = n_entries, 0, False
         if signs.new_tag != NO_LABEL:
-            self._rehearse(server, _REHEARSALS * n_new, n_entries - signs.run_length, _LATEST_ROWS)
+            rows = self._ordinary(_REPAIRS * n_new, n_entries - signs.run_length)
+            server.rehearse(rows, only_about=signs.new_tag)
         elif self.sample.choice is not None:
             n_chosen = len(self.log.latest(n_new, worst=CHOSEN)) - len(self.log.latest(n_new))
-            self._rehearse(server, _REHEARSALS * n_chosen, n_entries - n_new, _MANY_ROWS)
+            server.rehearse(self._ordinary(_REHEARSALS * n_chosen, n_entries - n_new))
         return is_suspect or have_errors_moved
 
     def outweigh(self, server: Server, n_broken: int, first: int) -> None:
         """Repair a model that has learned some broken entries, from `first` on."""
         n_own = first - server.since  # older rows may be from before a change
-        among = int(np.clip(n_own, _LATEST_ROWS // 2, _MANY_ROWS))
-        self._rehearse(server, min(_REPAIRS * n_broken, _MANY_ROWS), first, among)
+        among = int(np.clip(n_own, _FEWEST_ROWS, _MANY_ROWS))
+        server.rehearse(self._ordinary(_REPAIRS * n_broken, first, among))
 
-    def _rehearse(self, server: Server, n_rows: int, before: int, among: int) -> None:
-        server.rehearse(self.log.to_learn(self.log.draw(n_rows, before, among)))
+    def _ordinary(self, n_rows: int, before: int, among: int = _MANY_ROWS) -> Rows:
+        return self.log.to_learn(self.log.draw(min(n_rows, _MANY_ROWS), before, among))
 
     def before_swap(self, server: Server) -> None:
         self._copy(server, is_new_trouble=self.suspect_from is None)
@@ -139,17 +150,25 @@ class Trust(Component, kind="trust"):
         self.swapped_at, self.spares = None, []
 
     def _copy(self, server: Server, is_new_trouble: bool) -> None:
-        """Copy the server, unless the copy that there is may be from before the same trouble."""
-        log, kept = self.log, self.last_good
-        span = _SAME_TROUBLE if is_new_trouble else _KEPT_ROWS
-        if kept is not None and self.swapped_at is not None:  # a swap can come before the sign
-            span = max(span, self.swapped_at + _SAME_TROUBLE - kept.entry)
+        """Choose the last good model. An older copy is safer, while the log can bring it up."""
+        log, kept, now = self.log, self.last_good, self.log.n_entries
+        reach = min(log.features.capacity, log.inputs.capacity) - _SUSPECT_ROWS
+        reach = int(np.clip(reach, _SAME_TROUBLE, _KEPT_ROWS))
+        if kept is None:
+            stays = False
+        elif self.swapped_at is None or not is_new_trouble:
+            stays = now < kept.entry + reach
+        else:  # that swap has stood, unless it only just came before the sign
+            stays = now < self.swapped_at + _SAME_TROUBLE
         # Corrections look like a change, to a model that has learned what they replace.
-        is_corrected = log.n_corrections > self.n_corrections + BLOCK // 4
-        if self.is_on and (kept is None or not (log.n_entries < kept.entry + span or is_corrected)):
-            clean = [one for one in self.spares if one.entry <= log.n_entries - _SAME_TROUBLE]
-            is_usable = clean and clean[-1].entry >= max(log.features.first, log.inputs.first)
-            self._keep(clean[-1] if is_usable else self._copy_of(server))
+        stays |= kept is not None and log.n_corrections > self.n_corrections + BLOCK // 4
+        if self.is_on and not stays:
+            clean = [
+                one
+                for one in self.spares
+                if _SAME_TROUBLE <= now - one.entry <= reach + _SUSPECT_ROWS // 2
+            ]
+            self._keep(clean[-1] if clean else self._copy_of(server))
 
     def _copy_of(self, server: Server) -> LastGood:
         return LastGood(server.copy(), self.log.n_entries, self.log.n_rows)
@@ -179,14 +198,14 @@ class Trust(Component, kind="trust"):
     def review(self, server: Server) -> Revision | None:
         if self.broken is not None:
             return self._look_for_sound_rows(self.broken, server)
-        self._let_go()
+        self._let_go(server)
         if revision := self._look_for_break() or self._mark_examples():
             return revision
         self._keep_spare(server)
         rows = self.sample.review(server)
         return None if rows is None else Revision(rows, self._from_before(rows))
 
-    def _let_go(self) -> None:
+    def _let_go(self, server: Server) -> None:
         """End a suspicion. The copy stays if a swap followed, which corrections may yet undo."""
         log, kept = self.log, self.last_good
         if self.suspect_from is not None and log.n_entries >= self.suspect_from + _SUSPECT_ROWS:
@@ -194,6 +213,8 @@ class Trust(Component, kind="trust"):
         span = _KEPT_ROWS if self.swapped_at is None else log.capacity
         if kept is not None and self.suspect_from is None and log.n_entries > kept.entry + span:
             self.last_good = None
+            if self.sample.echo is not None:  # too few sound rows come to repair a late copy
+                self._keep(self._copy_of(server))
 
     def _mark_examples(self) -> Revision | None:
         """Mark the first rows of a run, which came before it showed."""
@@ -212,14 +233,23 @@ class Trust(Component, kind="trust"):
             return None
         n_since = log.n_entries - self.suspect_from
         self.next_examination = log.n_entries + n_since // 3
-        rows = log.latest(2 * n_since + MOST_ROWS, worst=UNCHECKED)
+        rows = self._latest_sound(2 * n_since + MOST_ROWS)
         if (found := find_break(rows, kept.server.model, log, self.is_first)) is None:
             return None
         rows = rows.where(rows.entry >= found.first)
         log.mark(rows, standing=np.full(len(rows), BROKEN, np.int8))
         self.broken, self.suspect_from = found, None
+        self.signs.skill.go_back()
         self.signs.new_tag, self.next_examination = NO_LABEL, log.n_entries + MOST_ROWS // 8
         return Revision(rows, self._from_before(rows), found.fault)
+
+    def _latest_sound(self, n_rows: int) -> Rows:
+        """Return the last rows that count, reaching back past any that are broken or light."""
+        for n_entries in (n_rows, self.log.capacity):
+            rows = self.log.latest(n_entries, worst=UNCHECKED)
+            if len(rows := rows.where(rows.weights() >= _LIGHT)) >= 0.75 * n_rows:
+                break
+        return rows[-n_rows:]
 
     def _look_for_sound_rows(self, broken: Break, server: Server) -> Revision | None:
         log, n_broken = self.log, self.log.n_entries - broken.first
@@ -229,6 +259,7 @@ class Trust(Component, kind="trust"):
         if not (n_sound := broken.count_sound(rows, log.latest(n_broken + MOST_ROWS), log, probes)):
             return None
         rows = rows[-n_sound:]
+        self.sample.start_over(int(rows.entry[0]))
         log.mark(rows, **(columns := self.sample.judged(rows, server)))
         self._keep(LastGood(server.copy(), int(rows.entry[0]), log.n_rows))
         self.broken, self.suspect_from, self.is_first = None, log.n_entries, False
@@ -254,16 +285,18 @@ class Trust(Component, kind="trust"):
             return None
         if self.swapped_at is None:
             return kept
-        rows, model = (
-            log.with_X(log.latest(log.n_entries - kept.entry), log.inputs),
-            kept.server.model,
+        model, n_entries = kept.server.model, log.n_entries - max(kept.entry, replaced.entry[0])
+        now = log.latest(n_entries)
+        own, own_before = (
+            micro_f1_of(model, log.with_X(one, log.inputs)) for one in (now, replaced)
         )
-        if not len(rows) or (scores := try_scores(model.learner, rows.X)) is None:
-            return None
-        own = rows.micro_f1(model.threshold.decide(scores))
-        return kept if own >= rows.micro_f1(rows.tested) else None
+        # It has learned nothing since, so it need not be as good if the corrections side with it.
+        share = _STALE if own_before < _STALE * own else 1
+        return kept if own >= share * now.micro_f1(now.tested) else None
 
     def _from_before(self, rows: Rows) -> LastGood | None:
         """Return the last good model, if it was kept at about the time of these entries."""
         kept, (first, last) = self.last_good, rows.entry[[0, -1]]
-        return kept if kept and first - _KEPT_ROWS <= kept.entry <= last + 1 else None
+        return (
+            kept if kept and first - _KEPT_ROWS - _SUSPECT_ROWS <= kept.entry <= last + 1 else None
+        )
