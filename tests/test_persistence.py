@@ -109,7 +109,7 @@ def doubtful():
     served, chosen = model.monitor(X[2000:]), model.predict_proba(X[2000:]).max(axis=1) < 0.8
     labels = np.where(np.arange(4000)[:, None] % 3, served, Y[2000:])
     model.partial_fit(X[2000:][chosen], labels[chosen])
-    return model.partial_fit(X[:200], np.zeros_like(Y[:200]))
+    return model.partial_fit(X[:200], np.ones_like(Y[:200]))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

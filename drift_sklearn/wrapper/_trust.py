@@ -119,6 +119,8 @@ class Trust(Component, kind="trust"):
             have_errors_moved or self.sample.choice or (has_skill_fallen and self.sample.echo)
         ):  # the sample may have changed
             self.sample.begin(max(n_entries - BLOCK, 0), False)
+        if signs.new_tag != NO_LABEL and self._is_whole_stream(signs.run_length):
+            signs.new_tag = NO_LABEL
         if signs.new_tag not in (NO_LABEL, last_tag):
             is_suspect, n_new = True, signs.run_length
         if is_suspect:
@@ -132,6 +134,11 @@ class Trust(Component, kind="trust"):
             n_chosen = len(self.log.latest(n_new, worst=CHOSEN)) - len(self.log.latest(n_new))
             server.rehearse(self._ordinary(_REHEARSALS * n_chosen, n_entries - n_new))
         return is_suspect or have_errors_moved
+
+    def _is_whole_stream(self, n_entries: int) -> bool:
+        """Whether the last entries are most of the rows that were served, so nobody chose them."""
+        rows = self.log.latest(n_entries, worst=UNCHECKED)
+        return bool(len(rows) and rows.is_shown().all() and np.ptp(rows.position) < 2 * len(rows))
 
     def outweigh(self, server: Server, n_broken: int, first: int) -> None:
         """Repair a model that has learned some broken entries, from `first` on."""
