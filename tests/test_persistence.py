@@ -103,20 +103,20 @@ def add_fields(state, fields):
 
 
 def doubtful():
-    """Its labels are echoed, come only for the least certain rows, and then break."""
+    """Return a model whose labels are echoed and chosen, and one whose labels are broken."""
     X, Y = drifting(6000, None, drift=None, noise=1)
     model = DriftAwareMultiLabel().fit(X[:2000], Y[:2000])
     served, chosen = model.monitor(X[2000:]), model.predict_proba(X[2000:]).max(axis=1) < 0.8
     labels = np.where(np.arange(4000)[:, None] % 3, served, Y[2000:])
-    model.partial_fit(X[2000:][chosen], labels[chosen])
-    return model.partial_fit(X[:200], np.ones_like(Y[:200]))
+    broken = through_pickle(model).partial_fit(X[:200], np.zeros_like(Y[:200]))
+    return model.partial_fit(X[2000:][chosen], labels[chosen]), broken
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_the_manual_lists_every_kind_and_field_that_is_saved():
     fields, X, Y = defaultdict(set), *drifting(change="frequencies")
     fresh = DriftAwareMultiLabel(make_pipeline(FunctionTransformer(), OnlineLogistic())).fit(X, Y)
-    for model in (fresh, doubtful(), *map(joblib.load, SAVED.glob("*/*.joblib"))):
+    for model in (fresh, *doubtful(), *map(joblib.load, SAVED.glob("*/*.joblib"))):
         add_fields(model, fields)
     page = (SAVED.parents[1] / "docs" / "saved-format.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| ([^|`]+) \| (`.*`) \|$", page, re.M)

@@ -133,7 +133,9 @@ def _stream(old: Plain) -> Plain:
 def _trust(log: Plain) -> Plain:
     """Every label has been believed so far."""
     trust: Plain = to_plain(Trust(None, True, False), {})  # type: ignore[arg-type]
-    return trust | {"log": log, "sample": trust["sample"] | {"log": log}}
+    return (
+        trust | {"log": log} | {part: trust[part] | {"log": log} for part in ("sample", "copies")}
+    )
 
 
 def _log(stream: Plain) -> Plain:

@@ -21,6 +21,7 @@ from .._support.locks import Locks
 from .._support.log import logger
 from ..learners._protocol import Task, in_steps, rows_in_a_batch
 from ._alarms import Events
+from ._copies import LastGood
 from ._events import Followup
 from ._log import Batch, Log
 from ._refits import Fitting, Refits
@@ -28,7 +29,7 @@ from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
 from ._threshold import Setting, Threshold
 from ._trial import Trial
-from ._trust import LastGood, Revision, Trust
+from ._trust import Revision, Trust
 from ._watch import Watch
 
 POLICIES = "challenge", "refit", "reset", "ignore"  # and for RetrainOnTimer, "retrain"
@@ -189,7 +190,7 @@ class Stream(Component, kind="stream"):
     def _go_back(self, kept: LastGood, revised: Rows, is_broken: bool) -> None:
         """Return to the last good model, and teach it the entries that it has missed."""
         self.trial.close()
-        self.trust.after_return()
+        self.trust.copies.note_return()
         n_labels, self.server = self.task.n_labels, kept.server.copy()
         self.server.grow(n_labels)
         if n_learned := int((revised.entry < kept.entry).sum()):  # before any sign showed
@@ -341,7 +342,7 @@ class Stream(Component, kind="stream"):
             self.catch_up()
             self.threshold = deepcopy(threshold)
             self.server.set_threshold(new)
-            for kept in self.trust.copies():
+            for kept in self.trust.copies.all():
                 kept.server.set_threshold(deepcopy(new))
             for model in self.trial.models():
                 model.threshold = new.for_new_model()
@@ -369,7 +370,7 @@ class Stream(Component, kind="stream"):
         """Return a function that gives the stream back as it is before it learns these rows."""
         learners = (model.learner for model in (self.server.model, *self.trial.models()))
         shared: list[object] = [self.log, self.events.schema, self.server.fixed_steps]
-        shared += self.trust.copies()  # they never learn
+        shared += self.trust.copies.all()  # they never learn
         shared += [part for learner in learners for part in learner.fixed_parts()]
         twin, undo_log = deepcopy(self, {id(one): one for one in shared}), self.log.backup(rows)
 

@@ -5,7 +5,6 @@ evidence changes the standing of earlier entries, or corrections replace them, t
 revision, and undoes what they did.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,30 +12,18 @@ import numpy as np
 from .._rows.record import BROKEN, CHOSEN, UNCHECKED, Rows
 from .._saving import Component
 from ._breaks import MOST_ROWS, Break, find_break
+from ._copies import SUSPECT_ROWS, Copies, LastGood
 from ._log import Log
 from ._sample import FEWEST_CHANGED, Sample
-from ._server import Server, micro_f1_of
+from ._server import Server
 from ._signs import BLOCK, NO_LABEL, Signs
 
-_SUSPECT_ROWS, _ALERT_ROWS = 1024, 256  # a sign is followed up for so long, and closely at first
-_KEPT_ROWS = 3072  # a mild echo can take this long to show
+_ALERT_ROWS = 256  # entries after a sign, in which reviews come often
 # So many ordinary rows outweigh one that was chosen for its scores, and one for its labels.
 _REHEARSALS, _REPAIRS = 3, 12
 _FEWEST_ROWS, _MANY_ROWS = 256, 4096  # to draw those from
-_SAME_TROUBLE = 256  # entries from one sign to the next
 _LIGHT = 0.01  # rows with less weight can do no harm, and are no evidence
-_STALE = 0.6
-_SMALL = 2**16  # features times labels
 _MANY_CORRECTIONS = 200
-
-
-@dataclass(eq=False)
-class LastGood(Component, kind="last good"):
-    """A copy of the server from before `entry`, when `n_rows` had been served. It never learns."""
-
-    server: Server
-    entry: int
-    n_rows: int
 
 
 class Revision(NamedTuple):
@@ -53,13 +40,11 @@ class Trust(Component, kind="trust"):
 
     def __init__(self, log: Log, is_on: bool, is_trained: bool) -> None:
         self.log, self.is_on, self.signs, self.sample = log, is_on, Signs(), Sample(log)
-        self.last_good: LastGood | None = None
-        self.spares: list[LastGood] = []  # a small model is copied all along, in case
+        self.copies = Copies(log)
         self.awaits_labels = is_on and is_trained
         self.suspect_from: int | None = None  # an entry, like the next one
         self.next_examination = 0
         self.broken: Break | None = None
-        self.swapped_at: int | None = None  # the last swap since that model was copied
         self.is_first = False  # the suspects are a trained model's first labels
         self.corrected_after = self.n_corrections = 0  # a tick, and the log's count at that tick
 
@@ -70,11 +55,11 @@ class Trust(Component, kind="trust"):
         may_be_first = not self.sample.is_monitored and rows.position is not None
         if not (self.awaits_labels or (may_be_first and self._are_shown(rows))):
             return None
-        return self._copy_of(server)
+        return self.copies.of(server)
 
     def begin(self, kept: LastGood, rows: Rows) -> None:
         """Take the copy that was made before these first rows."""
-        self._keep(kept)
+        self.copies.keep(kept)
         self.suspect_from, self.next_examination = kept.entry, 0
         self.is_first, self.awaits_labels = self.awaits_labels, False
         self.sample.begin(kept.entry, self._are_shown(rows))
@@ -91,9 +76,8 @@ class Trust(Component, kind="trust"):
 
     def _with_examples(self, rows: Rows) -> Rows:
         """A run of rows with one new tag is a batch of examples, and so it was chosen."""
-        standing = (
-            rows.labels.columns(np.array([self.signs.new_tag]))[:, 0].astype(np.int8) * CHOSEN
-        )
+        has_tag = rows.labels.columns(np.array([self.signs.new_tag]))[:, 0]
+        standing = np.asarray(has_tag * CHOSEN, np.int8)
         if rows.standing is not None:
             standing = np.maximum(standing, rows.standing)
         return rows.replace(standing=standing)
@@ -103,11 +87,8 @@ class Trust(Component, kind="trust"):
     def read_signs(self, server: Server) -> bool:
         """Return whether they call for a review at once."""
         signs, n_entries = self.signs, self.log.n_entries
-        if (
-            self.broken is not None
-            or not self.is_on
-            or self.log.mean_weight(signs.read_to) < _LIGHT
-        ):
+        is_light = self.log.mean_weight(signs.read_to) < _LIGHT
+        if is_light or self.broken is not None or not self.is_on:
             signs.skip(self.log)
             return False
         n_new, last_tag = n_entries - signs.read_to, signs.new_tag
@@ -115,16 +96,14 @@ class Trust(Component, kind="trust"):
         is_suspect = has_skill_fallen or (have_errors_moved and self.sample.echo is None)
         if has_skill_fallen and self.sample.choice is not None:
             signs.skill.go_back()  # chosen rows are no measure of what is usual
-        if (
-            have_errors_moved or self.sample.choice or (has_skill_fallen and self.sample.echo)
-        ):  # the sample may have changed
+        if have_errors_moved or self.sample.choice or (has_skill_fallen and self.sample.echo):
             self.sample.begin(max(n_entries - BLOCK, 0), False)
         if signs.new_tag != NO_LABEL and self._is_whole_stream(signs.run_length):
             signs.new_tag = NO_LABEL
         if signs.new_tag not in (NO_LABEL, last_tag):
             is_suspect, n_new = True, signs.run_length
         if is_suspect:
-            self._copy(server, is_new_trouble=has_skill_fallen)
+            self._choose_copy(server, is_new_trouble=has_skill_fallen)
             if self.suspect_from is None or not self.is_alert:
                 self.suspect_from, self.next_examination, self.is_first = n_entries, 0, False
         if signs.new_tag != NO_LABEL:
@@ -150,49 +129,14 @@ class Trust(Component, kind="trust"):
         return self.log.to_learn(self.log.draw(min(n_rows, _MANY_ROWS), before, among))
 
     def before_swap(self, server: Server) -> None:
-        self._copy(server, is_new_trouble=self.suspect_from is None)
-        self.swapped_at, self.spares = self.log.n_entries, []
+        self._choose_copy(server, is_new_trouble=self.suspect_from is None)
+        self.copies.note_swap()
 
-    def after_return(self) -> None:
-        self.swapped_at, self.spares = None, []
-
-    def _copy(self, server: Server, is_new_trouble: bool) -> None:
-        """Choose the last good model. An older copy is safer, while the log can bring it up."""
-        log, kept, now = self.log, self.last_good, self.log.n_entries
-        reach = min(log.features.capacity, log.inputs.capacity) - _SUSPECT_ROWS
-        reach = int(np.clip(reach, _SAME_TROUBLE, _KEPT_ROWS))
-        if kept is None:
-            stays = False
-        elif self.swapped_at is None or not is_new_trouble:
-            stays = now < kept.entry + reach
-        else:  # that swap has stood, unless it only just came before the sign
-            stays = now < self.swapped_at + _SAME_TROUBLE
+    def _choose_copy(self, server: Server, is_new_trouble: bool) -> None:
         # Corrections look like a change, to a model that has learned what they replace.
-        stays |= kept is not None and log.n_corrections > self.n_corrections + BLOCK // 4
-        if self.is_on and not stays:
-            clean = [
-                one
-                for one in self.spares
-                if _SAME_TROUBLE <= now - one.entry <= reach + _SUSPECT_ROWS // 2
-            ]
-            self._keep(clean[-1] if clean else self._copy_of(server))
-
-    def _copy_of(self, server: Server) -> LastGood:
-        return LastGood(server.copy(), self.log.n_entries, self.log.n_rows)
-
-    def _keep_spare(self, server: Server) -> None:
-        """A sign shows some rows late, and a model with few weights is hurt most by those."""
-        task = server.model.learner.task
-        is_small = not task.text_columns and 0 < (task.n_features or 0) * task.n_labels <= _SMALL
-        is_due = not self.spares or self.log.n_entries >= self.spares[-1].entry + _SUSPECT_ROWS
-        if self.is_on and is_small and is_due:
-            self.spares = [*self.spares[-1:], self._copy_of(server)]
-
-    def _keep(self, kept: LastGood) -> None:
-        self.last_good, self.swapped_at = kept, None
-
-    def copies(self) -> list[LastGood]:
-        return [*self.spares, *filter(None, [self.last_good])]
+        is_corrected = self.log.n_corrections > self.n_corrections + BLOCK // 4
+        if self.is_on and not (is_corrected and self.copies.last_good):
+            self.copies.choose(server, is_new_trouble)
 
     # The review
 
@@ -205,23 +149,16 @@ class Trust(Component, kind="trust"):
     def review(self, server: Server) -> Revision | None:
         if self.broken is not None:
             return self._look_for_sound_rows(self.broken, server)
-        self._let_go(server)
+        if self.suspect_from is not None and self.log.n_entries >= self.suspect_from + SUSPECT_ROWS:
+            self.suspect_from = None
+        if self.suspect_from is None:  # in an echo, too few sound rows come to repair a late copy
+            self.copies.let_go(server, renews=self.sample.echo is not None)
         if revision := self._look_for_break() or self._mark_examples():
             return revision
-        self._keep_spare(server)
+        if self.is_on:
+            self.copies.keep_spare(server)
         rows = self.sample.review(server)
-        return None if rows is None else Revision(rows, self._from_before(rows))
-
-    def _let_go(self, server: Server) -> None:
-        """End a suspicion. The copy stays if a swap followed, which corrections may yet undo."""
-        log, kept = self.log, self.last_good
-        if self.suspect_from is not None and log.n_entries >= self.suspect_from + _SUSPECT_ROWS:
-            self.suspect_from = None
-        span = _KEPT_ROWS if self.swapped_at is None else log.capacity
-        if kept is not None and self.suspect_from is None and log.n_entries > kept.entry + span:
-            self.last_good = None
-            if self.sample.echo is not None:  # too few sound rows come to repair a late copy
-                self._keep(self._copy_of(server))
+        return None if rows is None else Revision(rows, self.copies.from_before(rows))
 
     def _mark_examples(self) -> Revision | None:
         """Mark the first rows of a run, which came before it showed."""
@@ -235,7 +172,7 @@ class Trust(Component, kind="trust"):
         return Revision(rows)
 
     def _look_for_break(self) -> Revision | None:
-        log, kept = self.log, self.last_good
+        log, kept = self.log, self.copies.last_good
         if self.suspect_from is None or kept is None or log.n_entries < self.next_examination:
             return None
         n_since = log.n_entries - self.suspect_from
@@ -248,7 +185,7 @@ class Trust(Component, kind="trust"):
         self.broken, self.suspect_from = found, None
         self.signs.skill.go_back()
         self.signs.new_tag, self.next_examination = NO_LABEL, log.n_entries + MOST_ROWS // 8
-        return Revision(rows, self._from_before(rows), found.fault)
+        return Revision(rows, self.copies.from_before(rows), found.fault)
 
     def _latest_sound(self, n_rows: int) -> Rows:
         """Return the last rows that count, reaching back past any that are broken or light."""
@@ -268,7 +205,7 @@ class Trust(Component, kind="trust"):
         rows = rows[-n_sound:]
         self.sample.start_over(int(rows.entry[0]))
         log.mark(rows, **(columns := self.sample.judged(rows, server)))
-        self._keep(LastGood(server.copy(), int(rows.entry[0]), log.n_rows))
+        self.copies.keep(LastGood(server.copy(), int(rows.entry[0]), log.n_rows))
         self.broken, self.suspect_from, self.is_first = None, log.n_entries, False
         return Revision(rows.replace(**columns), are_sound=True)
 
@@ -283,27 +220,4 @@ class Trust(Component, kind="trust"):
         if len(old) and n_new < min(_MANY_CORRECTIONS, (log.n_entries - old.entry[0]) / 4):
             return None
         self.corrected_after, self.n_corrections = log.n_ticks, log.n_corrections
-        return Revision(old, self._if_as_good(old)) if len(old) else None
-
-    def _if_as_good(self, replaced: Rows) -> LastGood | None:
-        """Return the last good model, unless a swap brought one that fits the labels better."""
-        log, kept = self.log, self.last_good
-        if kept is None or not (replaced.entry >= kept.entry).any():
-            return None
-        if self.swapped_at is None:
-            return kept
-        model, n_entries = kept.server.model, log.n_entries - max(kept.entry, replaced.entry[0])
-        now = log.latest(n_entries)
-        own, own_before = (
-            micro_f1_of(model, log.with_X(one, log.inputs)) for one in (now, replaced)
-        )
-        # It has learned nothing since, so it need not be as good if the corrections side with it.
-        share = _STALE if own_before < _STALE * own else 1
-        return kept if own >= share * now.micro_f1(now.tested) else None
-
-    def _from_before(self, rows: Rows) -> LastGood | None:
-        """Return the last good model, if it was kept at about the time of these entries."""
-        kept, (first, last) = self.last_good, rows.entry[[0, -1]]
-        return (
-            kept if kept and first - _KEPT_ROWS - _SUSPECT_ROWS <= kept.entry <= last + 1 else None
-        )
+        return Revision(old, self.copies.for_corrections(old)) if len(old) else None
