@@ -26,7 +26,7 @@ _ERROR_PRIOR = 3.0
 HALF_LIFE = 1000
 _STIFFNESS = 4.0  # of the weights, before any evidence
 _LEAST_CURVATURE = 30.0  # before it serves; that takes a few dozen rows
-_NEWTON_STEPS, _LONGEST_STEP = 3, 1.0
+_MOST_STEPS, _SHORT_STEP = 12, 0.1
 LIMIT = 7.0  # on the scores that it reads
 _LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F1
 MODEL, COMPANION = range(2)
@@ -153,13 +153,26 @@ class Blend(Component, kind="blend"):
     ) -> None:
         self.curvature *= 0.5 ** (n_rows / HALF_LIFE)
         past, start = self.curvature + _STIFFNESS * np.eye(len(self.weights)), self.weights
-        for _ in range(_NEWTON_STEPS):
+
+        def loss(weights: np.ndarray) -> float:
+            scores, shift = inputs @ weights, weights - start
+            return float(
+                counts @ (np.logaddexp(0, scores) - is_true * scores) + shift @ past @ shift / 2
+            )
+
+        for _ in range(_MOST_STEPS):
             p = expit(inputs @ self.weights)
             curvature = (inputs.T * (counts * p * (1 - p))) @ inputs
             gradient = inputs.T @ (counts * (p - is_true)) + past @ (self.weights - start)
             step = np.linalg.solve(past + curvature, gradient)
-            # Far from the optimum a Newton step overshoots, so no score may move by much.
-            self.weights = self.weights - step / max(abs(inputs @ step).mean() / _LONGEST_STEP, 1)
+            is_last = abs(inputs @ step).mean() < _SHORT_STEP
+            if not is_last:  # far from the optimum, a Newton step overshoots
+                step = min(
+                    (step / 2**k for k in range(4)), key=lambda one: loss(self.weights - one)
+                )
+            self.weights = self.weights - step
+            if is_last:
+                break
         self.curvature += curvature
         # The last weight is the intercept, whose curvature counts the labels in doubt.
         self.is_trained |= bool(self.curvature[-1, -1] >= _LEAST_CURVATURE)
