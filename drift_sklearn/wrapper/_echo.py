@@ -50,7 +50,6 @@ _LOG_EDITS = np.log(_EDITS)
 class Finding(NamedTuple):
     echo: "Echo | None"
     start: int  # the row from which on this holds
-    is_in_doubt: bool = False  # there is some sign of an echo, but not enough
 
 
 class Fit(NamedTuple):
@@ -149,7 +148,7 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
     evidence = max((one.evidence / (1 + one.share) for one in likely), default=0)
     if evidence < (_EVIDENCE_TO_BEGIN if last is None else _EVIDENCE_TO_STAY):
         if last is None or last.removes > _MOST_CHECKED - 0.1:
-            return Finding(None, start, evidence > _EVIDENCE_TO_STAY)
+            return Finding(None, start)
         # A few rows that show no echo are no proof that a strong one has ended.
         is_over = copied.share * np.exp(-2 * copied.error) > last.removes
         return Finding(None if is_over else last, start)

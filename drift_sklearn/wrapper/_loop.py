@@ -150,8 +150,7 @@ class Stream(Component, kind="stream"):
         self._revise(self.trust.review(self.server))
         after, self.reviewed_to = self.reviewed_to, self.log.n_ticks
         self.watch.share_bursts()
-        # Tuning on an echo would soon clear the scores near the threshold, which show it.
-        if self.server.needs_tuning and not self.trust.sample.is_in_doubt:
+        if self.server.needs_tuning:
             self.server.tune(self.log.entries(after))
         self.trial.play(self.log, after, self.batch_size)
         for followup in self.events.due():

@@ -27,7 +27,6 @@ class Sample(Component, kind="sample"):
         self.first = 0
         self.next_estimate: int | None = None  # None while there is no reason for one
         self.is_monitored = False  # else an echo can only be one of `predict`
-        self.is_in_doubt = False  # the first rows show some sign of an echo, but not enough
         self.usual_edits: np.ndarray | None = None  # of a model that gives only 0 and 1
 
     def as_predicted(self, rows: Rows, server: Server) -> Rows:
@@ -121,12 +120,10 @@ class Sample(Component, kind="sample"):
 
     def _estimate_echo(self, rows: Rows, server: Server) -> int:
         """Return the first entry that the estimate holds for."""
-        self.is_in_doubt = False
         if not len(rows):
             return self.log.n_entries
         if not are_votes(rows):
-            self.echo, start, is_in_doubt = echo_in_scores(rows, server.threshold.cuts, self.echo)
-            self.is_in_doubt = is_in_doubt and len(rows) < _LONGEST_WAIT and self.is_monitored
+            self.echo, start = echo_in_scores(rows, server.threshold.cuts, self.echo)
         elif self.echo is None and (rows.position[0] < server.since or not self.is_monitored):
             self.usual_edits, start = None, len(rows) - 1  # a new model may simply be better
         else:
