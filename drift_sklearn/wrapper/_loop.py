@@ -204,10 +204,12 @@ class Stream(Component, kind="stream"):
         self.reviewed_to = self.log.n_ticks
 
     def _tune_again(self, revised: Rows) -> None:
-        log, since = self.log, self.server.since
-        if not self.server.needs_tuning:
+        log, server = self.log, self.server
+        if not server.needs_tuning or len(revised) < CLOSE:  # it would lose more than it mends
             return
-        rows = log.since(since, among=_ROWS_TO_TUNE_AGAIN)
+        # A blend also learns from the rows of earlier fits. Where few are trusted, it needs them.
+        first = server.since if server.blend is None else server.model.first_position
+        rows = log.since(first)[-_ROWS_TO_TUNE_AGAIN:]
         is_tuned = rows.tick <= self.reviewed_to  # the next review takes the others
         if rows.is_correction is not None:
             is_tuned |= rows.is_correction
@@ -215,7 +217,7 @@ class Stream(Component, kind="stream"):
                 # Most labels were wrong for a while, and the scores served since are that model's.
                 spoiled = log.served_after(int(revised.tick[0])).position
                 is_tuned &= rows.position < spoiled.min(initial=log.n_rows)
-        self.server.tune_again(rows.where(is_tuned).replace(is_correction=None))
+        server.tune_again(rows.where(is_tuned).replace(is_correction=None))
 
     def catch_up(self) -> None:
         """Let the detectors read the rest of the log, and make events of their alarms.

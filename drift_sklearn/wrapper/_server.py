@@ -223,6 +223,8 @@ class Server(Component, kind="server"):
             self.blend = Blend(self.blend.companion, self.blend.threshold)
         for part in rows.batches(_ROWS_AT_ONCE):
             self.tune(part)
+        if self.blend is not None and not self.blend.is_trained:
+            self.blend.threshold = self.model.threshold.for_new_model()  # the model serves alone
 
     def tune(self, rows: Rows) -> None:
         """Move the blend and the thresholds, by how the served scores turned out."""
