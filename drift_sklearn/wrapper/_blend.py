@@ -25,7 +25,7 @@ _RATE_PRIOR = 1.0  # positives that are added to both the seen and the expected 
 _ERROR_PRIOR = 3.0
 HALF_LIFE = 1000
 _STIFFNESS = 4.0  # of the weights, before any evidence
-_LEAST_CURVATURE = 30.0  # before it serves; that takes a few dozen rows
+_LEAST_CURVATURE, _LEAST_POSITIVES = 30.0, 200  # before it serves; that takes a few dozen rows
 _MOST_STEPS, _SHORT_STEP = 12, 0.1
 LIMIT = 7.0  # on the scores that it reads
 _LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F1
@@ -85,8 +85,8 @@ class Blend(Component, kind="blend"):
         self.errors = np.zeros((2, 0))  # each label's squared ones, of the model and the companion
 
     def trust_model(self) -> None:
-        """Give a model that starts anew all the say that the companion lacks."""
-        share = self.weights[COMPANION].clip(0, 1)
+        """Give a model that starts anew all the say that the companion lacks, and at least half."""
+        share = self.weights[COMPANION].clip(0, 0.5)
         self.weights = np.zeros_like(self.weights)
         self.weights[[MODEL, COMPANION]] = 1 - share, share
 
@@ -176,6 +176,7 @@ class Blend(Component, kind="blend"):
         self.curvature += curvature
         # The last weight is the intercept, whose curvature counts the labels in doubt.
         self.is_trained |= bool(self.curvature[-1, -1] >= _LEAST_CURVATURE)
+        self.is_trained |= bool(self.rates[0, -1].sum() >= _LEAST_POSITIVES)  # none is in doubt
 
 
 def _widened(by_label: np.ndarray, width: int) -> np.ndarray:
