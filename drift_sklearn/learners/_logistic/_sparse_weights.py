@@ -36,6 +36,8 @@ N_PROBES = 8  # places where a label may lie. In a full table, the lightest of t
 MAX_ENTRANTS = 128  # labels that one row can bring
 _START, _SIZE = range(2)
 
+Pool = tuple[np.ndarray, np.ndarray, int]  # labels, weights, and how many places are used
+
 
 class SparseWeights(Component, kind="sparse weights"):
     """The tables lie in one pool, and their sizes are powers of two. Table 0 is the intercepts'.
@@ -51,9 +53,8 @@ class SparseWeights(Component, kind="sparse weights"):
 
     def __init__(self) -> None:
         self.loss = 0.0
-        self._repack(
-            np.zeros((1, 2), np.int64), np.zeros(0, np.int32), np.zeros((2, 0), np.float32), 0
-        )
+        self.tables, self.n_used = np.zeros((1, 2), np.int64), 0
+        self.labels, self.weights = np.zeros(0, np.int32), np.zeros((2, 0), np.float32)
 
     @classmethod
     def from_dense(cls, dense: DenseWeights) -> "SparseWeights":
@@ -72,7 +73,7 @@ class SparseWeights(Component, kind="sparse weights"):
         converted = cls()
         converted.loss = dense.loss
         pool = labels.astype(np.int32).ravel(), np.ascontiguousarray(weights.reshape(2, -1))
-        converted._repack(with_room(tables, 1), *pool, 0)
+        converted._take(with_room(tables, 1), *pool)
         return converted
 
     def run(
@@ -85,18 +86,16 @@ class SparseWeights(Component, kind="sparse weights"):
         while row < len(bounds) - 1:
             state = self.tables, self.labels, self.weights, self.n_used, self.loss
             settings = rate, task.n_labels, n_seen, floor, row
-            *scores, self.n_used, self.loss, room = _run(
-                values, slots, bounds, *lessons, *settings, *state
-            )
+            scores, pool, self.loss = _run(values, slots, bounds, *lessons, *settings, *state)
+            if len(lessons[1]) > 1:
+                self.labels, self.weights, self.n_used = pool
             parts.append(SparseRows(*scores, max(task.n_labels, 1)))  # type: ignore[call-arg]
             row += len(parts[-1])
-            if room:
-                self._repack(self.tables, self.labels, self.weights, room)
         return parts[0] if len(parts) == 1 else SparseRows.join(parts)
 
     def keep(self, slots: np.ndarray) -> None:
         tables = with_room(self.tables, int(slots.max(initial=0)) + 2)
-        self._repack(tables[np.r_[0, slots + 1]], self.labels, self.weights, 0)
+        self._take(tables[np.r_[0, slots + 1]], self.labels, self.weights)
 
     def forget(self, labels: np.ndarray) -> None:
         # They keep their places, since a gap would hide the labels that lie after it.
@@ -104,25 +103,18 @@ class SparseWeights(Component, kind="sparse weights"):
 
     def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         starts = bounds_of(self.tables[:, _SIZE])
-        labels, weights = _move(self.tables, self.labels, self.weights, starts, starts[-1])
+        labels, weights, _ = _packed(self.tables.copy(), self.labels, self.weights)
         found = np.flatnonzero(labels == label + 1)
         slots = np.searchsorted(starts, found, side="right") - 2
         return slots[slots >= 0], weights[0, found[slots >= 0]]
 
-    def _repack(
-        self, tables: np.ndarray, labels: np.ndarray, weights: np.ndarray, room: int
-    ) -> None:
-        """Move the tables into a new pool, without the gaps that growing ones left behind."""
-        starts = bounds_of(tables[:, _SIZE])
-        self.n_used = int(starts[-1])
-        capacity = self.n_used + max(self.n_used // 2, 2 * room)
-        self.labels, self.weights = _move(tables, labels, weights, starts, capacity)
-        self.tables = np.column_stack([starts[:-1], tables[:, _SIZE]])
+    def _take(self, tables: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        self.tables = tables
+        self.labels, self.weights, self.n_used = _packed(tables, labels, weights)
 
     def state(self) -> Plain:
         sizes = self.tables[: np.flatnonzero(self.tables[:, _SIZE]).max(initial=0) + 1, _SIZE]
-        starts = bounds_of(sizes)
-        labels, weights = _move(self.tables, self.labels, self.weights, starts, starts[-1])
+        labels, weights, _ = _packed(self.tables.copy(), self.labels, self.weights)
         is_taken = labels > 0
         return {
             "sizes": sizes.astype(np.int16),
@@ -144,17 +136,30 @@ class SparseWeights(Component, kind="sparse weights"):
         self.loss = state["loss"]
 
 
-@kernel
-def _move(
-    tables: np.ndarray, labels: np.ndarray, weights: np.ndarray, starts: np.ndarray, capacity: int
-) -> tuple[np.ndarray, np.ndarray]:
+@helper
+def _repack(tables: np.ndarray, labels: np.ndarray, weights: np.ndarray, spare: float) -> Pool:
+    """Move the tables into a new pool, without the gaps that growing ones left behind.
+
+    That has a `spare` share of room, and then at least enough for one table to grow.
+    """
+    capacity = n_used = 0
+    for one in range(len(tables)):
+        capacity += tables[one, _SIZE]
+    capacity += int(spare * (capacity + 4 * MAX_SIZE))
     new_labels, new_weights = np.zeros(capacity, np.int32), np.zeros((2, capacity), np.float32)
-    for one in range(len(starts) - 1):
+    for one in range(len(tables)):
         for k in range(tables[one, _SIZE]):
-            old, new = np.uint64(tables[one, _START] + k), np.uint64(starts[one] + k)
+            old, new = np.uint64(tables[one, _START] + k), np.uint64(n_used + k)
             new_labels[new] = labels[old]
             new_weights[0, new], new_weights[1, new] = weights[0, old], weights[1, old]
-    return new_labels, new_weights
+        tables[one, _START] = n_used
+        n_used += tables[one, _SIZE]
+    return new_labels, new_weights, n_used
+
+
+@kernel
+def _packed(tables: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Pool:
+    return _repack(tables, labels, weights, 0.0)
 
 
 @helper
@@ -200,6 +205,53 @@ def _make_place(
     return place, n_used
 
 
+@helper
+def _step(
+    first: int,
+    inputs: np.ndarray,
+    slots: np.ndarray,
+    wrong: np.ndarray,
+    errors: np.ndarray,
+    n_labels: int,
+    age: int,
+    weight: float,
+    learning_rate: float,
+    tables: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    n_used: int,
+) -> tuple[int, int]:
+    """Move a row's weights from its `first` input on, where -1 is the intercept.
+
+    Return the input at which the pool may lack room, if any, and the pool's used size.
+    """
+    rate = np.float32(learning_rate * (1 + EXTRA_STEPS / (1 + age / YOUNG_ROWS)))
+    fadings = fading_of(INTERCEPT_LEVEL, weight), fading_of(SPARSE_LEVEL, weight)
+    k = first
+    while k < len(inputs) and n_used + 2 * MAX_SIZE <= len(labels):  # however often it doubles
+        one, value = (0, np.float32(1)) if k < 0 else (slots[k] + 1, inputs[k])
+        n_entrants, fading = 0, fadings[1] if one else fadings[0]
+        for j in range(len(wrong)):
+            label = wrong[j]
+            place = _place_of(label, tables[one, _START], tables[one, _SIZE], labels)
+            if place < 0 or not labels[np.uint64(place)]:
+                if abs(errors[label]) <= ENTRY_ERROR * weight or n_entrants == MAX_ENTRANTS:
+                    continue
+                if place < 0:
+                    place, n_used = _make_place(
+                        label, n_labels, one, tables, labels, weights, n_used
+                    )
+                labels[place] = label + 1
+                n_entrants += 1
+                if not one:  # as among dense weights: it has been off in every row so far
+                    weights[0, place] = max(-math.log(1 + age) - BASE, 0)
+            entry, slope = np.uint64(place), errors[label] * value
+            weights[1, entry] = with_square(weights[1, entry], slope, fading)
+            weights[0, entry] -= rate * slope / math.sqrt(weights[1, entry] + ADAGRAD_FLOOR)
+        k += 1
+    return k, n_used
+
+
 @kernel
 def _run(
     inputs: np.ndarray,
@@ -218,13 +270,12 @@ def _run(
     weights: np.ndarray,
     n_used: int,
     loss: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, float, int]:
-    """Go on from `first_row` until the output or the pool is full.
+) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], Pool, float]:
+    """Go on from `first_row` until the output is full.
 
-    Return the scores, their labels and bounds, the pool's used size, the loss, and the room
-    that the pool lacks.
+    Return the scores with their labels and bounds, the pool, and the loss.
     """
-    sums, learn, n_rows, room = weights[0], len(on_bounds) > 1, len(bounds) - 1, 0
+    sums, learn, n_rows = weights[0], len(on_bounds) > 1, len(bounds) - 1
     lowest = np.float32(min(floor, HOPELESS) if learn else floor) - BASE
     margins, errors = np.zeros(n_labels + 1, np.float32), np.empty(n_labels, np.float32)
     chosen, own_margins = np.empty(n_labels + 1, np.int32), margins[1:]
@@ -296,36 +347,19 @@ def _run(
             for k in range(n_chosen):
                 chosen[n_wrong] = chosen[k]
                 n_wrong += errors[chosen[k]] != 0
-            # No table grows by more than this, however often it doubles.
-            room = 2 * MAX_SIZE * (bounds[row + 1] - bounds[row] + 1)
-            if n_used + room > len(labels):
-                break
-            age, weight = n_seen + row, weight_of(caveats, row)
-            rate = np.float32(learning_rate * (1 + EXTRA_STEPS / (1 + age / YOUNG_ROWS)))
-            room, loss, least_error = 0, loss + row_loss, ENTRY_ERROR * weight
-            fadings = fading_of(INTERCEPT_LEVEL, weight), fading_of(SPARSE_LEVEL, weight)
-            for k in range(bounds[row] - 1, bounds[row + 1]):
-                one, value = (0, np.float32(1)) if k < bounds[row] else (slots[k] + 1, inputs[k])
-                n_entrants, fading = 0, fadings[1] if one else fadings[0]
-                for wrong in range(n_wrong):
-                    label = chosen[wrong]
-                    place = _place_of(label, tables[one, _START], tables[one, _SIZE], labels)
-                    if place < 0 or not labels[np.uint64(place)]:
-                        if abs(errors[label]) <= least_error or n_entrants == MAX_ENTRANTS:
-                            continue
-                        if place < 0:
-                            place, n_used = _make_place(
-                                label, n_labels, one, tables, labels, weights, n_used
-                            )
-                        labels[place] = label + 1
-                        n_entrants += 1
-                        if not one:  # as among dense weights: it has been off in every row so far
-                            sums[place] = max(-math.log(1 + age) - BASE, 0)
-                    entry, slope = np.uint64(place), errors[label] * value  # type: ignore[assignment]
-                    weights[1, entry] = with_square(weights[1, entry], slope, fading)
-                    sums[entry] -= rate * slope / math.sqrt(weights[1, entry] + ADAGRAD_FLOOR)
+            loss += row_loss
+            lesson = chosen[:n_wrong], errors, n_labels, n_seen + row, weight_of(caveats, row)
+            features = inputs[bounds[row] : bounds[row + 1]], slots[bounds[row] : bounds[row + 1]]
+            k = -1
+            while n_wrong and k < len(features[0]):
+                if n_used + 2 * MAX_SIZE > len(labels):
+                    labels, weights, n_used = _repack(tables, labels, weights, 0.5)
+                    sums = weights[0]
+                k, n_used = _step(
+                    k, *features, *lesson, learning_rate, tables, labels, weights, n_used
+                )
         n_done += 1
         score_bounds[n_done] = n_scores
     n_scores = score_bounds[n_done]
     scores, scored = scores[:n_scores].copy(), scored[:n_scores].copy()  # frees the spare room
-    return scores, scored, score_bounds[: n_done + 1], n_used, loss, room
+    return (scores, scored, score_bounds[: n_done + 1]), (labels, weights, n_used), loss
