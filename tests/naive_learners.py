@@ -1,9 +1,7 @@
 """Slow, obvious versions of the default learner's kernels."""
 
 import math
-import re
-from collections import Counter, defaultdict
-from itertools import pairwise
+from collections import defaultdict
 
 import numpy as np
 from scipy.special import expit
@@ -52,23 +50,6 @@ def scaled_rows(X):
         read = {j: features[j].read(x[j]) for j in np.flatnonzero(~np.isnan(x))}
         norm = math.sqrt(1 + sum(c + (1 - c) * z * z for z, c in read.values() if z))
         yield {j: 3 * z * (1 - 0.6 * c) / norm for j, (z, c) in read.items() if z}
-
-
-def worded_rows(texts):
-    """Yield each text's inputs, by word, pair and beginning."""
-    counts = Counter()
-    for n_seen, text in enumerate(texts):
-        words = re.findall(r"[^\W_]+", text.lower())
-        weights = dict.fromkeys(words, 1.0) | dict.fromkeys(pairwise(words), 0.5)
-        weights |= {word.encode()[:5]: 0.7 for word in words if len(word.encode()) > 5}
-        values = {
-            key: weight * (1 + math.log((n_seen + 2) / (counts[key] + 1)))
-            for key, weight in weights.items()
-            if counts[key] or not isinstance(key, tuple)
-        }
-        counts.update(weights.keys())
-        norm = math.hypot(*values.values())
-        yield {key: value * min(2, len(values) ** 0.5) / norm for key, value in values.items()}
 
 
 def with_square(total, slope, row_weight, level):

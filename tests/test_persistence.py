@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 from helpers import Centroids, drifting, short_name, through_joblib, through_pickle, through_skops
 from numpy.testing import assert_array_equal
-from saved_models.make import WITH_IDS, facts_of, in_its_form, verdicts_of
+from saved_models.make import WITH_IDS, facts_of, in_its_form, in_many_scripts, verdicts_of
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import SGDClassifier
 from sklearn.multioutput import MultiOutputClassifier
@@ -84,6 +84,18 @@ def test_released_detectors_go_on_as_they_would_have(path):
     np.testing.assert_allclose(
         verdicts_of(joblib.load(path), rest["Y"]), rest[path.stem], atol=1e-9
     )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_released_model_keeps_the_words_that_are_now_spelled_otherwise():
+    model = joblib.load(SAVED / "format_2" / "text" / "many_scripts.joblib")
+    X, Y = in_many_scripts(1000, 1)
+    assert [model.top_features(j, 1)[0][0] for j in range(3)] == [
+        f"body: {word}" for word in ("résumé", "grösse", "طلب")
+    ]
+    for rows in np.array_split(np.arange(1000), 5):
+        assert (model.predict(X.iloc[rows]) == Y[rows]).mean(axis=0).min() > 0.97  # 0.85 if lost
+        model.partial_fit(X.iloc[rows], Y[rows])
 
 
 def add_fields(state, fields):

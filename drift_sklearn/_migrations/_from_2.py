@@ -14,6 +14,7 @@ from .._saving import KIND, Component, Plain, from_plain, to_plain
 from ..detectors import AnyOf, DriftDetector, RiverDetector
 from ..wrapper._bet import Bet
 from ..wrapper._trust import Trust
+from ._words_from_2 import with_todays_words
 
 _SERVED = (
     "position",
@@ -214,6 +215,7 @@ _CHANGES: dict[str, Callable[[Plain], Plain]] = {
     "history": lambda old: _part("history", capacity=old["capacity"], rows=old["_rows"]),
     "frequencies": lambda old: _without(old, "n_kept"),
     "static learner": lambda old: old | {"first_rows": []},
+    "logistic learner": with_todays_words,
     "windowed learner": _windowed,
     **dict.fromkeys(["cutoff", "micro tuner", "macro tuner"], _threshold),
     "model": lambda old: _without(old, "cutoff") | {"threshold": old["cutoff"]},

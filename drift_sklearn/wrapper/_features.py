@@ -1,9 +1,6 @@
 """Which words or features moved in an event."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -12,13 +9,13 @@ from .._input.frames import columns_of
 from .._rows.record import Rows
 from .._rows.sparse import SparseRows
 from .._rows.tables import is_frame, take
+from .._text.tokens import KIND, PAIR, PART_OF, find_tokens, shortened
 from ._events import FeatureChange
 
 _ROWS_EACH_SIDE, _FEWEST_ROWS = 500, 10
 _TEXTS_EACH_SIDE = 2000  # most words are rare, so they need more rows
 _MOST_LISTED = 8
 _FEWEST_SIGMAS = 4.0
-_WORD = re.compile(r"\w+")
 
 Ranked = list[tuple[float, FeatureChange]]
 
@@ -52,17 +49,18 @@ def moved_features(rows: Rows, start: int, names: list[str] | None) -> tuple[Fea
 
 
 def _words(before: np.ndarray, after: np.ndarray, prefix: str) -> Ranked:
-    old, new = (
-        Counter(chain.from_iterable(set(_WORD.findall(str(text or "").lower())) for text in texts))
-        for texts in (before, after)
-    )
-    words = sorted(word for word, count in (old + new).items() if count >= _FEWEST_ROWS)
-    shares = (
-        np.array([[old[word] / len(before), new[word] / len(after)] for word in words])
-        .reshape(-1, 2)
-        .T
-    )
-    return _rank(shares, shares, (len(before), len(after)), [prefix + word for word in words], True)
+    tokens = find_tokens(shortened(str(text or "")) for text in (*before, *after))
+    _, first, token = np.unique(tokens.keys, return_index=True, return_inverse=True)
+    # A name such as node.js is listed, and its parts are not.
+    is_listed = (tokens.notes[:, PART_OF] < 0) | (tokens.notes[:, KIND] == PAIR)
+    sides = slice(tokens.bounds[len(before)]), slice(tokens.bounds[len(before)], None)
+    counts = np.array([np.bincount(token[one], is_listed[one], len(first)) for one in sides])
+    common = np.flatnonzero(counts.sum(axis=0) >= _FEWEST_ROWS)
+    column_of = dict(zip(tokens.keys[first[common]].tolist(), common.tolist(), strict=True))
+    columns = {prefix + word: column_of[key] for key, word in tokens.spelled(first[common])}
+    words, sizes = sorted(columns), (len(before), len(after))
+    shares = counts[:, [columns[word] for word in words]] / np.array(sizes)[:, np.newaxis]
+    return _rank(shares, shares, sizes, words, True)
 
 
 def _numbers(before: np.ndarray, after: np.ndarray, names: Sequence[str | int]) -> Ranked:

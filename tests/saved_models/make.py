@@ -6,6 +6,7 @@ it once it is loaded. Together they hold every kind of saved state. A file that 
 
 import gzip
 import json
+import unicodedata
 from pathlib import Path
 
 import joblib
@@ -84,6 +85,16 @@ def facts_of(model):
             for e in model.drift_events_
         ]
     return facts
+
+
+def in_many_scripts(n_rows, seed):
+    """Return a table whose words have been read in other ways by other releases, and its labels."""
+    words = [unicodedata.normalize("NFD", "résumé"), "größe", "طلب؟", "घर।", "оплатить", "λόγος"]
+    words += ["✅ชำระเงิน", "返金", "🙂", "C++", "node.js", "ｶﾀ"]
+    rng = np.random.default_rng(seed)
+    Y = rng.random((n_rows, len(words))) < 0.15
+    texts = [" ".join([*np.array(words)[y], *map(str, rng.integers(99, size=4))]) for y in Y]
+    return pd.DataFrame({"size": rng.random(n_rows), "body": texts}), Y
 
 
 def verdicts_of(detector, Y):
@@ -171,6 +182,9 @@ def main():
             verdicts_of(detector, Y[:SAVED_AT])
             joblib.dump(detector, path, compress=9)
         answers[name] = verdicts_of(joblib.load(path), Y[rest])
+    if not (path := folder / "text" / "many_scripts.joblib").exists():
+        path.parent.mkdir()
+        joblib.dump(OnlineLogistic().fit(*in_many_scripts(600, 0)), path, compress=9)
     np.savez_compressed(folder / "rest.npz", X=X[rest], Y=Y[rest], **answers)
     (folder / "facts.json").write_text(json.dumps(facts) + "\n", encoding="utf-8")
     (folder / "reports.json.gz").write_bytes(gzip.compress(json.dumps(reports).encode(), mtime=0))
