@@ -60,7 +60,7 @@ COSTS = ["Micro-F1", "Macro-F1", "µs a row", "Saved, MB", "Peak memory, MB"]
 
 
 def open_vocabulary():
-    cases = {name: (name,) for name in ("arxiv", "nvd", "rails", "physics", "reuters")}
+    cases = {name: (name,) for name in ("arxiv", "nvd", "rails", "physics", "reuters", "jser")}
     cases["nvd, products"] = "nvd", "products"
     cases["reuters, `HashingVectorizer()`"] = (
         "reuters",
