@@ -71,6 +71,17 @@ def test_every_form_gives_the_same_data(tmp_path, form, name):
     assert sparse.issparse(loaded.data) == form.startswith("sparse")
 
 
+@pytest.mark.parametrize("name", ["o'k", 'a"b"', "'tis", "%5", "how to", "a,b", "{x}", "a\\"])
+def test_escapes_need_no_quotes(tmp_path, name):
+    bare = "".join(letter if letter.isalnum() else f"\\{letter}" for letter in name)
+    header = f"@attribute {bare} {{0,1}}\n@attribute via {{C:\\temp,{bare}}}\n@data\n"
+    rows = f"1,{bare}\n0,{quoted(name)}\n{{1 {bare}}}\n0,C:\\temp\n"
+    loaded = load(tmp_path, f"@relation 'r -C 1'\n{header}{rows}")
+    assert loaded.target_names == [name]
+    assert loaded.feature_names == ["via=C:\\temp", f"via={name}"]
+    assert loaded.data.tolist() == [[0, 1]] * 3 + [[1, 0]]
+
+
 def test_weights_dates_and_unknown_labels_are_returned(tmp_path):
     header = FIRST.split("@data")[0] + "@attribute sent date \"dd.MM.yyyy 'at' HH:mm\"\n@data\n"
     loaded = load(

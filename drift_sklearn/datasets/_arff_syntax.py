@@ -15,7 +15,9 @@ from scipy import sparse
 Table: TypeAlias = np.ndarray | sparse.csc_matrix  # sparse if all rows are
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_WORD = r"[^\s,{}%][^\s,{}]*"
+# Without quotes, a backslash escapes only what has a meaning in ARFF, so C:\temp stays as it is.
+_BARE_ESCAPE = re.compile(r"""\\(['"%,{} \\])""")
+_WORD = r"(?!%)(?:[^\s,{}\\]+|\\[,{} \\]?)++"
 _TOKEN = re.compile(rf"{_QUOTED}|[{{}}]|%.*|{_WORD}")
 # Between commas, a value may have spaces without having quotes.
 _CELL = re.compile(rf"""{_QUOTED}|[{{}}]|%.*|{_WORD}(?: +(?!['"]){_WORD})*""")
@@ -89,7 +91,7 @@ def _split(line: str, pattern: re.Pattern[str]) -> list[str]:
 
 def _unquote(token: str) -> str:
     if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
-        return token
+        return _BARE_ESCAPE.sub(r"\1", token)
     return _ESCAPE.sub(
         lambda found: (
             chr(int(found[1][1:], 16)) if len(found[1]) > 1 else _ESCAPED.get(found[1], found[1])
