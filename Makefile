@@ -9,6 +9,8 @@ demo: $(VENV)/.demo
 		$(if $(DATE),--date="$(DATE)") $(if $(TEXT),--text="$(TEXT)") \
 		$(if $(TAGS),--tags="$(TAGS)") $(if $(SEPARATOR),--separator="$(SEPARATOR)") \
 		$(if $(DELIMITER),--delimiter="$(DELIMITER)") $(if $(LABELS),--labels="$(LABELS)") \
+		$(if $(DATE_FORMAT),--date-format="$(DATE_FORMAT)") \
+		$(if $(ENCODING),--encoding="$(ENCODING)") \
 		--plot drift.png --report report.html
 
 quick: lint

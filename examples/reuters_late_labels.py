@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 import joblib
-import pandas as pd
 
 from drift_sklearn import DriftAwareMultiLabel
+from drift_sklearn.datasets import load_tags
 
 BATCH, DELAY = 100, 500
 
@@ -19,24 +19,23 @@ BATCH, DELAY = 100, 500
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("csv", help="the path of reuters21578.csv.gz")
-    news = pd.read_csv(parser.parse_args().csv, keep_default_na=False)
-    text, dates = news["text"], pd.to_datetime(news["date"])
-    topics = [joined.split("|") if joined else [] for joined in news["topics"]]
+    news = load_tags(parser.parse_args().csv, text="text", tags="topics", time="date")
+    text, topics, dates, ids = news.data, news.target, news.time, range(len(news.data))
 
     model = DriftAwareMultiLabel(threshold="f1_micro")
     model.fit(text[:DELAY], topics[:DELAY], time=dates[:DELAY])
-    starts = range(DELAY, len(news), BATCH)
+    starts = range(DELAY, len(text), BATCH)
     for start in starts:
         now = slice(start, start + BATCH)
-        model.monitor(text[now], ids=news.index[now], time=dates[now])
+        model.monitor(text[now], ids=ids[now], time=dates[now])
         if start >= 2 * DELAY:
             late = slice(start - DELAY, start - DELAY + BATCH)
-            model.partial_fit(text[late], topics[late], ids=news.index[late])
+            model.partial_fit(text[late], topics[late], ids=ids[late])
         if start == starts[len(starts) // 2]:
             with tempfile.TemporaryDirectory() as folder:
                 joblib.dump(model, Path(folder, "checkpoint.joblib"))
                 model = joblib.load(Path(folder, "checkpoint.joblib"))
-            print(f"Resumed from a checkpoint on {news['date'][start][:10]}.", flush=True)
+            print(f"Resumed from a checkpoint on {dates[start].item():%Y-%m-%d}.", flush=True)
 
     report = model.report()
     print(report)

@@ -61,16 +61,39 @@ def test_quickstart_reads_a_csv_as_spreadsheets_write_it(run, tmp_path):
     ("lines", "cause"),
     [
         (["opened,text,topics", *TICKETS], "no column 'body'"),
-        (["opened,body,topics", *TICKETS, "03/04/2026,hi,a"], "Row 85 has '03/04/2026'"),
-        (["opened,body,topics", "2026-01-01,hi,a,b"], "Length of header"),
-        (["opened;body;topics", "2026-01-01;hi, you;a"], "--delimiter"),
-        (["opened,body,topics"], "No row has a tag"),
+        (
+            ["opened,body,topics", *TICKETS, "03/04/2026,hi,a"],
+            "(?s)row 86 has '03/04/2026'.*DATE_FORMAT",
+        ),
+        (["opened,body,topics", "2026-01-01,hi,a,b"], "row 2 has 4 cells, but the header has 3"),
+        (["opened^body^topics", "2026-01-01^hi, you^a"], "--delimiter"),
+        (["opened,body,topics"], "no rows"),
+        (["opened,body,topics", "2026-01-01,hi,"], "No row has a tag"),
     ],
 )
 def test_quickstart_names_what_is_wrong_with_a_csv(run, tmp_path, lines, cause):
     (tmp_path / "bad.csv").write_text("\n".join(lines))
     with pytest.raises(SystemExit, match=cause):
         run("quickstart.py", "bad.csv", *COLUMNS)
+
+
+@pytest.mark.filterwarnings("ignore:The stream ended")
+@pytest.mark.parametrize("dates", [(), ("--date", "day", "--date-format", "%d/%m/%Y")])
+def test_quickstart_runs_to_the_end_on_a_few_rows(run, tmp_path, dates):
+    lines = ["day^title^body^tags", "03/02/2026^Café^closed^a, b", "04/05/2026^Hi^^"]
+    (tmp_path / "few.csv").write_text("\n".join(lines), encoding="cp1252")
+    options = "--text", "title,body", "--delimiter", "^", "--encoding", "cp1252", *dates
+    printed = run("quickstart.py", "few.csv", *options, "--plot", "a.png", "--report", "a.html")
+    assert "2 rows and 2 labels" in printed and ("file's order" in printed) == (not dates)
+    assert plt.imread("a.png").std() > 0 and Path("a.html").stat().st_size > 0
+
+
+@pytest.mark.filterwarnings("ignore:The stream ended")
+def test_quickstart_sorts_by_a_column_named_date(run, tmp_path):
+    (tmp_path / "up.csv").write_text("\n".join(["date,text,tags", *TICKETS]))
+    (tmp_path / "down.csv").write_text("\n".join(["date,text,tags", *TICKETS[::-1]]))
+    printed = run("quickstart.py", "up.csv")
+    assert "file's order" not in printed and run("quickstart.py", "down.csv") == printed
 
 
 def test_serving_with_mlflow(run, monkeypatch):
