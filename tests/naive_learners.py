@@ -16,31 +16,42 @@ class Feature:
         ) = 0
 
     def read(self, x):
-        """Learn x. Return it in the feature's units, and how far it is centred."""
+        """Learn x. Return it in the feature's units, how far it is centred, and its tail."""
         self.present, self.nonzeros = self.present + 1, self.nonzeros + (x != 0)
         density = self.nonzeros / self.present
         centring = np.clip((density - 0.5) / 0.4, 0, 1)
+        tail = 0
         if x != 0:
             if self.n_odd >= 32:
                 self.mean = self.deviation = self.weight = self.n_odd = self.trend = 0
             if self.weight >= 4:
                 spread = self.deviation + abs(self.mean) * max(1 - centring, 0.02)
                 distance = abs(x - self.mean)
-                is_odd = distance > 8 * spread or abs(x) < (abs(self.mean) + self.deviation) / 5
-                self.n_odd = self.n_odd + 1 if is_odd else max(self.n_odd - 2, 0)
+                size = abs(self.mean) + self.deviation
+                if distance > 8 * spread:
+                    self.n_odd += 1
+                    tail = np.sign(x - self.mean) * min(math.log(distance / (8 * spread)), 4)
+                elif abs(x) < size / 5:
+                    self.n_odd += 0.5
+                else:
+                    self.n_odd = max(self.n_odd - 1, 0) if abs(x) < size / 2 else 0
                 if distance > 64 * spread:
-                    return 0, centring
+                    return 0, centring, 0 if self.is_runaway() else tail
                 x = np.clip(x, self.mean - 8 * spread, self.mean + 8 * spread)
             self.mean += (x - self.mean) / (self.weight + 1)
             self.deviation += (abs(x - self.mean) - self.deviation) / (self.weight + 1)
             side = np.sign(x - self.mean) * (abs(x - self.mean) > 0.7 * self.deviation)
             self.trend += (side - self.trend) / (self.weight + 1)
             self.weight += 1 if self.weight < 4 else 0.4
-        if abs(self.trend) > 0.8 and self.weight > 12:
-            return 0, centring
+        if self.is_runaway():
+            return 0, centring, 0
         sigma = 1.25 * density * (self.deviation + 2 * (1 - density) * abs(self.mean))
         unit = centring * sigma + (1 - centring) * max(abs(self.mean), self.deviation)
-        return np.clip((x - centring * density * self.mean) / unit, -4, 4) if unit else 0, centring
+        scaled = np.clip((x - centring * density * self.mean) / unit, -4, 4) if unit else 0
+        return scaled, centring, tail
+
+    def is_runaway(self):
+        return abs(self.trend) > 0.8 and self.weight > 12
 
 
 def scaled_rows(X):
@@ -48,8 +59,9 @@ def scaled_rows(X):
     features = defaultdict(Feature)
     for x in X:
         read = {j: features[j].read(x[j]) for j in np.flatnonzero(~np.isnan(x))}
-        norm = math.sqrt(1 + sum(c + (1 - c) * z * z for z, c in read.values() if z))
-        yield {j: 3 * z * (1 - 0.6 * c) / norm for j, (z, c) in read.items() if z}
+        norm = math.sqrt(1 + sum(c + (1 - c) * z * z for z, c, _ in read.values() if z))
+        tails = {(j, tail > 0): 3 * abs(tail) / norm for j, (_, _, tail) in read.items() if tail}
+        yield {j: 3 * z * (1 - 0.6 * c) / norm for j, (z, c, _) in read.items() if z} | tails
 
 
 def with_square(total, slope, row_weight, level):

@@ -5,6 +5,7 @@ import pytest
 import streams
 from helpers import micro_f1, serve, steady
 from numpy.testing import assert_array_equal
+from sklearn.metrics import f1_score
 
 from drift_sklearn import DriftAwareMultiLabel
 from drift_sklearn._input.grouping import is_grouped_by_label
@@ -37,6 +38,44 @@ def test_wild_values_leave_no_lasting_trace(spoil, rows, offset):
     clean = late_score(X, Y)
     X[rows] = spoil(X[rows])
     assert late_score(X, Y) > clean - 0.005
+
+
+def rare_columns(n_rows=9000):
+    rng = np.random.default_rng(0)
+    usual, large = rng.uniform(10, 90, n_rows), rng.uniform(5000, 20_000, n_rows)
+    chance, heavy = rng.random(n_rows), rng.lognormal(0, 3, n_rows)
+    is_on, is_first_on = chance < 0.05, (chance < 0.05) | (np.arange(n_rows) == 0)
+    return {
+        "large": (np.where(is_on, large, usual), is_on),
+        "rarer": (np.where(chance < 0.005, large, usual), chance < 0.005),
+        "negative": (np.where(is_on, -large, usual), is_on),
+        "only one end": (np.select([is_on, chance > 0.95], [large, -large], usual), is_on),
+        "among zeros": (np.where(is_on, large, usual * (chance > 0.7)), is_on),
+        "from a constant": (np.where(is_on, 3, 1), is_on),
+        "in the first row": (np.where(is_first_on, large, usual), is_first_on),
+        "heavy tail": (heavy, heavy > np.quantile(heavy, 0.95)),
+    }
+
+
+@pytest.mark.parametrize("name", rare_columns())
+def test_rare_large_values_can_be_the_signal(name):
+    (X, Y), (column, is_on) = stream(), rare_columns()[name]
+    X = np.c_[column, X]
+    model = OnlineLogistic().partial_fit(X[:6000], np.c_[is_on, Y][:6000])
+    assert f1_score(is_on[6000:], model.predict(X[6000:])[:, 0]) > 0.85
+
+
+def test_a_tail_is_named_among_the_top_features():
+    (column, is_on), X = rare_columns()["negative"], stream()[0]
+    model = OnlineLogistic().fit(np.c_[X[:, 0], column], np.c_[is_on, ~is_on])
+    assert model.top_features(0, 1)[0][0] == "1: very low"
+
+
+def test_a_sentinel_that_keeps_coming_is_no_worse_than_a_gap():
+    X, Y = stream()
+    is_missing = np.random.default_rng(0).random(X.shape) < 0.03
+    found, expected = (late_score(np.where(is_missing, gap, X), Y) for gap in (-999, np.nan))
+    assert found > expected - 0.01
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1000, 0), (10, 0), (0.1, 0), (0.001, 0), (1, 100)])

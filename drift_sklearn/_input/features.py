@@ -1,14 +1,17 @@
 """The form of a stream's `X`, fixed by its first batch."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from scipy import sparse
 
+from .._rows.cells import as_number_or_words, as_numbers_if_all, as_words, is_gap
 from .._rows.sparse import writable
-from .._rows.tables import Features, is_frame
+from .._rows.tables import Features, is_frame, take
 from .._saving import Component
 from . import UserX
+from .column_types import KnownTypes, conformed, with_types_of
 from .frames import (
     all_numbers,
     as_sequence,
@@ -17,10 +20,10 @@ from .frames import (
     column_names,
     columns_of,
     frame_library,
-    is_gap,
-    to_library,
 )
 from .numbers import HAS_INFINITY, HAS_NAN, as_numbers, inspect_values, ready_rows, sparse_rows
+
+_NO_TABLE = "The stream began with a table, so X must have rows and columns."
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class FeatureSchema(Component, kind="feature schema"):
 
     Its `form` says what a checked batch is. "numbers": an array or sparse rows. "text": a 1-D
     array of objects. "cells": a 2-D array of objects. "frame": a frame of the first's library.
+    A learner that reads words gets cells from each batch that holds text, and else numbers.
     """
 
     def __init__(self, X: UserX, rules: InputRules, owner: str) -> None:
@@ -50,27 +54,45 @@ class FeatureSchema(Component, kind="feature schema"):
         self.dtype: str | None = "d" if rules.compiled else None  # numpy's type code
         self.n_features: int | None = None
         self.text_columns: list[int] = []
+        self.column_types: KnownTypes = []
         self.is_dense = not sparse.issparse(X)
         self.form = "frame" if self.library else "numbers"
-        if (rules.raw or rules.words) and _is_text(X):
+        if self.library:
+            self.column_types = with_types_of(X, [None] * len(self.names or ()))
+        elif (rules.raw or rules.words) and _is_text(X):
             self.form = "text"
-        elif (rules.raw or rules.words) and not self.library and _may_hold_text(X):
-            self.text_columns = [j for j, one in enumerate(columns_of(X)) if _holds_text(one)]
-            self.form = "cells" if self.text_columns else "numbers"
+        elif (rules.raw or rules.words) and _may_hold_text(X):
+            # For our learner only the first row counts, so that the size of batches cannot matter.
+            columns = columns_of(take(X, slice(1)) if rules.words else X)
+            self.text_columns = [j for j, one in enumerate(columns) if _holds_text(one)]
+            if self.text_columns or any(all(map(is_gap, one)) for one in columns):
+                self.form = "cells"
 
     def check(self, X: UserX) -> Features:
         if self.names is not None:
             check_same_columns(X, self.names)
-        if self.form == "numbers":
-            if self.rules.compiled and (rows := ready_rows(X, self.n_features)) is not None:
-                return rows
-            X = self._check_numbers(X)
-        elif self.form == "text":
+        if self.form == "text":
             return self._check_text(X)
+        if self.rules.compiled and (rows := ready_rows(X, self.n_features)) is not None:
+            return rows
+        if self.library:
+            X = self._check_frame(X)
+        elif self.form == "cells" and not self.rules.words:
+            self._checked_columns(X)
+            X = np.array(X, dtype=object)
+        elif is_frame(X) and (array := all_numbers(X, self.form == "cells")) is not None:
+            X = self._check_numbers(array)
+        elif self.rules.words and _may_hold_text(X):
+            X = self._check_cells(X)
         else:
-            X = self._check_frame(X) if self.library else self._check_cells(X)
+            X = self._check_numbers(self._frame_as_numbers(X) if is_frame(X) else X)
         self._check_width(X.shape[1])
         return X
+
+    def note_types(self, X: Features) -> None:
+        """Fix the type of each column that held its first value in these learned rows."""
+        if None in self.column_types:
+            self.column_types = with_types_of(X, self.column_types)
 
     def _check_width(self, width: int) -> None:
         if self.n_features is None:
@@ -82,13 +104,13 @@ class FeatureSchema(Component, kind="feature schema"):
             )
 
     def _check_numbers(self, X: UserX) -> Features:
-        if type(X) is not np.ndarray and is_frame(X):
-            X = self._frame_as_numbers(X)
         try:
             X = as_numbers(X)
         except (TypeError, ValueError) as error:
             if not _is_text(X):
                 raise
+            if self.rules.words:
+                raise ValueError(_NO_TABLE) from error
             raise ValueError(
                 f"{self.owner} needs numbers, but X holds text. Put a HashingVectorizer "
                 "and the estimator in a Pipeline."
@@ -108,22 +130,16 @@ class FeatureSchema(Component, kind="feature schema"):
         return rows if self.rules.compiled else rows.tocsr().astype(self.dtype, copy=False)
 
     def _frame_as_numbers(self, X: UserX) -> np.ndarray:
-        if (array := all_numbers(X)) is not None:
-            return array
-        columns = columns_of(X)
-        self._require_numbers(columns, column_names(X))
-        return np.column_stack(columns)
+        columns = [as_numbers_if_all(column) for column in columns_of(X)]
+        self._refuse([j for j, one in enumerate(columns) if one is None], "numbers", X)
+        return np.column_stack(columns)  # type: ignore[arg-type]
 
-    def _require_numbers(self, columns: list[np.ndarray], names: list[str] | None) -> None:
-        others = [
-            j if names is None else names[j]
-            for j, column in enumerate(columns)
-            if column.dtype == object and j not in self.text_columns
-        ]
-        if others:
+    def _refuse(self, columns: list[int], needed: str, X: UserX) -> None:
+        if columns:
+            names = column_names(X)
             raise ValueError(
-                f"{self.owner} needs numbers, but these columns of X hold something else: "
-                f"{others[:10]}. Drop or encode them."
+                f"{self.owner} needs {needed}, but these columns of X hold something else: "
+                f"{[names[j] if names else j for j in columns[:10]]}. Drop or encode them."
             )
 
     def _judge(self, finding: int, values: np.ndarray) -> None:
@@ -136,7 +152,7 @@ class FeatureSchema(Component, kind="feature schema"):
 
     def _checked_columns(self, X: UserX) -> list[np.ndarray]:
         if not is_frame(X) and np.ndim(X) != 2:
-            raise ValueError("The stream began with a table, so X must have rows and columns.")
+            raise ValueError(_NO_TABLE)
         if not len(X):
             raise ValueError("X has 0 rows; at least one is required.")
         columns = columns_of(X)
@@ -147,21 +163,23 @@ class FeatureSchema(Component, kind="feature schema"):
         return columns
 
     def _check_frame(self, X: UserX) -> Features:
-        assert self.library is not None and self.names is not None
+        assert self.names is not None
         self._checked_columns(X)
-        if is_frame(X) and frame_library(X) == self.library:
-            return X
-        keys = self.names if self.has_text_names else list(range(len(self.names)))
-        return to_library(X if is_frame(X) else np.asarray(X), keys, self.library)
+        are_numbered = not self.has_text_names
+        keys = [int(name) if are_numbered and name.isdecimal() else name for name in self.names]
+        return conformed(X, keys, self.column_types, self.library)
 
-    def _check_cells(self, X: UserX) -> np.ndarray:
+    def _check_cells(self, X: UserX) -> Features:
+        """Return a float or a text for each cell, with NaN for a gap."""
         columns = self._checked_columns(X)
-        if not self.rules.words:
-            return np.array(X, dtype=object)
-        self._require_numbers(columns, self.names)
+        others = [j for j, one in enumerate(columns) if one.dtype == object]
+        with_dicts = [j for j in others if any(isinstance(cell, dict) for cell in columns[j])]
+        self._refuse(with_dicts, "numbers or text", X)
+        if not others:
+            return self._check_numbers(np.column_stack(columns))
         cells = np.empty((len(columns[0]), len(columns)), object)
         for j, column in enumerate(columns):
-            cells[:, j] = [_as_words(cell) for cell in column] if j in self.text_columns else column
+            cells[:, j] = list(map(as_number_or_words, column)) if j in others else column
         return cells
 
     def _check_text(self, X: UserX) -> np.ndarray:
@@ -176,8 +194,9 @@ class FeatureSchema(Component, kind="feature schema"):
             document = documents[row]
             if isinstance(document, np.ndarray | tuple):
                 document = list(document)
-            if self.rules.words and (isinstance(document, str | bytes | list) or is_gap(document)):
-                documents[row] = _as_words(document)
+            is_readable = isinstance(document, str | bytes | list | Real) or is_gap(document)
+            if self.rules.words and is_readable:
+                documents[row] = as_words(document)
             elif not self.rules.words and isinstance(document, str | bytes | dict | list):
                 documents[row] = document.copy() if isinstance(document, dict | list) else document
             else:
@@ -192,42 +211,32 @@ def _cast(X: UserX, dtype: str) -> Features:
     return cast
 
 
-def _as_words(cell: object) -> str:
-    if isinstance(cell, str):
-        return str(cell)
-    if isinstance(cell, bytes):
-        return cell.decode()
-    if isinstance(cell, list | tuple | np.ndarray):
-        return " ".join(map(str, cell))
-    if is_gap(cell):
-        return ""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
 def _is_text(X: UserX) -> bool:
-    """Whether `X` has one object in each row: a string, a dict or a list of tokens."""
+    """Whether `X` has one object in each row: a string, a dict, a list of tokens, or only gaps."""
     if is_frame(X) or sparse.issparse(X) or getattr(X, "ndim", 1) != 1:
         return False
-    X = as_sequence(X)
-    for row in X if isinstance(X, list | tuple | np.ndarray) else ():
+    if not isinstance(X := as_sequence(X), list | tuple | np.ndarray):
+        return False
+    for row in X:
         if isinstance(row, list | tuple | np.ndarray):
             if len(row):
                 return all(isinstance(token, str) for token in row)
-        elif not is_gap(row):
-            return isinstance(row, str | bytes | dict)
-    return False
+        elif isinstance(row, str | bytes | dict):
+            return True
+    return bool(len(X)) and all(map(is_gap, X))
 
 
 def _may_hold_text(X: UserX) -> bool:
+    """Whether it is a table that must be read column by column."""
     if is_frame(X):
         return bool(len(X))
     if isinstance(X, list | tuple):
-        X = np.array(X[:1], dtype=object)
-    return isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUST"
+        cells = np.array(X, dtype=object)
+        return cells.ndim == 2 and not {float, int, bool, np.float64}.issuperset(
+            map(type, cells.flat)
+        )
+    return isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUSTmM"
 
 
 def _holds_text(column: np.ndarray) -> bool:
-    """Whether it holds text or categories. A column with no value yet may turn out to."""
-    if column.dtype != object:
-        return False
-    return not any(isinstance(cell, dict) for cell in column)
+    return column.dtype == object and any(map(as_words, column))

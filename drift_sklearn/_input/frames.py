@@ -1,19 +1,21 @@
 """The columns of pandas, polars and pyarrow frames."""
 
 from collections import Counter
-from numbers import Number
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe, is_pyarrow_table
 
-from .._rows.tables import Features, is_frame, is_series
+from .._rows.cells import is_gap as is_gap
+from .._rows.cells import milliseconds, read_cells
+from .._rows.columns import is_numeric, read_column
+from .._rows.tables import Features, as_frame, is_frame, is_series, native_dtypes
 from . import Column
 
 
 def column_keys(table: Features) -> list[Any] | None:
-    return nw.from_native(table, eager_only=True).columns if is_frame(table) else None
+    return as_frame(table).columns if is_frame(table) else None
 
 
 def column_names(table: Features) -> list[str] | None:
@@ -25,8 +27,12 @@ def check_same_columns(table: Features, expected: list[str] | None) -> None:
     """Refuse a frame whose columns are not the stream's. An array goes by position."""
     if expected is None or not is_frame(table):
         return
-    # Wrapping a pandas frame takes narwhals longer than predicting ten rows.
+    # Wrapping a frame takes narwhals longer than predicting ten rows.
     if is_pandas_dataframe(table) and table.columns.tolist() == expected:
+        return
+    if is_polars_dataframe(table) and table.columns == expected:
+        return
+    if is_pyarrow_table(table) and table.schema.names == expected:
         return
     found = column_names(table)
     if found == expected:
@@ -44,51 +50,27 @@ def check_same_columns(table: Features, expected: list[str] | None) -> None:
     )
 
 
-def all_numbers(frame: Features) -> np.ndarray | None:
-    """Return a frame of numbers as one array, or None if it must be read column by column."""
+def all_numbers(frame: Features, may_hold_codes: bool = False) -> np.ndarray | None:
+    """Return a frame of numbers as one array, or None if it must be read column by column.
+
+    Unless it `may_hold_codes`, pandas' categories that are numbers count as numbers.
+    """
     is_pandas = is_pandas_dataframe(frame)
-    array = frame.to_numpy() if is_pandas else np.asarray(frame)
-    if array.dtype.kind in "fiub":
+    if is_pandas and not may_hold_codes and (array := frame.to_numpy()).dtype.kind in "fiub":
         return array
-    if is_pandas and all(dtype.kind in "fiub" for dtype in frame.dtypes):
-        return frame.to_numpy(float, na_value=np.nan)
-    return None
+    if not all(map(is_numeric, set(native_dtypes(frame)))):
+        return None
+    array = frame.to_numpy(float, na_value=np.nan) if is_pandas else np.asarray(frame)
+    return array if array.dtype.kind in "fiub" else None
 
 
 def columns_of(table: Features) -> list[np.ndarray]:
     """Return each column as floats with NaN for gaps, or else as objects with None for gaps."""
-    if not is_frame(table):
-        return [_typed(column) for column in np.asarray(table, dtype=object).T]
-    return [_column(series) for series in nw.from_native(table, eager_only=True).iter_columns()]
-
-
-def _column(series: nw.Series[Any]) -> np.ndarray:
-    dtype = series.dtype
-    if dtype == nw.Date or dtype == nw.Datetime:
-        series = series.dt.timestamp("ms")
-    elif dtype == nw.Duration:
-        series = series.dt.total_milliseconds()
-    elif not (dtype.is_numeric() or dtype == nw.Boolean):
-        cells = np.fromiter(series.to_list(), object, len(series))
-        return _typed(cells, may_be_numbers=dtype not in (nw.Categorical, nw.Enum))
-    values = np.asarray(series.to_native())
-    if values.dtype.kind not in "fiub":
-        values = series.cast(nw.Float64).to_numpy()
-    return np.asarray(values, float)
-
-
-def _typed(cells: np.ndarray, may_be_numbers: bool = True) -> np.ndarray:
-    if all(type(cell) is str for cell in cells):
-        return cells
-    cells = np.where([is_gap(cell) for cell in cells], np.array(None), cells)
-    are_numbers = all(isinstance(cell, Number | np.bool_ | None) for cell in cells)
-    return cells.astype(float) if may_be_numbers and are_numbers else cells
-
-
-def is_gap(cell: object) -> bool:
-    if isinstance(cell, float | np.floating):
-        return bool(cell != cell)
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+    if is_frame(table):
+        return [read_column(series) for series in as_frame(table).iter_columns()]
+    if isinstance(table, np.ndarray) and table.dtype.kind in "mM":
+        return list(milliseconds(table).T)
+    return [read_cells(column) for column in np.asarray(table, dtype=object).T]
 
 
 def as_sequence(column: Column) -> Column:
@@ -99,13 +81,4 @@ def as_sequence(column: Column) -> Column:
 
 
 def frame_library(frame: Features) -> str:
-    return str(nw.from_native(frame, eager_only=True).implementation.value)
-
-
-def to_library(table: Features, keys: list[Any], library: Any) -> Features:
-    """Turn a 2-D array, or a frame of another library, into a frame of `library`."""
-    if is_frame(table):
-        columns = [one.to_numpy() for one in nw.from_native(table, eager_only=True).iter_columns()]
-    else:
-        columns = columns_of(table) if table.dtype == object else list(table.T)
-    return nw.from_dict(dict(zip(keys, columns, strict=True)), backend=library).to_native()
+    return str(as_frame(frame).implementation.value)

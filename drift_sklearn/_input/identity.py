@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 from hashlib import blake2b
-from numbers import Integral, Number
+from numbers import Integral
 
 import numpy as np
 from scipy import sparse
 
+from .._rows.cells import as_number, as_words
 from .._rows.sparse import SparseRows, entries, writable
 from .._rows.tables import Features
 from .._support.compiler import kernel
 from . import Column
-from .frames import as_sequence, columns_of, is_gap
+from .frames import as_sequence, columns_of
 from .numbers import sparse_rows
 
 _ONE, _NO_VALUES = np.ones(1, np.int64), np.empty(0)
@@ -59,17 +60,16 @@ def fingerprints(X: Features) -> np.ndarray:
     if isinstance(X, SparseRows) or (isinstance(X, np.ndarray) and X.dtype != object):
         values, indices, bounds = entries(X)
         return np.asarray(_hash_numbers(writable(values, np.float64), indices, bounds))
-    columns = columns_of(X)
-    numbers = [np.zeros(len(one)) if one.dtype == object else one for one in columns]
-    hashes = fingerprints(np.column_stack(numbers))
+    columns, hashes = columns_of(X), np.zeros(len(X), np.int64)
     for j, column in enumerate(columns):
         if column.dtype == object:
-            # Numbers and gaps must hash as they do in a batch whose column holds nothing else.
-            is_text = np.array([not (is_gap(one) or isinstance(one, Number)) for one in column])
-            values = np.where(is_text, 0, column).astype(float)
-            cells = SparseRows(values, np.full(len(X), j, np.int32), np.arange(len(X) + 1), j + 1)
-            hashes += fingerprints(cells) + _hash_texts(f"{j} {one}" for one in column) * is_text
-    return hashes
+            # 404 and "404", or None and "", may be one cell in batches whose types differ.
+            texts = [as_words(cell) for cell in column]
+            numbers = np.array([as_number(cell) for cell in column])
+            is_text = np.isnan(numbers) & np.array([bool(text) for text in texts])
+            columns[j] = np.where(is_text, 0, numbers)
+            hashes += _hash_texts(f"{j} {text}" for text in texts) * is_text
+    return hashes + fingerprints(np.column_stack(columns))
 
 
 def label_digests(labels: SparseRows) -> np.ndarray:

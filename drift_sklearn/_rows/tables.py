@@ -1,13 +1,15 @@
 """Slicing and joining rows of any kind: arrays, sparse matrices, frames or lists."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from .sparse import SparseRows
+from .columns import Series, rebuilt, type_of
+from .sparse import SparseRows, bounds_of
 
 # A table of rows, as checked: an array, sparse rows, or a frame of a library that may be absent.
 Features = Any
@@ -20,8 +22,35 @@ _SERIES_TYPES: dict[type, bool] = {}
 def is_frame(table: Features) -> bool:
     # Asking narwhals takes longer than predicting a row, so each type is asked about once.
     if (answer := _FRAME_TYPES.get(type(table))) is None:
-        answer = _FRAME_TYPES[type(table)] = nw.dependencies.is_into_dataframe(table)
+        answer = nw.dependencies.is_into_dataframe(table) or _is_record_batch(table)
+        if not answer and callable(getattr(type(table), "collect", None)):
+            raise TypeError(
+                f"This {type(table).__name__} is lazy, and holds no rows yet. Collect it first."
+            )
+        _FRAME_TYPES[type(table)] = answer
     return answer
+
+
+def _is_record_batch(table: Features) -> bool:
+    return (pyarrow := nw.dependencies.get_pyarrow()) is not None and isinstance(
+        table, pyarrow.RecordBatch
+    )
+
+
+def as_frame(table: Features) -> nw.DataFrame[Any]:
+    if _is_record_batch(table):
+        table = import_module("pyarrow").table(table)
+    return nw.from_native(table, eager_only=True)
+
+
+def native_dtypes(frame: Features) -> list[Any]:
+    """This takes a fraction of the time of narwhals' schema."""
+    return list(frame.dtypes if hasattr(type(frame), "dtypes") else frame.schema.types)
+
+
+def with_columns(frame: nw.DataFrame[Any], columns: dict[Any, Series]) -> nw.DataFrame[Any]:
+    named = [series.alias(key) for key, series in columns.items()]
+    return frame.with_columns(named) if named else frame
 
 
 def is_series(column: object) -> bool:
@@ -40,8 +69,10 @@ def take(table: Features, rows: slice | np.ndarray) -> Features:
         return table[rows]
     if isinstance(table, list | tuple):
         return table[rows] if isinstance(rows, slice) else [table[row] for row in rows]
-    if is_frame(table) or is_series(table):
-        return nw.from_native(table, eager_only=True, allow_series=True)[rows].to_native()
+    if is_frame(table):
+        return as_frame(table)[rows].to_native()
+    if is_series(table):
+        return nw.from_native(table, series_only=True)[rows].to_native()
     return np.asarray(table)[rows]
 
 
@@ -51,16 +82,18 @@ def copy_rows(table: Features) -> Features:
 
 
 def stack(blocks: Sequence[Features]) -> Features:
-    """Join blocks from one stream. The result is sparse if any block is."""
+    """Join blocks from one stream. The result is sparse if any block is, and none holds text."""
     if len(blocks) == 1:
         return blocks[0]
     kinds = set(map(type, blocks))
     if kinds == {np.ndarray}:
         return np.concatenate(blocks)
     if SparseRows in kinds:
+        if any(holds_objects(block) for block in blocks):
+            return np.concatenate([as_dense(block) for block in blocks])
         return SparseRows.join([_as_sparse_rows(block) for block in blocks])
     if is_frame(blocks[0]):
-        return _stack_frames([nw.from_native(block, eager_only=True) for block in blocks])
+        return _stack_frames(blocks)
     return sparse.vstack([sparse.csr_matrix(block) for block in blocks], format="csr")
 
 
@@ -71,16 +104,26 @@ def _as_sparse_rows(block: Features) -> SparseRows:
     return SparseRows(block[block != 0], rows.indices, rows.bounds, rows.width)
 
 
-def _stack_frames(frames: list[nw.DataFrame[Any]]) -> Features:
-    # A column may hold integers in one batch, and fractions or only nulls in the next.
-    casts, schemas = [], [frame.schema for frame in frames]
-    for name in schemas[0]:
-        types = {schema[name] for schema in schemas}
-        if len(types) > 1 and not frames[0].implementation.is_pandas_like():
-            are_numbers = all(one.is_numeric() or one == nw.Unknown for one in types)
-            casts.append(nw.col(name).cast(nw.Float64 if are_numbers else nw.String))
+def holds_objects(table: Features) -> bool:
+    return type(table) is np.ndarray and table.dtype.hasobject
+
+
+def as_dense(table: np.ndarray | SparseRows) -> np.ndarray:
+    return table.tocsr().toarray() if isinstance(table, SparseRows) else table
+
+
+def _stack_frames(blocks: Sequence[Features]) -> Features:
+    """A column may have other categories in each block, or only gaps in some."""
+    frames, joined = [as_frame(block) for block in blocks], {}
+    library = frames[0].implementation.value
+    for key, first, *others in zip(frames[0].columns, *map(native_dtypes, blocks), strict=True):
+        if any(dtype != first for dtype in others):
+            parts = [frame.get_column(key) for frame in frames]
+            joined[key] = rebuilt(parts, map(type_of, parts), library)
+    edges = bounds_of([len(frame) for frame in frames]).tolist()
     return nw.concat(
-        [frame.with_columns(casts) if casts else frame for frame in frames]
+        with_columns(frame, {key: series[start:stop] for key, series in joined.items()})
+        for frame, start, stop in zip(frames, edges, edges[1:], strict=False)
     ).to_native()
 
 
@@ -88,7 +131,7 @@ def select_columns(table: Features, columns: Any) -> Features:
     """Pick columns by name, number, slice or mask, as a ColumnTransformer does."""
     if not is_frame(table):
         return table[:, columns]
-    frame = nw.from_native(table, eager_only=True)
+    frame = as_frame(table)
     if not isinstance(columns, str | int | slice):
         columns = np.asarray(columns)
         columns = (np.flatnonzero(columns) if columns.dtype == bool else columns).tolist()

@@ -31,11 +31,11 @@ _LANES = 8  # labels are padded to whole SIMD vectors, which halves the time at 
 class DenseWeights(Component, kind="dense weights"):
     """`table[0]` holds the weights and `table[1]` their summed squared gradients.
 
-    Each has a row for each feature, and last the intercepts.
+    Each has a row for each slot of the scaler, and last the intercepts.
     """
 
-    def __init__(self, n_features: int, n_labels: int) -> None:
-        self.table = np.zeros((2, n_features + 1, self.padded(n_labels)), np.float32)
+    def __init__(self, n_slots: int, n_labels: int) -> None:
+        self.table = np.zeros((2, n_slots + 1, self.padded(n_labels)), np.float32)
         self.n_joined = 0  # labels from here on have not come yet
         self.loss = 0.0
 
@@ -54,7 +54,8 @@ class DenseWeights(Component, kind="dense weights"):
         values, columns, bounds = entries(X)
         scores = np.empty((len(bounds) - 1, task.n_labels), np.float32)
         self.n_joined, self.loss = _run(
-            *(values, columns, bounds, scaler.moments, scaler.centred, *lessons),
+            *(values, columns, bounds, scaler.moments, scaler.centred, scaler.n_tails),
+            *lessons,
             *(rate, task.is_open, n_seen, self.n_joined, self.loss, self.table, scores),
         )
         return scores
@@ -73,6 +74,7 @@ def _run(
     row_bounds: np.ndarray,
     moments: np.ndarray,
     centred: np.ndarray,
+    n_tails: int,
     on: np.ndarray,
     on_bounds: np.ndarray,
     caveats: Any,
@@ -86,7 +88,7 @@ def _run(
 ) -> tuple[int, float]:
     weights, squares, learn = table[0], table[1], len(on_bounds) > 1
     rows = values, columns, columns[:0], row_bounds
-    inputs, slots, bounds = scale_rows(*rows, n_seen, learn, moments, centred)
+    inputs, slots, bounds = scale_rows(*rows, n_seen, learn, moments, centred, n_tails)
     intercepts, width, n_labels = len(weights) - 1, weights.shape[1], scores.shape[1]
     margins, errors = np.empty(width, np.float32), np.zeros(width, np.float32)
     labels, rate = np.empty(width, np.int32), np.float32(learning_rate)

@@ -1,5 +1,6 @@
 """OnlineLogistic, and the learner that joins its parts."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ from sklearn.base import clone
 
 from ..._input.features import InputRules
 from ..._rows.record import Rows
-from ..._rows.scores import Scores
-from ..._rows.tables import Features
+from ..._rows.scores import Scores, join_scores
+from ..._rows.tables import Features, holds_objects
 from ..._support.parameters import check_flag, check_integer, check_real
 from .._classifier import StreamClassifier
 from .._compiled import NO_LESSONS, CompiledLearner, lessons_of
@@ -129,7 +130,11 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
         width = task.n_features
         is_small = width is not None and not task.text_columns and self._fits_dense(task.n_labels)
         self.encoder = Encoder(task, is_small)
-        self.weights: Any = DenseWeights(width or 0, task.n_labels) if is_small else SparseWeights()
+        self.weights: Any = (
+            DenseWeights(self.encoder.n_number_slots, task.n_labels)
+            if is_small
+            else SparseWeights()
+        )
         self.recent_labels = RecentLabels()
 
     @property
@@ -151,6 +156,21 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
         self.weights.forget(labels)
         self.recent_labels.forget(labels)
 
+    def _run(self, rows: Rows) -> Scores:
+        """Cut the rows where a column first has text, so that the size of calls cannot matter."""
+        parts, encoder = [], self.encoder
+        while holds_objects(rows.X) and (found := encoder.find_new_text(rows.X, self.n_seen)):
+            row, column, is_mixed = found
+            if row:
+                parts.append(super()._run(rows[:row]))
+                rows = rows[row:]
+            encoder.take_up_text(column, is_mixed)
+            self.task = replace(self.task, text_columns=tuple(encoder.text_columns))
+            if isinstance(self.weights, DenseWeights):
+                self.weights = SparseWeights.from_dense(self.weights)
+        scores = super()._run(rows)
+        return join_scores([*parts, scores]) if parts else scores
+
     def run(self, X: Features, rows: Rows | None, floor: float) -> Scores:
         template, task, weights = self.template, self.task, self.weights
         lessons, rate = (
@@ -159,6 +179,7 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
         )
         if type(weights) is DenseWeights:
             assert self.encoder.scaler is not None
+            X = self.encoder.numbers(X) if holds_objects(X) else X
             scores: Scores = weights.run(X, self.encoder.scaler, lessons, rate, task, self.n_seen)
         else:
             if rows is not None and (kept := self.encoder.make_room()) is not None:

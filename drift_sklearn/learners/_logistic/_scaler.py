@@ -25,8 +25,14 @@ MAX_VALUE = 1e300  # so that no difference overflows
 SETTLED, LATER_WEIGHT, MAX_WEIGHT = 4.0, 0.4, 4000.0
 # Measured in spreads: a far value is pulled in, and a wild one counts as missing.
 FAR, WILD, LEAST_SPREAD = 8.0, 64.0, 0.02
-TINY = 0.2  # of the usual size
-ODD_RUN = 32  # this many far or tiny values in a row are a new scale
+# Such values may be slips, or just what a label is about. So each end of a feature, its tail, is an
+# input with weights of its own, which grows with the logarithm of the distance beyond FAR.
+MAX_TAIL = 4.0
+MOST_TAILS = 256  # the tails of wider rows share their slots
+# This many far values in a row are a new scale, and so are twice as many tiny ones. Most values of
+# a feature with a heavy tail are tiny, but large ones keep ending their runs.
+ODD_RUN = 32
+TINY, LARGE = 0.2, 0.5  # of the usual size
 # A feature that keeps running away from its own mean is a counter or a clock, and says nothing.
 # No steady feature can have this share of its values so many deviations to one side.
 RUNAWAY_SHARE, RUNAWAY_DEVIATIONS, RUNAWAY_WEIGHT = 0.8, 0.7, 12.0
@@ -36,17 +42,20 @@ MISSING, NONZEROS, MEAN, DEVIATION, WEIGHT, N_ODD, TREND = range(7)
 
 
 class Scaler(Component, kind="scaler"):
-    """Scales each of `n_features`, or if that is None, each feature that it has seen.
+    """Scales each of `n_features`, or unless they `are_few`, each feature that it has seen.
+
+    The first `n_tails` slots of its inputs are the tails', and the features' follow.
 
     `centred` has two lists of the column and slot of each centred feature: each row that is
     learned reads one and writes the other. They begin at 1. ``centred[0, 0]`` says how long the
     present list is, and which it is.
     """
 
-    def __init__(self, n_features: int | None) -> None:
-        self.vocabulary = Vocabulary() if n_features is None else None
-        self.moments = np.zeros((n_features or 0, 7))
-        self.centred = np.zeros(((n_features or 0) + 2, 2, 2), np.int32)
+    def __init__(self, n_features: int, are_few: bool) -> None:
+        self.vocabulary = None if are_few else Vocabulary()
+        self.n_tails = min(2 * n_features, MOST_TAILS)
+        self.moments = np.zeros((n_features if are_few else 0, 7))
+        self.centred = np.zeros((len(self.moments) + 2, 2, 2), np.int32)
 
     def encode(self, X: Features, n_seen: int, learn: bool) -> Inputs:
         values, columns, bounds = entries(X)
@@ -57,10 +66,21 @@ class Scaler(Component, kind="scaler"):
             slots, _ = self.vocabulary.look_up(columns.astype(np.int64), learn)
             self.moments = with_room(self.moments, self.vocabulary.size)
             self.centred = with_room(self.centred, self.vocabulary.size + 2)
-        return _scale(values, columns, slots, bounds, n_seen, learn, self.moments, self.centred)
+        state = self.moments, self.centred, self.n_tails
+        return _scale(values, columns, slots, bounds, n_seen, learn, *state)
 
-    def column(self, slot: int) -> int:
-        return slot if self.vocabulary is None else int(self.vocabulary.keys[slot])
+    def count_gaps(self, column: int) -> int:
+        slot = column
+        if self.vocabulary is not None:
+            slot = self.vocabulary.look_up(np.array([column]), False)[0][0]
+        return int(self.moments[slot, MISSING]) if slot >= 0 else 0
+
+    def meaning(self, slot: int) -> tuple[int, str] | None:
+        """Return a slot's column, and which tail it is, if any. Shared tails have no column."""
+        if slot < self.n_tails:
+            return (slot // 2, ("low", "high")[slot % 2]) if self.n_tails < MOST_TAILS else None
+        slot -= self.n_tails
+        return slot if self.vocabulary is None else int(self.vocabulary.keys[slot]), ""
 
 
 @helper
@@ -79,8 +99,8 @@ def _heavier(weight: float) -> float:
 @helper
 def _read(
     x: float, slot: int, n_seen: int, learn: bool, moments: np.ndarray
-) -> tuple[float, float]:
-    """Return x in its feature's units, or 0 if it says nothing, and how far it is centred."""
+) -> tuple[float, float, float]:
+    """Return x in its feature's units (0 if it says nothing), its centring and its signed tail."""
     missing = nonzeros = mean = deviation = weight = n_odd = trend = 0.0
     place = np.uint32(max(slot, 0))
     if slot >= 0:
@@ -90,16 +110,16 @@ def _read(
     if x != x:
         if learn:
             moments[place, MISSING] += 1
-        return 0.0, 1.0 * (2 * nonzeros > n_seen - missing)
+        return 0.0, 1.0 * (2 * nonzeros > n_seen - missing), 0.0
     is_rare = 2 * nonzeros + 1 <= n_seen - missing
     if is_rare and x == mean and x != 0 and deviation == 0 and n_odd == 0:
         # The usual word in a bag of words. What follows would give the same, but far more slowly.
         if learn:
             moments[place, NONZEROS], moments[place, WEIGHT] = nonzeros + 1, _heavier(weight)
-        return math.copysign(1.0, x), 0.0
+        return math.copysign(1.0, x), 0.0, 0.0
     density = (nonzeros + (x != 0)) / (n_seen + 1 - missing)
     centring = min(max((density - CENTRING_FROM) * CENTRING_SLOPE, 0.0), 1.0)
-    is_wild = False
+    is_wild, tail = False, 0.0
     if x != 0:
         x = min(max(x, -MAX_VALUE), MAX_VALUE)
         if n_odd >= ODD_RUN:
@@ -107,9 +127,14 @@ def _read(
         if weight >= SETTLED:
             spread = deviation + abs(mean) * max(1 - centring, LEAST_SPREAD)
             is_far, is_wild = abs(x - mean) > FAR * spread, abs(x - mean) > WILD * spread
-            is_odd = is_far | (abs(x) < TINY * (abs(mean) + deviation))
-            n_odd = max(n_odd + (3.0 * is_odd - 2.0), 0.0)
+            share = abs(x) / (abs(mean) + deviation) if mean or deviation else 1.0
+            if is_far or share < TINY:
+                n_odd += 1.0 if is_far else 0.5
+            else:
+                n_odd = max(n_odd - 1, 0.0) if share < LARGE else 0.0
             if is_far:
+                tail = math.log(abs(x - mean) / (FAR * spread)) if spread else MAX_TAIL
+                tail = math.copysign(min(tail, MAX_TAIL), x - mean)
                 x = mean + math.copysign(FAR * spread, x - mean)
         if not is_wild:
             # The estimates include x itself, so that even a first value is of a sane size.
@@ -123,8 +148,9 @@ def _read(
             moments[place, NONZEROS], moments[place, WEIGHT] = nonzeros + 1, weight
             moments[place, MEAN], moments[place, DEVIATION] = mean, deviation
             moments[place, N_ODD], moments[place, TREND] = n_odd, trend
-    is_mute = is_wild or (abs(trend) > RUNAWAY_SHARE and weight > RUNAWAY_WEIGHT)
-    return 0.0 if is_mute else _standardise(x, centring, density, mean, deviation), centring
+    if abs(trend) > RUNAWAY_SHARE and weight > RUNAWAY_WEIGHT:
+        return 0.0, centring, 0.0
+    return 0.0 if is_wild else _standardise(x, centring, density, mean, deviation), centring, tail
 
 
 @helper
@@ -137,13 +163,14 @@ def scale_rows(
     learn: bool,
     moments: np.ndarray,
     centred: np.ndarray,
+    n_tails: int,
 ) -> Inputs:
     """Return the inputs, their slots and each row's bounds. Without `slots`, those are columns."""
     n_rows, has_slots, lists = len(bounds) - 1, len(slots) > 0, centred[1:]
     n_centred, side = np.int64(centred[0, 0, 0]), np.int64(centred[0, 0, 1])
     is_dense = len(columns) == 0 and len(values) > 0
     # A feature that becomes centred has at least as many non-zeros as zeros from then on.
-    room = len(values) if is_dense else 2 * len(values) + n_rows * n_centred
+    room = 2 * len(values) if is_dense else 3 * len(values) + n_rows * n_centred
     inputs, active = np.empty(room + 1, np.float32), np.empty(room + 1, np.int32)
     active_bounds, n_active = np.zeros(n_rows + 1, np.int64), 0
 
@@ -165,7 +192,7 @@ def scale_rows(
             next_centred += waiting == column
             if x == 0 and waiting != column:
                 continue
-            scaled, centring = _read(x, slot, n_seen, learn, moments)
+            scaled, centring, tail = _read(x, slot, n_seen, learn, moments)
             if learn:
                 lists[np.uint64(n_kept), 1 - side, 0] = column
                 lists[np.uint64(n_kept), 1 - side, 1] = slot
@@ -173,9 +200,13 @@ def scale_rows(
             if scaled != 0:
                 # A centred feature adds its expected square, so dense rows stay linear.
                 squared_norm += centring + (1 - centring) * scaled * scaled
-                active[np.uint64(n_active)] = slot
+                active[np.uint64(n_active)] = n_tails + slot
                 inputs[np.uint64(n_active)] = scaled * (1 - centring * (1 - CENTRED_WEIGHT))
                 n_active += slot >= 0
+            if tail != 0:
+                active[np.uint64(n_active)] = (2 * column + (tail > 0)) % n_tails
+                inputs[np.uint64(n_active)] = abs(tail)
+                n_active += 1
         scale = np.float32(ROW_NORM / math.sqrt(squared_norm))
         for k in range(active_bounds[row], n_active):
             inputs[np.uint64(k)] *= scale
@@ -196,5 +227,6 @@ def _scale(
     learn: bool,
     moments: np.ndarray,
     centred: np.ndarray,
+    n_tails: int,
 ) -> Inputs:
-    return scale_rows(values, columns, slots, bounds, n_seen, learn, moments, centred)
+    return scale_rows(values, columns, slots, bounds, n_seen, learn, moments, centred, n_tails)

@@ -1,0 +1,394 @@
+"""One table gives one model, whatever holds it and however it is cut into batches."""
+
+import datetime as dt
+from decimal import Decimal
+from io import StringIO
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from helpers import as_tags, micro_f1, steady, through_pickle, through_skops, tickets
+from hypothesis import given
+from hypothesis import strategies as st
+from joblib import hash as deep_hash
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    StandardScaler,
+)
+from sklearn.tree import DecisionTreeClassifier
+
+from drift_sklearn import DriftAwareMultiLabel, Periodic
+from drift_sklearn.learners import OnlineLogistic
+
+START = dt.datetime(2026, 3, 28)
+
+
+def in_two_chunks(columns):
+    table = pa.table(columns)
+    return pa.concat_tables([table[:1], table[1:]])
+
+
+# Each infers the types of a batch from its own cells.
+FRAMES = {
+    "pandas": pd.DataFrame,
+    "pandas nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
+    "pandas on Arrow": lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.DataFrame,
+    "Arrow": pa.table,
+    "Arrow in chunks": in_two_chunks,
+    "record batch": pa.record_batch,
+}
+TABLES = FRAMES | {
+    "numpy": lambda columns: np.array([*zip(*columns.values(), strict=True)], object)
+}
+CELLS = {
+    "float": lambda k: k / 4 - 1,
+    "integer": lambda k: k**5,
+    "boolean": lambda k: k > 4,
+    "decimal": lambda k: Decimal(k) / 10,
+    "text": lambda k: [
+        "",
+        "404",
+        "0.25",
+        "log in",
+        "refund",
+        "A+",
+        "my refund",
+        "77",
+        "é",
+        "other",
+    ][k],
+    "tokens": lambda k: ["web", "mail", "chat"][: 1 + k % 3],
+    "date": lambda k: START.date() + dt.timedelta(days=k),
+    "moment": lambda k: START + dt.timedelta(hours=7 * k, microseconds=1500),
+    "zoned": lambda k: (START + dt.timedelta(hours=7 * k)).replace(tzinfo=ZoneInfo("Europe/Rome")),
+    "duration": lambda k: dt.timedelta(microseconds=1250 * k),
+}
+
+
+def cut(columns, start, stop):
+    return {name: cells[start:stop] for name, cells in columns.items()}
+
+
+def learn_in_batches(model, make, columns, y, edges):
+    for start, stop in pairwise(edges):
+        model.partial_fit(make(cut(columns, start, stop)), y[start:stop])
+    return model
+
+
+@pytest.mark.parametrize("holder", TABLES)
+@given(
+    kinds=st.lists(st.sampled_from([*CELLS, "text"]), min_size=1, max_size=5),
+    cuts=st.sets(st.integers(1, 39), max_size=6) | st.just(set(range(1, 40))),
+    has_tags=st.booleans(),
+    seed=st.integers(0, 1000),
+)
+def test_one_table_gives_one_model(holder, kinds, cuts, has_tags, seed):
+    rng = np.random.default_rng(seed)
+    draws = rng.integers(10, size=(len(kinds), 40))
+    is_gap = (rng.random(draws.shape) < 0.2) | (
+        np.arange(40) < rng.choice([0, 1, 15], (len(kinds), 1))
+    )
+    columns = {
+        f"{kind}{j}": [
+            None if is_gap[j, row] else CELLS[kind](int(draws[j, row])) for row in range(40)
+        ]
+        for j, kind in enumerate(kinds)
+    }
+    Y = np.column_stack([draws[0] > 4, draws[-1] % 2, rng.random(40) < 0.3])
+    y, make, edges = as_tags(Y) if has_tags else Y, TABLES[holder], [0, *sorted(cuts), 40]
+    whole = pl.DataFrame(columns)
+    expected = DriftAwareMultiLabel().partial_fit(whole, y)
+    model = learn_in_batches(DriftAwareMultiLabel(), make, columns, y, edges)
+    assert_array_equal(model.predict_proba(make(columns)), expected.predict_proba(whole))
+
+    # The rows are known again when their labels come, in other batches and from another library.
+    expected.monitor(whole)
+    assert learn_in_batches(expected, make, columns, y, edges).report().n_pending == 0
+
+
+def through_csv(columns):
+    return pd.read_csv(StringIO(pd.DataFrame(columns).to_csv(index=False)))
+
+
+def accuracy(model, X, Y):
+    return (model.predict(X) == Y).mean(axis=0)
+
+
+@pytest.mark.parametrize("make", [through_csv, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("n_empty", [1, 300])
+def test_columns_that_start_empty_are_learned_as_well_as_any(make, n_empty):
+    (texts, told), (X, Y) = tickets(2000, n_tags=2), steady(2000, n_features=2, n_labels=2)
+    Y = np.c_[told, Y]
+    columns = {"x0": X[:, 0].tolist(), "x1": X[:, 1].tolist(), "note": texts.tolist()}
+    later = make(cut(columns, 1500, 2000)), Y[1500:]
+    clean = accuracy(OnlineLogistic().fit(make(cut(columns, 0, 1500)), Y[:1500]), *later)
+    for name in ("x1", "note"):
+        columns[name][:n_empty] = [None] * n_empty
+    model = learn_in_batches(OnlineLogistic(), make, columns, Y, [0, n_empty, 1500])
+    assert (accuracy(through_pickle(model), *later) > clean - 0.02).all()
+    assert model.top_features(0, 1)[0][0].startswith("note: t0")
+
+
+def test_text_and_numbers_keep_their_meaning_in_batches_of_a_csv_file():
+    rng = np.random.default_rng(0)
+    codes, sizes = rng.choice(["404", "500", "503", "none"], 300), rng.integers(100, size=300) / 4
+    columns = {"code": ["none", *codes[1:]], "size": sizes.tolist()}
+    columns["size"][150] = "unknown"
+    Y = np.c_[codes == "500", sizes > 12]
+    expected, *models = (
+        learn_in_batches(DriftAwareMultiLabel(), make, columns, Y, edges)
+        for make, edges in [
+            (TABLES["numpy"], [0, 300]),
+            (through_csv, range(301)),
+            (through_csv, range(0, 301, 20)),
+        ]
+    )
+    rows = TABLES["numpy"](columns)
+    assert (accuracy(expected, rows, Y) > 0.9).all()
+    for model in models:
+        assert_array_equal(model.predict_proba(rows), expected.predict_proba(rows))
+        model.monitor(through_csv(columns))
+        assert learn_in_batches(model, through_csv, columns, Y, range(301)).report().n_pending == 0
+
+
+@pytest.mark.parametrize("make", [list, pd.Series, pl.Series, pa.array, np.array])
+def test_a_column_of_text_may_begin_with_gaps_and_hold_only_digits(make):
+    batches = [[None, None], ["refund", "log in"], [404, 500], [np.nan], ["404 again"]]
+    texts, Y = ["", "", "refund", "log in", "404", "500", "", "404 again"], np.eye(8)
+    model, labels = OnlineLogistic(), iter(Y)
+    for batch in batches:
+        model.partial_fit(make(batch), [next(labels) for _ in batch])
+    assert_array_equal(
+        model.predict_proba(texts), OnlineLogistic().partial_fit(texts, Y).predict_proba(texts)
+    )
+
+
+def test_sparse_batches_and_batches_with_text_can_be_stored_together():
+    X, Y = steady(400, n_features=3)
+    cells = np.c_[X[200:, :2], np.full(200, "none", object)]
+    model = DriftAwareMultiLabel().fit(sparse.csr_array(X[:200]), Y[:200])
+    stored = through_pickle(model.partial_fit(cells, Y[200:]))._learner.log.features
+    assert stored.take(np.arange(400)).tolist() == [*X[:200].tolist(), *cells.tolist()]
+
+
+def typed(library, dtype):
+    """Return what makes a frame whose column "c" has that type."""
+    if library is pd:
+        return lambda columns: pd.DataFrame(columns).astype({"c": dtype})
+    if library is pl:
+        return lambda columns: pl.DataFrame(columns).cast({"c": dtype})
+    return lambda columns: pa.table(columns | {"c": pa.array(columns["c"]).cast(dtype)})
+
+
+def as_enum(columns):
+    return typed(pl, pl.Enum(sorted(set(columns["c"]) - {None})))(columns)
+
+
+def as_dictionary(columns):
+    return pa.table(columns | {"c": pa.array(columns["c"]).dictionary_encode()})
+
+
+def with_zone(zone):
+    return lambda columns: pd.DataFrame(columns).assign(
+        c=lambda frame: pd.to_datetime(frame["c"], utc=True).dt.tz_convert(zone)
+    )
+
+
+def on_arrow(make):
+    return lambda columns: make(columns).to_pandas(types_mapper=pd.ArrowDtype)
+
+
+# Values, and the ways to hold them. The first way of each library is that of a first batch.
+TYPES = {
+    "categories": (
+        list("abcdef"),
+        [typed(pd, "category"), typed(pl, pl.Categorical), as_dictionary, as_enum],
+    ),
+    "codes": (
+        [3, 1, 20, 4, 500, 6],
+        [typed(pd, "category"), as_dictionary, on_arrow(as_dictionary)],
+    ),
+    "text": (
+        ["a b", "c", "404", "d", "e", "f"],
+        [
+            *(
+                pd.DataFrame,
+                pl.DataFrame,
+                typed(pa, pa.string_view()),
+                typed(pa, pa.large_string()),
+            ),
+            *(typed(pd, object), typed(pd, "string"), on_arrow(typed(pa, pa.string_view()))),
+        ],
+    ),
+    "moments": (
+        [START + dt.timedelta(days=k) for k in (0, 900, 2, 300, -20_000, 5)],
+        [
+            *(typed(pd, "datetime64[s]"), typed(pl, pl.Datetime("ns", "UTC"))),
+            *(typed(pa, pa.timestamp("ms", "Asia/Tokyo")), with_zone("America/Lima")),
+            *(
+                typed(pl, pl.Date),
+                typed(pa, pa.date64()),
+                on_arrow(typed(pa, pa.timestamp("ns", "UTC"))),
+            ),
+        ],
+    ),
+    "durations": (
+        [dt.timedelta(seconds=k) for k in (0, 90, 2, 30, -4, 5)],
+        [typed(pd, "timedelta64[s]"), typed(pl, pl.Duration("ns")), typed(pa, pa.duration("ms"))],
+    ),
+    "numbers": (
+        [0, 1, 20, 3, -4, 5],
+        [
+            *(pd.DataFrame, typed(pl, pl.Int8), typed(pa, pa.float32()), typed(pd, "Int16")),
+            *(typed(pl, pl.Decimal(9, 2)), on_arrow(typed(pa, pa.decimal128(22, 2)))),
+        ],
+    ),
+    "booleans": ([True, False] * 3, [pd.DataFrame, pl.DataFrame, pa.table, typed(pd, "boolean")]),
+}
+
+
+def table_of(values, n_rows=120):
+    """Return a table whose batches of ten rows each lack some values, and one has none at all."""
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(3, size=n_rows) + np.arange(n_rows) // 10) % 6
+    is_gap = (rng.random(n_rows) < 0.1) | (np.arange(n_rows) // 10 == 5)
+    cells = [None if gap else values[k] for k, gap in zip(draws, is_gap, strict=True)]
+    x = rng.normal(size=n_rows)
+    return {"x": x.tolist(), "c": cells}, np.c_[(draws % 2) * ~is_gap, x > 0]
+
+
+def in_turns(makers):
+    """Return what makes each batch in the next way. A batch of gaps has no type."""
+    turns = iter(makers * 100)
+
+    def make(columns):
+        if set(columns["c"]) == {None}:
+            return pd.DataFrame(columns | {"c": np.nan})
+        return next(turns)(columns)
+
+    return make
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_the_types_of_a_column_may_differ_between_batches(kind):
+    values, makers = TYPES[kind]
+    columns, Y = table_of(values)
+    whole = makers[0](columns)
+    expected = DriftAwareMultiLabel().partial_fit(whole, Y)
+    model = learn_in_batches(
+        DriftAwareMultiLabel(), in_turns(makers), columns, Y, range(0, 121, 10)
+    )
+    for make in makers:
+        assert_array_equal(model.predict_proba(make(columns)), expected.predict_proba(whole))
+    for make in makers:
+        model.monitor(whole)
+        assert model.partial_fit(make(columns), Y).report().n_pending == 0
+
+
+def as_the_user_reads_it(frame):
+    """Gives other numbers unless the column has the type that it had in training."""
+    frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
+    column = frame["c"]
+    if column.dtype.kind in "mM":
+        return frame.assign(c=column.array.asi8 / 1e3)
+    is_categorical = str(column.dtype).startswith(("category", "dictionary"))
+    if is_categorical or column.dtype == "str":
+        numbers = [ord(one[0]) if type(one) is str else one for one in column.dropna()]
+        frame = frame.assign(c=np.nan)
+        frame.loc[column.notna(), "c"] = np.add(numbers, 1000 * is_categorical)
+    return frame.astype(float).fillna(-9)
+
+
+@pytest.mark.parametrize("first", range(3))
+@pytest.mark.parametrize("kind", TYPES)
+def test_a_trained_model_gets_every_batch_with_the_types_that_it_learned(kind, first):
+    values, makers = TYPES[kind]
+    columns, Y = table_of(values)
+    whole = makers[first](columns)
+    trained = make_pipeline(
+        FunctionTransformer(as_the_user_reads_it), DecisionTreeClassifier(random_state=0)
+    ).fit(whole, Y)
+    model = DriftAwareMultiLabel.from_fitted(
+        trained, whole, Y, detector=Periodic(200), on_drift="refit"
+    )
+    make = in_turns([*makers, *FRAMES.values()])
+    served = [model.monitor(make(cut(columns, row, row + 10))) for row in range(0, 120, 10)]
+    assert_array_equal(np.vstack(served), Y)
+
+    learn_in_batches(model, in_turns(makers[::-1]), columns, Y, range(0, 121, 10))
+    model = through_skops(learn_in_batches(model, make, columns, Y, range(0, 121, 10)))
+    assert model.report().n_pending == 0 and model.drift_events_[0].outcome == "refitted"
+    stored = model._learner.log.features.take(np.arange(120, 240))
+    assert_array_equal(as_the_user_reads_it(stored), as_the_user_reads_it(whole))
+
+
+@pytest.mark.parametrize("make", [through_csv, pl.DataFrame])
+def test_a_refit_learns_a_column_that_was_empty_at_first(make):
+    columns, Y = table_of(list("abcdef"), 400)
+    columns["c"][:100], Y[:100, 0] = [None] * 100, 0
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["c"]), (StandardScaler(), ["x"])
+    )
+    pipeline = make_pipeline(encoder, DecisionTreeClassifier())
+    model = DriftAwareMultiLabel(pipeline, Periodic(250), on_drift="refit", random_state=0)
+    model = through_pickle(learn_in_batches(model, make, columns, Y, range(0, 401, 20)))
+    assert model.drift_events_[0].outcome == "refitted"
+    served = [model.predict(make(cut(columns, row, row + 1))) for row in range(60, 160)]
+    assert micro_f1(Y[60:160], np.vstack(served)) > 0.97
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN:RuntimeWarning")
+@pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler, MaxAbsScaler])
+def test_a_scaler_outlives_batches_in_which_a_column_is_empty(scaler):
+    X, Y = steady(500, n_features=3)
+    X[:100, 0] = X[200:300, :2] = np.nan
+    model = DriftAwareMultiLabel(make_pipeline(scaler(), OnlineLogistic()), on_drift="ignore")
+    assert_allclose(model.fit(X, Y).estimator_[0].transform(X), scaler().fit_transform(X))
+
+
+@pytest.mark.parametrize("holder", FRAMES)
+def test_an_estimator_of_numbers_reads_any_type_of_them(holder):
+    draws = np.random.default_rng(0).integers(10, size=50).tolist()
+    kinds = "boolean", "decimal", "zoned", "duration"
+    columns = {kind: [CELLS[kind](k) for k in draws] for kind in kinds}
+    numbers = [[k > 4, k / 10, 1e3 * CELLS["zoned"](k).timestamp(), 1.25 * k] for k in draws]
+    found, expected = (
+        DriftAwareMultiLabel(GaussianNB()).fit(X, np.arange(50) % 3).estimator_.theta_
+        for X in (FRAMES[holder](columns), numbers)
+    )
+    assert_allclose(found, expected, rtol=1e-12)
+
+
+def test_columns_that_are_numbered_keep_their_numbers():
+    first = pd.DataFrame({0: 1.5, 5: pd.Categorical(["a"] * 20)}, index=[7] * 20)
+    pipeline = make_pipeline(OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier())
+    model = DriftAwareMultiLabel(pipeline).fit(first, np.eye(20, 2))
+    for batch in (pd.DataFrame({0: [None], 5: "b"}, index=[3]), np.array([[2, "c"]], object)):
+        model.partial_fit(batch, [[0, 1]])
+    stored = model._learner.log.features.take(np.arange(19, 22))
+    assert stored[5].cat.categories.tolist() == stored[5].tolist() == ["a", "b", "c"]
+    assert_array_equal(stored[0], [1.5, np.nan, 2])
+
+
+def test_a_lazy_frame_is_named_and_changes_nothing():
+    X, Y = (pl.DataFrame(part) for part in steady(50))
+    model = DriftAwareMultiLabel().fit(X, Y)
+    before = deep_hash(model)
+    for rows in ((X.lazy(), Y), (X, Y.lazy())):
+        for call in (model.fit, model.partial_fit):
+            with pytest.raises(TypeError, match=r"LazyFrame is lazy.*Collect it"):
+                call(*rows)
+    assert deep_hash(model) == before
