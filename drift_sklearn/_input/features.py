@@ -22,6 +22,7 @@ from .frames import (
     frame_library,
 )
 from .numbers import HAS_INFINITY, HAS_NAN, as_numbers, inspect_values, ready_rows, sparse_rows
+from .texts import Tokenizer, prepare_texts, refuse_huge_texts
 
 _NO_TABLE = "The stream began with a table, so X must have rows and columns."
 
@@ -36,6 +37,7 @@ class InputRules(Component, kind="input rules"):
     raw: bool = False  # text and frames reach it as they are
     compiled: bool = False  # it reads float64 arrays and SparseRows
     words: bool = False  # it finds the words in text, and in the text columns of a frame
+    tokenizer: Tokenizer | None = None  # the user's way to find them
 
 
 class FeatureSchema(Component, kind="feature schema"):
@@ -160,6 +162,8 @@ class FeatureSchema(Component, kind="feature schema"):
         for column in columns:
             if column.dtype != object:
                 self._judge(inspect_values(column), column)
+            elif not self.rules.words:
+                refuse_huge_texts(column)
         return columns
 
     def _check_frame(self, X: UserX) -> Features:
@@ -180,6 +184,7 @@ class FeatureSchema(Component, kind="feature schema"):
         cells = np.empty((len(columns[0]), len(columns)), object)
         for j, column in enumerate(columns):
             cells[:, j] = list(map(as_number_or_words, column)) if j in others else column
+        prepare_texts(cells, self.rules.tokenizer)
         return cells
 
     def _check_text(self, X: UserX) -> np.ndarray:
@@ -201,6 +206,10 @@ class FeatureSchema(Component, kind="feature schema"):
                 documents[row] = document.copy() if isinstance(document, dict | list) else document
             else:
                 raise ValueError(f"Row {row} of X holds {document!r} where text belongs.")
+        if self.rules.words:
+            prepare_texts(documents, self.rules.tokenizer)
+        else:
+            refuse_huge_texts(documents)
         return documents
 
 

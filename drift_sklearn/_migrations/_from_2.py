@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from .._input.frames import columns_of
+from .._input.identity import fingerprints
+from .._rows.cells import as_words
 from .._rows.record import Rows
 from .._rows.scores import no_scores
 from .._rows.sparse import SparseRows
 from .._rows.tables import Features, is_frame
 from .._saving import KIND, Component, Plain, from_plain, to_plain
 from ..detectors import AnyOf, DriftDetector, RiverDetector
+from ..learners._logistic._scaler import MOST_TAILS
 from ..wrapper._bet import Bet
+from ..wrapper._index import WAITING
 from ..wrapper._trust import Trust
 from ._words_from_2 import with_todays_words
 
@@ -39,6 +44,8 @@ def migrate(cls: type, state: Plain) -> Plain:
         learned["_seed"] = {}
     if cls.__name__ == "DriftAwareMultiLabel":
         learned["check_labels"] = True
+    if cls.__name__ == "OnlineLogistic":
+        learned["tokenizer"] = None
     if "_threshold_in_use" in learned:
         learned["_learner"]["threshold"] = learned.pop("_threshold_in_use")
     parts = {name: one for name, one in learned.items() if _is_component(one)}
@@ -105,6 +112,21 @@ def _windowed(old: Plain) -> Plain:
     return old | {"window": window}
 
 
+def _with_tails(old: Plain) -> Plain:
+    """Its scaler's tails are new, and take the first slots."""
+    encoder, weights = old["encoder"] | {"mixed_columns": []}, old["weights"]
+    n_numbers = (from_plain(old["task"], {}).n_features or 0) - len(encoder["text_columns"])
+    n_tails = min(2 * n_numbers, MOST_TAILS)
+    encoder["n_number_slots"] = n_numbers + n_tails
+    encoder["scaler"] = encoder["scaler"] and encoder["scaler"] | {"n_tails": n_tails}
+    encoder["words"] = encoder["words"] and encoder["words"] | {"first_slot": n_numbers + n_tails}
+    if weights[KIND] == "dense weights":
+        moved = {"table": np.pad(weights["table"], ((0, 0), (n_tails, 0), (0, 0)))}
+    else:
+        moved = {"sizes": np.insert(weights["sizes"], [1] * n_tails, 0)}
+    return old | {"encoder": encoder, "weights": weights | moved}
+
+
 def _stream(old: Plain) -> Plain:
     log, n_seen = _log(old), old["schedule"]["n_seen"]
     server, journal, adaptation = old["server"], old["journal"], old["adaptation"]
@@ -164,7 +186,7 @@ def _log(stream: Plain) -> Plain:
         labelled=_columns(labelled, _LABELLED, tick=np.arange(len(labelled)) + 1),
         features=features,
         inputs=features,
-        index=_index(intake),
+        index=_index(intake, stream["journal"]["schema"]["features"]),
         archive=stream["archive"],
         n_ticks=n_ticks,
         n_dropped=n_seen - len(labelled),
@@ -176,14 +198,36 @@ def _columns(rows: Rows, names: tuple[str, ...], tick: np.ndarray) -> Plain:
     return _part("rows", size=len(rows), tick=tick, **{name: getattr(rows, name) for name in names})
 
 
-def _index(intake: Plain) -> Plain:
+def _index(intake: Plain, features: Plain) -> Plain:
     index, older = intake["ledger"] | {KIND: "index", "older_hash": None}, intake["inherited"]
     if older and len(positions := older["positions"]):
         waits, no_id = np.ones_like(positions), np.zeros_like(positions)
         rows = np.vstack([index["rows"], np.column_stack([positions, waits, older["keys"], no_id])])
         index["rows"] = rows[rows[:, 0].argsort()]
         index["older_hash"] = _part("format 1 hash", positions=positions)
+    elif features["form"] in ("cells", "frame"):
+        positions = index["rows"][index["rows"][:, 1] == WAITING, 0]
+        columns = features["text_columns"] if features["rules"]["words"] else []
+        index["older_hash"] = _part("format 2 hash", positions=positions, text_columns=columns)
     return index
+
+
+class Format2Hash(Component, kind="format 2 hash"):
+    """Format 2 hashed all text as text, even if it was empty or spelled a number."""
+
+    positions: np.ndarray
+    text_columns: list[int]
+
+    def __call__(self, X: Features) -> np.ndarray:
+        if isinstance(X, SparseRows):
+            return fingerprints(X)
+        columns, hashes = columns_of(X), np.zeros(len(X), np.int64)
+        for j, column in enumerate(columns):
+            is_text = np.array([j in self.text_columns or type(one) is str for one in column])
+            texts = np.array([f"{j} {as_words(one)}" for one in column], object)
+            hashes += fingerprints(texts) * is_text
+            columns[j] = np.where(is_text, 0, column)
+        return hashes + fingerprints(np.column_stack(columns))
 
 
 class Format1Hash(Component, kind="format 1 hash"):
@@ -215,7 +259,11 @@ _CHANGES: dict[str, Callable[[Plain], Plain]] = {
     "history": lambda old: _part("history", capacity=old["capacity"], rows=old["_rows"]),
     "frequencies": lambda old: _without(old, "n_kept"),
     "static learner": lambda old: old | {"first_rows": []},
-    "logistic learner": with_todays_words,
+    "feature schema": lambda old: (
+        old | {"column_types": [None] * len(old["names"]) if old["library"] else []}
+    ),
+    "input rules": lambda old: old | {"tokenizer": None},
+    "logistic learner": lambda old: with_todays_words(_with_tails(old)),
     "windowed learner": _windowed,
     **dict.fromkeys(["cutoff", "micro tuner", "macro tuner"], _threshold),
     "model": lambda old: _without(old, "cutoff") | {"threshold": old["cutoff"]},

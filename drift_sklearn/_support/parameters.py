@@ -54,6 +54,11 @@ def check_flag(value: object, name: str) -> None:
         raise TypeError(f"{name} must be True or False, got {value!r}.")
 
 
+def check_function(value: object, name: str) -> None:
+    if not callable(value):
+        raise TypeError(f"{name} must be a function, got {value!r}.")
+
+
 def check_seed(value: object, name: str) -> None:
     if not isinstance(value, Integral | np.random.RandomState | None):
         raise TypeError(f"{name} must be an integer or a RandomState, got {value!r}.")

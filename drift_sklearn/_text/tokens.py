@@ -4,7 +4,7 @@ scikit-learn's hashers take longer to find a title's words than we take to learn
 cannot say which word a feature was.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +22,6 @@ from .characters import (
     classes,
     normalised,
 )
-
-Tokenizer = Callable[[str], Iterable[str]]
 
 MAX_CHARACTERS = 100_000
 # The kinds of token. A sign is a symbol, or a name such as C++. N-grams count as pairs.
@@ -65,20 +63,10 @@ def shortened(text: str) -> str:
     return f"{text[: MAX_CHARACTERS // 2 - 1]}{DIVIDER}{text[-MAX_CHARACTERS // 2 :]}"
 
 
-def tokenized(text: str, tokenizer: Tokenizer) -> str:
-    """Return a text whose words are exactly the tokenizer's."""
-    if not text or text[0] == DIVIDER:
-        return text
-    tokens = tokenizer(text)
-    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
-        raise TypeError(f"tokenizer must return a list of strings, but returned {tokens!r:.60}.")
-    return shortened("".join(f"{DIVIDER}{token}" for token in tokens))
-
-
 def find_tokens(texts: Iterable[str], seed: int = 0, stem_bytes: int = STEM_BYTES) -> Tokens:
     """Return the tokens of texts. Each `seed` gives other keys, and all but 0 are for cells."""
     encoded = [
-        (text if text[:1] == DIVIDER else normalised(text)).encode(errors="replace")
+        (text if text[:1] == DIVIDER else shortened(normalised(text))).encode(errors="replace")
         for text in texts
     ]
     letters, bounds = bytearray().join(encoded), bounds_of([len(text) for text in encoded])

@@ -343,6 +343,8 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
                 raise
             if self._schema.labels.n_labels > self._learner.task.n_labels:
                 self._learner.grow(self._schema.labels.n_labels)
+            if given.rows.size:
+                self._schema.features.note_types(given.rows.X)
             return result
 
     def _answer_all(self, given: Given) -> BatchResult:

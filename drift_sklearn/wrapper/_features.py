@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._input.frames import columns_of
+from .._rows.cells import as_words
 from .._rows.record import Rows
 from .._rows.sparse import SparseRows
 from .._rows.tables import is_frame, take
@@ -49,7 +50,7 @@ def moved_features(rows: Rows, start: int, names: list[str] | None) -> tuple[Fea
 
 
 def _words(before: np.ndarray, after: np.ndarray, prefix: str) -> Ranked:
-    tokens = find_tokens(shortened(str(text or "")) for text in (*before, *after))
+    tokens = find_tokens(shortened(as_words(text)) for text in (*before, *after))
     _, first, token = np.unique(tokens.keys, return_index=True, return_inverse=True)
     # A name such as node.js is listed, and its parts are not.
     is_listed = (tokens.notes[:, PART_OF] < 0) | (tokens.notes[:, KIND] == PAIR)

@@ -1,7 +1,7 @@
 """The transformers of a Pipeline, learning batch by batch."""
 
 from copy import copy
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,13 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_approximation import PolynomialCountSketch, RBFSampler, SkewedChi2Sampler
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    PolynomialFeatures,
+    StandardScaler,
+)
 from sklearn.random_projection import GaussianRandomProjection, SparseRandomProjection
 from sklearn.utils import get_tags
 
@@ -115,7 +121,9 @@ def update(step: Estimator, X: Features, y: np.ndarray | None, is_first: bool) -
     """Teach a step one batch, without forgetting the earlier ones."""
     if isinstance(step, str | FrozenEstimator):
         return
-    if hasattr(step, "partial_fit"):
+    if isinstance(step, StandardScaler | MinMaxScaler | MaxAbsScaler):
+        _update_scaler(step, X)
+    elif hasattr(step, "partial_fit"):
         step.partial_fit(X, y)
     elif is_first:
         step.fit(X, y)
@@ -130,6 +138,18 @@ def update(step: Estimator, X: Features, y: np.ndarray | None, is_first: bool) -
         for _, part in active_steps(step):
             update(part, X, y, False)
             X = part.transform(X)
+
+
+def _update_scaler(scaler: Estimator, X: Features) -> None:
+    """One batch in which a column is empty would leave its estimates NaN for good."""
+    before = vars(scaler).copy()
+    with np.errstate(invalid="ignore"):
+        scaler.partial_fit(X)
+        arrays = {name: one for name, one in vars(scaler).items() if type(one) is np.ndarray}
+        lost = [name for name, one in arrays.items() if (one != one).any()]
+        sources = [before, vars(clone(scaler).partial_fit(X))] if lost else []
+    for name, source in product(lost, sources):
+        np.copyto(arrays[name], source.get(name, np.nan), where=np.isnan(arrays[name]))
 
 
 def run_steps(steps: list[tuple[str, Estimator]], X: Features) -> Features:

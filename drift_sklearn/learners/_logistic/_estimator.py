@@ -7,10 +7,17 @@ import numpy as np
 from sklearn.base import clone
 
 from ..._input.features import InputRules
+from ..._input.texts import Tokenizer
 from ..._rows.record import Rows
 from ..._rows.scores import Scores, join_scores
 from ..._rows.tables import Features, holds_objects
-from ..._support.parameters import check_flag, check_integer, check_real
+from ..._support.parameters import (
+    check_flag,
+    check_function,
+    check_integer,
+    check_real,
+    check_unless,
+)
 from .._classifier import StreamClassifier
 from .._compiled import NO_LESSONS, CompiledLearner, lessons_of
 from .._protocol import Task
@@ -40,6 +47,9 @@ class OnlineLogistic(StreamClassifier):
     use_recent_labels : bool, default=False
         Learn how far the labels of the last few rows foretell the next row's. Turn it on only
         if labels come in runs, and each row's labels arrive before the next row is predicted.
+    tokenizer : callable, default=None
+        A function from a text to the list of its words, which are then taken as they are. By
+        default, words are found :doc:`by Unicode's rules </text>`. It holds from the first fit on.
 
     Attributes
     ----------
@@ -64,11 +74,19 @@ class OnlineLogistic(StreamClassifier):
     _constraints = {
         "learning_rate": (check_real, 0, 1000),
         "use_recent_labels": (check_flag,),
+        "tokenizer": (check_unless, None, check_function),
     }
 
-    def __init__(self, learning_rate: float = 0.5, *, use_recent_labels: bool = False) -> None:
+    def __init__(
+        self,
+        learning_rate: float = 0.5,
+        *,
+        use_recent_labels: bool = False,
+        tokenizer: Tokenizer | None = None,
+    ) -> None:
         self.learning_rate = learning_rate
         self.use_recent_labels = use_recent_labels
+        self.tokenizer = tokenizer
 
     def top_features(self, label: str | int, k: int = 10) -> list[tuple[str | int, float]]:
         """List the words or features that do most to turn a label on.
@@ -116,7 +134,7 @@ class OnlineLogistic(StreamClassifier):
             self._learner.template = clone(self)
 
     def _input_rules(self) -> InputRules:
-        return InputRules(compiled=True, words=True)
+        return InputRules(compiled=True, words=True, tokenizer=self.tokenizer)
 
     def _learner_for(self, task: Task) -> "LogisticLearner":
         return LogisticLearner(self, task)
