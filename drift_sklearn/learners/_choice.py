@@ -1,12 +1,13 @@
 """Which learner drives which estimator."""
 
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import ClassifierChain
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 
@@ -21,6 +22,7 @@ from ._foreign.steps import can_learn_in_batches, leaves
 from ._foreign.traits import (
     active_steps,
     foreign_rules,
+    has_own_rule,
     input_rules,
     is_frozen,
     is_native,
@@ -35,6 +37,10 @@ def is_incremental(estimator: Estimator) -> bool:
     """Whether it can learn batch by batch."""
     if is_frozen(estimator):
         return False
+    # These are taken apart to learn, which would bypass the `predict` of a subclass.
+    is_taken_apart = isinstance(estimator, Pipeline | ClassifierChain | OneVsRestClassifier)
+    if is_taken_apart and has_own_rule(estimator):
+        return False
     if isinstance(estimator, Pipeline):
         *transformers, final = (step for _, step in active_steps(estimator))
         parts = (leaf for step in transformers for leaf in leaves(step))
@@ -45,7 +51,22 @@ def is_incremental(estimator: Estimator) -> bool:
     ):
         return False
     base = per_label_base(estimator)
-    return hasattr(estimator if base is None else base, "partial_fit")
+    base = estimator if base is None else base
+    needs_all_rows = is_stock(base) and getattr(base, "class_weight", None) == "balanced"
+    return hasattr(base, "partial_fit") and not needs_all_rows
+
+
+def _without_early_stopping(estimator: Estimator) -> Estimator:
+    """Switch it off in place, since `partial_fit` refuses it."""
+    for layer in layers(estimator):
+        parts = getattr(layer, "estimators_", ()) if per_label_base(layer) is not None else ()
+        for part in parts:
+            _without_early_stopping(part)
+        if is_stock(layer) and getattr(layer, "early_stopping", False):
+            layer.early_stopping = False
+            if getattr(layer, "best_loss_", 0) is None:  # an MLP tracked its score instead
+                layer.best_loss_ = np.inf
+    return estimator
 
 
 def rules_for(estimator: Estimator, is_trained: bool = False) -> InputRules:
@@ -67,6 +88,7 @@ def new_learner(template: Estimator, task: Task) -> Learner:
         return learner
     if not is_incremental(template):
         return StaticLearner(template, task)
+    template = _without_early_stopping(clone(template, safe=False))
     if isinstance(template, Pipeline):
         # The last step is made anew once it is known what the transformers give it.
         final = new_learner(template.steps[-1][1], replace(task, n_features=1, text_columns=()))
@@ -78,7 +100,10 @@ def new_learner(template: Estimator, task: Task) -> Learner:
     is_bare = task.classes is not None and (
         base is None or isinstance(template, OneVsRestClassifier)
     )
-    if is_bare or isinstance(template, MLPClassifier) or not is_stock(template):
+    is_whole = isinstance(template, MLPClassifier) or (
+        isinstance(template, MultiOutputClassifier) and has_own_rule(template)
+    )
+    if is_bare or is_whole or not is_stock(template):
         return IncrementalLearner(template, task)
     if base is None:
         return PerLabelLearner(PerLabelClassifier(template), task)
@@ -94,18 +119,13 @@ def continued_learner(template: Estimator, trained: Estimator, task: Task) -> Le
     learner: Any = new_learner(template, task)
     if isinstance(learner, StaticLearner):
         learner.go_on_from(trained, task.n_labels)
-    elif isinstance(learner, PipelineLearner):
+        return learner
+    trained = _without_early_stopping(trained)
+    if isinstance(learner, PipelineLearner):
         learner.transformers, learner.is_started = active_steps(trained)[:-1], True
         learner.final = continued_learner(template.steps[-1][1], trained.steps[-1][1], task)
     elif isinstance(learner, IncrementalLearner):
         learner.go_on_from(trained, task.n_labels, "matrix" if task.classes is None else "classes")
     else:
-        parts = getattr(trained, "estimators_", [trained])
-        if per_label_base(trained) is not None:
-            learner.shell = copy(trained)
-            learner.shell.estimators_ = [None] * len(parts)
-        learner.order = np.array(getattr(trained, "order_", learner.order))
-        for place, part in enumerate(parts):
-            if hasattr(part, "partial_fit"):  # else it stood in for a label that was constant
-                learner.estimators[place], learner.is_started[place] = part, True
+        learner.go_on_from(trained)
     return learner

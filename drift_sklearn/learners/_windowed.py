@@ -152,7 +152,7 @@ class WindowedLearner(Learner, kind="windowed learner"):
             window = [self._latest(window)]
             n_rows = len(window[0])
         if refits:
-            self.model.learn_history(window[0])
+            self.model.fit(window[0], may_drop=True)
             self.n_refits += self.model.estimator is not None
         self.window, self._n_rows, self.n_new = (
             window,

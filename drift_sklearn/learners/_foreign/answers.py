@@ -4,18 +4,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
 from ..._input.labels import read_matrix
 from ..._rows.scores import CERTAIN, to_scores
-from ..._rows.tables import Features, copy_rows, count_rows
+from ..._rows.tables import Features, copy_rows, count_rows, take
 from .._protocol import Estimator
-from .traits import layers
+from .traits import has_own_rule
 
 _VOTE = 8.0  # the score that stands for the word of a model that gives no scores
-_BARELY = 1e-4
+BARELY = np.float32(1e-4)  # the score of a label that is on, though it has less than even odds
+_TIE = 1e-6  # so near to even odds, rounding decides what is predicted
 # In these modules `predict` only cuts the probabilities at a half, so one call serves for both.
 _CONSISTENT = tuple(
     f"sklearn.{name}."
@@ -48,25 +49,59 @@ def transformed(step: Estimator, X: Features) -> Features:
 def label_scores(estimator: Estimator, X: Features, width: int) -> np.ndarray:
     """Return the finest scores that it has. They are positive exactly where it predicts 1."""
     estimator, X = _last_step(estimator, X)
-    parts = estimator.estimators_ if isinstance(estimator, MultiOutputClassifier) else [estimator]
-    if hasattr(estimator, "predict_proba"):
-        scores = to_scores(label_probabilities(estimator, X, width))
-    elif all(hasattr(part, "decision_function") for part in parts):
-        answer = np.column_stack([part.decision_function(X) for part in parts])
-        scores = _as_matrix(answer, X, width, estimator, "decision_function")
-        if type(estimator) is OneVsRestClassifier and len(estimator.estimators_) == width:
-            # For a label that was constant it gives that 0 or 1, which would pass for a close call.
-            is_constant = [not hasattr(part, "classes_") for part in estimator.estimators_]
-            scores = np.where(is_constant, np.where(scores > 0, _VOTE, -_VOTE), scores)
-    else:
+    try:
+        scores = _finest_scores(estimator, X, width)
+    except IndexError:  # some have no probability for a label that was constant, and yet predict
+        scores = None
+    if scores is None:
         return label_votes(estimator, X, width)
-    *_, innermost = layers(estimator)
-    if not (
-        f"{type(innermost).__module__}.".startswith(_CONSISTENT) or type(innermost) is LinearSVC
-    ):
-        is_on = _labels(estimator, X, width)
-        scores = np.where(is_on == (scores > 0), scores, np.where(is_on, _BARELY, -_BARELY))
-    return np.ascontiguousarray(scores, np.float32)
+    scores = np.array(scores, np.float32, order="C")
+    if not _cuts_at_even_odds(estimator):
+        return overruled(scores, _labels(estimator, X, width))
+    if abs(scores).min() < _TIE:
+        tied = np.flatnonzero(abs(scores).min(axis=1) < _TIE)
+        scores[tied] = overruled(scores[tied], _labels(estimator, take(X, tied), width))
+    return scores
+
+
+def _finest_scores(estimator: Estimator, X: Features, width: int) -> np.ndarray | None:
+    if isinstance(estimator, ClassifierChain) and any(map(is_constant, estimator.estimators_)):
+        return None  # only its `predict` gets past such a link
+    is_ensemble = isinstance(estimator, MultiOutputClassifier | OneVsRestClassifier)
+    parts = estimator.estimators_ if is_ensemble else [estimator]
+    if all(hasattr(part, "predict_proba") for part in parts):
+        return to_scores(label_probabilities(estimator, X, width))
+    if not all(hasattr(part, "decision_function") for part in parts):
+        return None
+    answer = np.column_stack([part.decision_function(X) for part in parts])
+    scores = _as_matrix(answer, X, width, estimator, "decision_function")
+    if not is_ensemble:
+        return scores
+    # A label that was constant gets 0 or 1, which would pass for a close call.
+    return np.where(list(map(is_constant, parts)), np.where(scores > 0, _VOTE, -_VOTE), scores)
+
+
+def overruled(scores: np.ndarray, is_on: np.ndarray) -> np.ndarray:
+    """Move the scores that are on the wrong side of even odds just across."""
+    return np.where(is_on == (scores > 0), scores, np.where(is_on, BARELY, -BARELY))
+
+
+def is_constant(part: Estimator) -> bool:
+    """Whether the model of one label, in one of scikit-learn's ensembles, saw only one value."""
+    if hasattr(part, "classes_"):
+        return len(part.classes_) == 1
+    return type(part).__module__ == OneVsRestClassifier.__module__
+
+
+def _cuts_at_even_odds(estimator: Estimator) -> bool:
+    """Whether it is sure to. A subclass, or any part, may have a rule of its own."""
+    kind = type(estimator)
+    if kind in (OneVsRestClassifier, MultiOutputClassifier, ClassifierChain):
+        return all(map(_cuts_at_even_odds, estimator.estimators_))
+    if kind is Pipeline:
+        return _cuts_at_even_odds(estimator.steps[-1][1])
+    is_plain = kind is LinearSVC or f"{kind.__module__}.".startswith(_CONSISTENT)
+    return is_plain and not is_constant(estimator)
 
 
 def label_votes(estimator: Estimator, X: Features, width: int) -> np.ndarray:
@@ -83,7 +118,9 @@ def label_probabilities(estimator: Estimator, X: Features, width: int) -> np.nda
             [p[:, -1] * bool(c[-1]) for p, c in zip(answer, classes, strict=True)]
         )
     elif width == 1 and np.ndim(answer) == 2 and not sparse.issparse(answer):
-        answer = answer[:, -1]
+        answer = np.asarray(answer)[:, -1]
+        if is_constant(estimator) and np.size(classes := getattr(estimator, "classes_", ())) == 1:
+            answer = np.full(len(answer), np.ravel(classes)[0])
     return _as_matrix(answer, X, width, estimator, "predict_proba")
 
 
@@ -127,7 +164,7 @@ def _last_step(estimator: Estimator, X: Features) -> tuple[Estimator, Features]:
     while True:
         if isinstance(estimator, FrozenEstimator):
             estimator = estimator.estimator
-        elif hasattr(estimator, "best_estimator_"):
+        elif hasattr(estimator, "best_estimator_") and not has_own_rule(estimator):
             estimator = estimator.best_estimator_
         elif type(estimator) is Pipeline:
             for _, step in estimator.steps[:-1]:

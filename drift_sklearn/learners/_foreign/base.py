@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 from joblib import parallel_config
+from sklearn.naive_bayes import CategoricalNB
 
 from ..._rows.record import Rows
 from ..._rows.scores import CERTAIN, FLOOR, Scores, no_scores, to_probabilities
@@ -17,21 +18,33 @@ from .answers import (
     label_scores,
     own_copy,
 )
+from .traits import layers
 
 # Asks a fitted estimator about rows, for some number of labels or for an array of classes.
 Question = Callable[[Estimator, Features, int | np.ndarray], np.ndarray]
 
 
 def ask_scores(estimator: Estimator, X: Features, labels: int | np.ndarray) -> np.ndarray:
-    if isinstance(labels, int):
-        return label_scores(estimator, X, labels)
-    return class_scores(estimator, X, labels)
+    return _ask(label_scores if isinstance(labels, int) else class_scores, estimator, X, labels)
 
 
 def ask_probabilities(estimator: Estimator, X: Features, labels: int | np.ndarray) -> np.ndarray:
-    if isinstance(labels, int):
-        return label_probabilities(estimator, X, labels)
-    return class_probabilities(estimator, X, labels)
+    question = label_probabilities if isinstance(labels, int) else class_probabilities
+    return _ask(question, estimator, X, labels)
+
+
+def _ask(
+    question: Callable[..., np.ndarray], estimator: Estimator, X: Features, labels: int | np.ndarray
+) -> np.ndarray:
+    try:
+        return question(estimator, X, labels)
+    except IndexError as error:
+        if not any(isinstance(layer, CategoricalNB) for layer in layers(estimator)):
+            raise
+        raise ValueError(
+            "X holds a category that CategoricalNB has not learned. Set its min_categories to "
+            "the number of categories that each feature can have."
+        ) from error
 
 
 class ForeignLearner(Learner):
@@ -63,8 +76,8 @@ def unanswered(question: Question, n_rows: int, width: int) -> np.ndarray:
     return np.full((n_rows, width), -CERTAIN if question is ask_scores else 0.0)
 
 
-def weights_of(rows: Rows, key: str = "sample_weight") -> dict[str, np.ndarray]:
-    return {} if rows.weight is None else {key: rows.weight}
+def weights_of(rows: Rows) -> dict[str, np.ndarray]:
+    return {} if rows.weight is None else {"sample_weight": rows.weight}
 
 
 def in_this_process() -> AbstractContextManager[object]:

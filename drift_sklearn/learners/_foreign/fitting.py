@@ -1,9 +1,11 @@
 """Fitting an estimator that has only `fit`, on labels that may be too rare for it."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.model_selection import PredefinedSplit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import Pipeline
@@ -13,43 +15,44 @@ from ..._rows.record import Rows
 from ..._rows.tables import take
 from .._protocol import Estimator
 from .answers import own_copy
-from .base import ask_scores, weights_of
-from .traits import is_stock, layers, per_label_base
+from .base import ask_scores
+from .traits import is_stock, layers, open_parameters, per_label_base
+from .weights import fit_with_weights
 
 # Estimators that cross-validate need several rows on each side of a label.
 _RARITIES = (1, 2, 5, 10)
-_BALANCED = 0.25  # NuSVC needs a share of them
+_BALANCED = 0.25  # NuSVC needs more than this share of them
 _ENOUGH_ROWS = 200
 
 # An estimator, the label of each of its outputs, and the outputs that are only stand-ins.
 Fit = tuple[Estimator, np.ndarray, np.ndarray]
 Attempt = tuple[Rows, np.ndarray, np.ndarray, np.ndarray]  # the rows, their y, and those two
+Attempts = Callable[[Rows], Iterator[Attempt]]  # the best comes first
 
 
 def fit_or_wait(
-    forms: list[Estimator], rows: Rows, candidates: np.ndarray, classes: np.ndarray | None
+    forms: list[Estimator], rows: Rows, attempts: Attempts, classes: np.ndarray | None
 ) -> Fit | None:
-    """Fit the first form that works, on as many candidate labels as it can take.
+    """Fit the first form that works, in the first attempt that it can take.
 
     Return None if there are too few rows so far. Any other failure is raised.
     """
     try:
-        return _fit(forms, rows, candidates, classes)
+        return _fit(forms, attempts(rows), classes)
     except (ValueError, TypeError, IndexError) as error:
         if len(rows) >= _ENOUGH_ROWS:
             raise
         try:
-            _fit(forms, rows[np.arange(10 * _ENOUGH_ROWS) % len(rows)], candidates, classes)
+            _fit(forms, attempts(rows[np.arange(10 * _ENOUGH_ROWS) % len(rows)]), classes)
         except (ValueError, TypeError, IndexError):
             raise error from None
         return None
 
 
 def _fit(
-    forms: list[Estimator], rows: Rows, candidates: np.ndarray, classes: np.ndarray | None
+    forms: list[Estimator], attempts: Iterator[Attempt], classes: np.ndarray | None
 ) -> Fit | None:
     errors = []
-    attempts = _for_labels(rows, candidates) if classes is None else _for_classes(rows, classes)
     for chosen, y, outputs, is_stand_in in attempts:
         for form in forms:
             estimator, labels = (
@@ -57,7 +60,9 @@ def _fit(
                 len(outputs) if classes is None else classes,
             )
             try:
-                estimator.fit(own_copy(chosen.X), y, **weights_of(chosen, weight_key(estimator)))
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Label .* is present in all training")
+                    fit_with_weights(estimator, own_copy(chosen.X), y, chosen.weight)
                 ask_scores(estimator, own_copy(take(chosen.X, slice(2))), labels)
             except (ValueError, TypeError, IndexError) as error:
                 errors.append(error)
@@ -68,26 +73,45 @@ def _fit(
     return None
 
 
-def _for_labels(rows: Rows, candidates: np.ndarray) -> Iterator[Attempt]:
-    counts = rows.labels.counts(candidates.max(initial=0) + 1)[candidates]
+def for_labels(
+    rows: Rows, outputs: np.ndarray, is_wanted: np.ndarray, may_drop: bool, may_be_constant: bool
+) -> Iterator[Attempt]:
+    """Give each of `outputs` a column, unless the labels that are too rare may be dropped."""
+    counts = rows.labels.counts(outputs.max(initial=0) + 1)[outputs]
     support, n_tried = np.minimum(counts, len(rows) - counts), 0
-    for fewest in (*_RARITIES, max(_RARITIES[-1], len(rows) * _BALANCED)):
+    for fewest in (*_RARITIES, max(_RARITIES[-1], int(len(rows) * _BALANCED) + 1)):
         is_fit = support >= fewest
-        if is_fit.sum() in (0, n_tried):
+        is_worth_it = is_wanted if len(rows) >= _ENOUGH_ROWS and not may_drop else is_fit
+        if not is_worth_it.any() or (is_fit.all() and n_tried):
             continue
-        n_tried, outputs = is_fit.sum(), candidates[is_fit]
-        Y = rows.labels.columns(outputs).astype(int)
-        if n_tried == 1:  # a lone column would be taken for a 1-D y
-            yield rows, np.tile(Y, 2), np.tile(outputs, 2), np.array([False, True])
-        else:
-            yield rows, Y, outputs, np.zeros(n_tried, bool)
-        if not is_fit.all():
-            # Some estimators have a setting for each column, so a label cannot just be left out.
-            sources = np.where(is_fit, is_fit.cumsum() - 1, support[is_fit].argmax())
-            yield rows, Y[:, sources], candidates, ~is_fit
+        if may_drop and is_fit.sum() != n_tried and not is_fit.all():
+            kept = outputs[is_fit]
+            yield from _shapes(
+                rows, rows.labels.columns(kept).astype(int), kept, ~is_wanted[is_fit]
+            )
+        Y, is_stand_in = rows.labels.columns(outputs).astype(int), ~(is_fit & is_wanted)
+        if may_be_constant and fewest == 1 and not is_fit.all():
+            yield from _shapes(rows, Y.copy(), outputs, is_stand_in)
+        # With the fewest rows turned, a stand-in says nearly what its label's frequency does.
+        for j in np.flatnonzero(~is_fit):
+            usual = np.flatnonzero(Y[:, j] == (2 * counts[j] > len(rows)))
+            Y[usual[np.linspace(0, len(usual) - 1, fewest - support[j], dtype=int)], j] ^= 1
+        yield from _shapes(rows, Y, outputs, is_stand_in)
+        n_tried = is_fit.sum()
 
 
-def _for_classes(rows: Rows, classes: np.ndarray) -> Iterator[Attempt]:
+def _shapes(
+    rows: Rows, Y: np.ndarray, outputs: np.ndarray, is_stand_in: np.ndarray
+) -> Iterator[Attempt]:
+    """Estimators differ in how they take a lone label."""
+    if len(outputs) == 1:
+        yield rows, Y[:, 0], outputs, is_stand_in
+    yield rows, Y, outputs, is_stand_in
+    if len(outputs) == 1:
+        yield rows, np.tile(Y, 2), np.tile(outputs, 2), np.r_[is_stand_in, True]
+
+
+def for_classes(rows: Rows, classes: np.ndarray) -> Iterator[Attempt]:
     counts, n_tried = rows.labels.counts(len(classes)), 0
     for fewest in _RARITIES:
         is_fit = counts >= fewest
@@ -96,10 +120,19 @@ def _for_classes(rows: Rows, classes: np.ndarray) -> Iterator[Attempt]:
             yield chosen, classes[chosen.labels.indices], np.arange(len(classes)), ~is_fit
 
 
-def weight_key(estimator: Estimator) -> str:
-    if isinstance(estimator, Pipeline):
-        return f"{estimator.steps[-1][0]}__{weight_key(estimator.steps[-1][1])}"
-    return "sample_weight"
+def for_other_rows(estimator: Estimator) -> Estimator:
+    """Return a clone without the settings that need more than `X` and `y`, or the first rows."""
+    estimator = clone(estimator, safe=False)
+    parameters = {path: (name, value) for path, name, value in open_parameters(estimator)}
+    for path, (name, value) in parameters.items():
+        is_tied = isinstance(value, str | list | tuple | PredefinedSplit)
+        if name == "cv" and (is_tied or "Group" in type(value).__name__):
+            estimator.set_params(**{path: 5})
+            if parameters.get(refit := f"{path.removesuffix('cv')}refit") == ("refit", False):
+                estimator.set_params(**{refit: True})
+        elif name in ("early_stopping_rounds", "early_stopping_round") and value:
+            estimator.set_params(**{path: None})  # the boosters' own, which needs an eval_set
+    return estimator
 
 
 def forms_for_many_labels(estimator: Estimator) -> list[Estimator]:

@@ -10,7 +10,7 @@ from ..._input.schema import Schema
 from ..._rows.record import Rows
 from ..._rows.tables import Features
 from ..._support.locks import Locks
-from .._protocol import Estimator, Task, refuse
+from .._protocol import AUTO_BATCH, Estimator, Task, refuse
 from .answers import own_copy
 from .base import ForeignLearner, Question, ask_scores, in_this_process, weights_of
 from .traits import is_stock, takes
@@ -40,12 +40,19 @@ class IncrementalLearner(ForeignLearner, kind="incremental learner"):
         refuse(type(self.template).__name__, rows, takes_weights=takes_weights, takes_known=False)
 
     def learn(self, rows: Rows) -> None:
+        n_joined = int(rows.labels.indices.max(initial=-1)) + 1
+        self._learn(rows, n_joined if self.task.is_open else self.task.n_labels)
+
+    def learn_history(self, rows: Rows, batch_size: int = AUTO_BATCH) -> None:
+        """All labels have joined by now, so one estimator gets a column for each."""
+        for batch in rows.batches(batch_size):
+            self._learn(batch, self.task.n_labels)
+
+    def _learn(self, rows: Rows, stop: int) -> None:
         with in_this_process():
             for part in self.parts:
                 self._update(part, rows)
             start = self.parts[-1]["stop"] if self.parts else 0
-            n_joined = int(rows.labels.indices.max(initial=-1)) + 1
-            stop = n_joined if self.task.is_open else self.task.n_labels
             if start < stop:
                 self.parts += self._first_update(rows, start, stop)
         self.n_seen += len(rows)

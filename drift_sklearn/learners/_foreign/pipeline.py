@@ -12,8 +12,9 @@ from ..._rows.record import Rows
 from ..._rows.scores import FLOOR, Scores, no_scores
 from ..._rows.tables import Features, count_rows
 from ..._support.locks import Locks
-from .._protocol import Learner, Task
+from .._protocol import AUTO_BATCH, Learner, Task
 from .answers import own_copy, transformed
+from .incremental import IncrementalLearner
 from .steps import is_fixed, leaves, run_steps, update, with_growing_encoders, with_steps
 from .traits import active_steps, input_rules
 
@@ -59,7 +60,11 @@ class PipelineLearner(Learner, kind="pipeline learner"):
         for part in rows.batches(self.task.part_size):
             schema.check(own_copy(part.X))
 
-    def learn(self, rows: Rows) -> None:
+    def learn_history(self, rows: Rows, batch_size: int = AUTO_BATCH) -> None:
+        for batch in rows.batches(batch_size):
+            self.learn(batch, is_history=True)
+
+    def learn(self, rows: Rows, is_history: bool = False) -> None:
         X, y, final = own_copy(rows.X), None, self.final
         if self.task.classes is not None:
             y = self.task.classes[rows.labels.indices]
@@ -76,7 +81,10 @@ class PipelineLearner(Learner, kind="pipeline learner"):
             final = copy(final)
             final.task = self.task.reading(features)
             final = final.blank()
-        final.learn(rows.replace(X=X))
+        if is_history and isinstance(final, IncrementalLearner):
+            final.learn_history(rows.replace(X=X), len(rows))
+        else:
+            final.learn(rows.replace(X=X))
         self.transformers, self.features, self.final = transformers, features, final
         self.is_started = True
         self.n_seen += len(rows)

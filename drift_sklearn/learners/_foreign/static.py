@@ -1,10 +1,11 @@
 """An estimator that has only `fit`, or is frozen."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property, partial
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 
 from ..._input.schema import Schema
@@ -14,8 +15,16 @@ from ..._rows.tables import Features, count_rows
 from ..._support.locks import Locks
 from .._protocol import Estimator, Task, refuse
 from .base import ForeignLearner, Question, ask_scores
-from .fitting import fit_or_wait, forms_for_many_labels
-from .traits import is_frozen, layers, per_label_base, takes
+from .fitting import (
+    Attempt,
+    fit_or_wait,
+    for_classes,
+    for_labels,
+    for_other_rows,
+    forms_for_many_labels,
+)
+from .traits import is_frozen, per_label_base, takes_constants
+from .weights import weight_route
 
 # Many estimators fail on a handful of rows, such as five nearest neighbours on four.
 MIN_ROWS = 10
@@ -65,13 +74,13 @@ class StaticLearner(ForeignLearner, kind="static learner"):
         return self.outputs[~self.is_stand_in]
 
     def accept(self, rows: Rows) -> None:
-        *outer, innermost = layers(self.template)
-        takes_weights = self.is_frozen or (
-            takes(innermost.fit, "sample_weight")
-            and not any(isinstance(layer, OneVsRestClassifier) for layer in outer)
-        )
+        takes_weights = rows.weight is None or self.is_frozen or self._takes_weights
         name = type(self.template).__name__
         refuse(name, rows, takes_weights=takes_weights, takes_known=self.is_frozen)
+
+    @cached_property
+    def _takes_weights(self) -> bool:
+        return any(map(weight_route, self._forms()))
 
     def rehearse(self, rows: Rows) -> None:
         for part in rows.batches(self.task.part_size):
@@ -87,26 +96,50 @@ class StaticLearner(ForeignLearner, kind="static learner"):
         self.first_rows = blocks if self.may_fail else []
 
     def learn_history(self, rows: Rows, batch_size: int = 0) -> None:
-        """Fit on these rows alone. If that fails, nothing has changed."""
-        counts = rows.labels.counts(self.task.n_labels)
-        candidates, classes = np.arange(self.task.n_labels), self.task.classes
-        forms = [self.template]
-        if self.n_own_labels is not None:
-            candidates = candidates[(candidates < self.n_own_labels) | (counts >= _ROWS_TO_JOIN)]
-        elif classes is None:
-            forms = forms_for_many_labels(self.template)
-        elif isinstance(self.template, MultiOutputClassifier | ClassifierChain):
-            forms = [per_label_base(self.template)]  # they refuse a 1-D y
-        fit = fit_or_wait(forms, rows, candidates, classes) if len(rows) >= MIN_ROWS else None
+        self.fit(rows, may_drop=False)
+
+    def fit(self, rows: Rows, may_drop: bool) -> None:
+        """Fit on these rows alone. If that fails, nothing has changed.
+
+        If it `may_drop` the labels that do not vary, the estimator has no columns for them.
+        """
+        counts, classes, fit = rows.labels.counts(self.task.n_labels), self.task.classes, None
+        if len(rows) >= MIN_ROWS:
+            attempts = partial(self._attempts, counts=counts, may_drop=may_drop)
+            fit = fit_or_wait(self._forms(), rows, attempts, classes)
         self.estimator, self.outputs, self.is_stand_in = fit or (
             None,
-            candidates[:0],
+            self.outputs[:0],
             counts[:0] > 0,
         )
         width = max(self.outputs.max(initial=0), np.flatnonzero(counts).max(initial=0)) + 1
         self.frequencies = counts[:width] / len(rows)
         self.classes = classes
         self.n_seen = self.n_fitted = len(rows)
+
+    def _forms(self) -> list[Estimator]:
+        if self.n_own_labels is not None:
+            return [for_other_rows(self.template)]
+        if self.task.classes is None:
+            return forms_for_many_labels(self.template)
+        if isinstance(self.template, MultiOutputClassifier | ClassifierChain):
+            return [per_label_base(self.template)]  # they refuse a 1-D y
+        return [self.template]
+
+    def _attempts(self, rows: Rows, counts: np.ndarray, may_drop: bool) -> Iterator[Attempt]:
+        if self.task.classes is not None:
+            yield from for_classes(rows, self.task.classes)
+            return
+        n_own = len(counts) if self.n_own_labels is None else self.n_own_labels
+        is_wanted = (np.arange(len(counts)) < n_own) | (counts >= _ROWS_TO_JOIN)
+        outputs = np.flatnonzero(is_wanted)
+        if (width := outputs.max(initial=-1) + 1) <= 2 * len(outputs):
+            outputs = np.arange(width)  # rare tags hold their places, unless that is too costly
+        is_first_constant = rows.labels.counts(1)[0] in (0, len(rows))
+        may_be_constant = takes_constants(self.template, is_first_constant)
+        # Some estimators have a setting for each column, and so have no room for new tags.
+        for chosen in [outputs] if len(outputs) == n_own else [outputs, outputs[:n_own]]:
+            yield from for_labels(rows, chosen, is_wanted[chosen], may_drop, may_be_constant)
 
     def ask(self, question: Question, X: Features) -> np.ndarray:
         rest = to_scores(self.frequencies) if question is ask_scores else self.frequencies

@@ -28,7 +28,7 @@ from ..._rows.tables import Features, is_frame, select_columns, take
 from ..._saving import Component
 from .._protocol import AUTO_BATCH, Estimator
 from .answers import own_copy, transformed
-from .traits import active_steps, is_frozen, is_trained
+from .traits import active_steps, is_frozen, is_trained, open_parameters
 
 # These learn only how many features there are.
 _NEED_NO_ROWS = (
@@ -106,14 +106,10 @@ def can_learn_in_batches(leaf: Estimator) -> bool:
 
 def with_growing_encoders(pipeline: Pipeline) -> Pipeline:
     """Replace, in place, each unfitted OneHotEncoder that would have to find its own categories."""
-    parameters = pipeline.get_params()
-    frozen = tuple(
-        f"{name}__" for name, one in parameters.items() if isinstance(one, FrozenEstimator)
-    )
-    for name, part in parameters.items():
+    for path, _, part in open_parameters(pipeline):
         is_open = isinstance(part, OneHotEncoder) and isinstance(part.categories, str)
-        if is_open and not name.startswith(frozen) and not is_trained(part):
-            pipeline.set_params(**{name: GrowingOneHot()})
+        if is_open and not is_trained(part):
+            pipeline.set_params(**{path: GrowingOneHot()})
     return pipeline
 
 

@@ -7,6 +7,7 @@ from inspect import signature
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.pipeline import Pipeline
@@ -19,6 +20,7 @@ from .._classifier import StreamClassifier
 from .._protocol import Estimator
 
 ANYTHING = InputRules(raw=True)
+_RELAYS = FrozenEstimator, FixedThresholdClassifier
 
 
 def is_native(estimator: Estimator) -> bool:
@@ -39,6 +41,12 @@ def is_stock(estimator: Estimator) -> bool:
         base.__module__.startswith("sklearn.") and "fit" in vars(base)
         for base in type(estimator).__mro__
     )
+
+
+def has_own_rule(estimator: Estimator) -> bool:
+    """Whether scikit-learn did not write its `predict`, so that its parts cannot answer for it."""
+    owner = next((base for base in type(estimator).__mro__ if "predict" in vars(base)), object)
+    return not owner.__module__.startswith("sklearn.")
 
 
 def is_trained(estimator: Estimator) -> bool:
@@ -71,7 +79,7 @@ def layers(estimator: Estimator) -> Iterator[Estimator]:
         yield estimator
         if isinstance(estimator, Pipeline):
             estimator = estimator.steps[-1][1]
-        elif isinstance(estimator, FrozenEstimator) or hasattr(estimator, "refit"):  # or a search
+        elif isinstance(estimator, _RELAYS) or hasattr(estimator, "refit"):  # or a search
             estimator = getattr(estimator, "estimator", None)
         else:
             estimator = per_label_base(estimator)
@@ -97,6 +105,14 @@ def check_classifier(estimator: Estimator, name: str) -> None:
 def gives_scores(estimator: Estimator) -> bool:
     methods = "predict_proba", "decision_function"
     return any(hasattr(layer, name) for layer in layers(estimator) for name in methods)
+
+
+def takes_constants(estimator: Estimator, is_first_constant: bool) -> bool:
+    """Whether labels that never vary leave its scores unharmed, if it can be fitted on them."""
+    # After a first label that is constant, OneVsRestClassifier cuts all the others too high.
+    harmed = (ClassifierChain, OneVsRestClassifier) if is_first_constant else ClassifierChain
+    outermost = next(one for one in layers(estimator) if not isinstance(one, Pipeline))
+    return is_stock(outermost) and not any(isinstance(one, harmed) for one in layers(estimator))
 
 
 def takes(method: Callable[..., object], parameter: str) -> bool:
@@ -135,21 +151,28 @@ def _pipeline_allows_nan(pipeline: Pipeline) -> bool:
     return input_rules(final).allow_nan
 
 
+def open_parameters(estimator: Estimator) -> list[tuple[str, str, object]]:
+    """List the path, name and value of each parameter that may be set on a clone.
+
+    A clone shares its frozen parts with the caller's estimator, so those are left out.
+    """
+    if not hasattr(estimator, "get_params") or isinstance(estimator, FrozenEstimator):
+        return []
+    parameters = estimator.get_params()
+    frozen = [f"{path}__" for path, one in parameters.items() if isinstance(one, FrozenEstimator)]
+    return [
+        (path, path.rpartition("__")[2], value)
+        for path, value in parameters.items()
+        if not path.startswith(tuple(frozen))
+    ]
+
+
 def seeded_clone(estimator: Estimator, random_state: Seed) -> Estimator:
     """Clone, and seed whatever is unseeded, so that a saved model resumes exactly."""
     copy = clone(estimator, safe=False)
-    if hasattr(copy, "get_params"):
-        parameters = copy.get_params()
-        # A clone shares its frozen parts with the caller's estimator.
-        frozen = [
-            f"{name}__" for name, one in parameters.items() if isinstance(one, FrozenEstimator)
-        ]
-        unseeded = [
-            name
-            for name, value in parameters.items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-            if not name.startswith(tuple(frozen)) and not isinstance(copy, FrozenEstimator)
-        ]
-        if unseeded:
-            copy.set_params(**dict.fromkeys(unseeded, draw_seed(random_state)))
+    parameters = open_parameters(copy)
+    if unseeded := [
+        path for path, name, one in parameters if name == "random_state" and one is None
+    ]:
+        copy.set_params(**dict.fromkeys(unseeded, draw_seed(random_state)))
     return copy
