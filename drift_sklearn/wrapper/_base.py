@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Self
+from functools import partial
+from typing import Self, TypeVar
 
 import numpy as np
 from scipy.special import expit
@@ -31,6 +32,7 @@ from ..learners._protocol import Estimator
 from ..learners._result import BatchResult
 from ..reporting import MOST_WAITING, Report, make_report
 from ._answers import Answers
+from ._columns import check_columns
 from ._events import DriftEvent, event_as_row
 from ._log import Batch
 from ._loop import Observer, Stream
@@ -38,6 +40,7 @@ from ._start import Plan, labels_of, new_stream
 from ._threshold import Setting
 
 _SECONDS_BEFORE_BAR = 2
+_Result = TypeVar("_Result")
 
 
 class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
@@ -78,7 +81,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             When each of those rows came.
         label_names : sequence of str, default=None
             The name of each column that the model predicts. By default these are the columns of
-            a frame `y`, or the sorted tags of `y`.
+            a frame `y`, or the sorted tags of `y`. That order is checked against what the model
+            predicts for `X`, and an error asks for `label_names` if it does not hold.
         **params : dict
             The other parameters of the class.
 
@@ -244,7 +248,50 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         given = Given(schema.read(X)) if y is None else schema.read_labelled(X, y, *columns)
         labels.keeps_probabilities = self.from_fitted_
         self._start(schema, new_stream(self._plan(), schema, checked, n_own))
+        has_names = is_native(self._base) and self._base._schema.labels.names is not None
+        if y is not None and self._label_names is None and not has_names:
+            self._check_columns(
+                given.rows, n_own, needs_proof=column_names(y) is None or labels.form == "tags"
+            )
         return given
+
+    def _check_columns(self, rows: Rows, n_own: int, needs_proof: bool) -> None:
+        """Check the names that `y` has given to the trained model's columns, if any."""
+        labels, server = self._schema.labels, self._learner.server
+        if labels.names is not None and labels.classes is None and rows.size:
+            score = partial(server.scores, floor=-np.inf)
+            check_columns(score, rows, labels.names[:n_own], needs_proof)
+
+    def _take(
+        self,
+        learn: Callable[[Given], _Result],
+        X: UserX,
+        y: UserY,
+        classes: Column,
+        columns: tuple[Column, ...],
+        is_fit: bool = False,
+    ) -> _Result:
+        if getattr(self, "from_fitted_", False) and not (is_fit or self._learner.n_seen):
+            learn = partial(self._learn_first_labels, learn, y)
+        return super()._take(learn, X, y, classes, columns, is_fit)
+
+    def _learn_first_labels(
+        self, learn: Callable[[Given], _Result], y: UserY, given: Given
+    ) -> _Result:
+        """Let the first `y` of a model that came with no history set the form of predictions."""
+        labels = self._schema.labels
+        if labels.form != "matrix" or self._learner.n_seen or not given.rows.size:
+            return learn(given)
+        before, first = labels.state(), LabelSpace.of(y)
+        names = labels.names or first.names
+        try:
+            labels.restore({"form": first.form, "dtype": first.dtype, "names": names})
+            if before["names"] is None:
+                self._check_columns(given.rows, labels.n_labels, needs_proof=False)
+            return learn(given)
+        except Exception:
+            labels.restore(before)
+            raise
 
     def _features_for_trained(self, X: UserX) -> tuple[FeatureSchema, Features]:
         features = FeatureSchema(X, self._input_rules(is_trained=True), type(self).__name__)

@@ -17,6 +17,7 @@ from .._rows.tables import Features
 from .._saving import Component
 from .._support.log import logger
 from ..learners._choice import new_learner, rules_for
+from ..learners._foreign.answers import BARELY, overruled
 from ..learners._protocol import Estimator, Learner, Task
 from ._threshold import Threshold
 
@@ -29,6 +30,7 @@ _LEAST_CURVATURE, _LEAST_POSITIVES = 30.0, 200  # before it serves; that takes a
 _MOST_STEPS, _SHORT_STEP = 12, 0.1
 LIMIT = 7.0  # on the scores that it reads
 _LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F1
+_LEEWAY = 0.25
 MODEL, COMPANION = range(2)
 
 
@@ -70,6 +72,45 @@ class Companion(Component, kind="companion"):
             self.learner.grow(n_labels)
 
 
+class OwnCuts(Component, kind="own cuts"):
+    """Where a model cuts each label, if it has thresholds of its own, as its scores show it.
+
+    A score of `BARELY` says that the model predicts a label at less than even odds. Its cut then
+    lies just above the highest score at which the label was off. The opposite holds too.
+    """
+
+    def __init__(self) -> None:
+        self.nearest = np.zeros((2, 0))  # 1 / the distance from 0 of the off, and of the on scores
+        self.is_shifted = np.zeros((2, 0), bool)  # whether the cut was seen below 0, and above
+
+    def learn(self, scores: SparseRows) -> None:
+        values, labels = scores.values, scores.indices
+        self.nearest = _widened(self.nearest, scores.width)
+        self.is_shifted = _widened(self.is_shifted, scores.width).astype(bool)
+        is_moved, side = abs(values) == BARELY, (values > 0).astype(int)
+        self.is_shifted[1 - side[is_moved], labels[is_moved]] = True
+        nearness = ~is_moved / np.maximum(abs(values), BARELY)
+        np.maximum.at(self.nearest, (side, labels), nearness)
+
+    def forget_model(self) -> None:
+        """Let the cuts of the next model lie a little further out. They soon move in again."""
+        self.nearest = self.nearest / (1 + _LEEWAY * self.nearest)
+
+    def at(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Return the cut that each score was held against."""
+        width = labels.max(initial=-1) + 1
+        below, above = 1 / np.maximum(_widened(self.nearest, width)[:, labels], 1 / -_LOWEST_KEPT)
+        is_below, is_above = _widened(self.is_shifted, width)[:, labels].astype(bool)
+        is_below, is_above = is_below | (scores == BARELY), is_above | (scores == -BARELY)
+        return np.asarray(above * is_above - below * is_below)
+
+    def as_meant(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Put the scores that were moved across even odds back, halfway to their cut."""
+        if not (is_moved := abs(scores) == BARELY).any():
+            return scores
+        return np.where(is_moved, self.at(scores, labels) / 2, scores).astype(np.float32)
+
+
 class Blend(Component, kind="blend"):
     """Labels that the model does not know get the companion's scores as they are."""
 
@@ -77,12 +118,13 @@ class Blend(Component, kind="blend"):
         self.companion, self.threshold = companion, threshold
         self.weights = np.eye(4 + len(RATE_HALF_LIVES))[MODEL]
         self.curvature = np.zeros((len(self.weights),) * 2)
-        self.is_trained = False
+        self.is_trained, self.own_cuts = False, OwnCuts()
         self.forget_model()
 
     def forget_model(self) -> None:
         self.rates = np.zeros((2, len(RATE_HALF_LIVES), 0))  # positives seen, and expected
         self.errors = np.zeros((2, 0))  # each label's squared ones, of the model and the companion
+        self.own_cuts.forget_model()
 
     def trust_model(self) -> None:
         """Give a model that starts anew all the say that the companion lacks, and at least half."""
@@ -91,9 +133,12 @@ class Blend(Component, kind="blend"):
         self.weights[[MODEL, COMPANION]] = 1 - share, share
 
     def mix(
-        self, X: Features, own: Scores, learner: Learner, floor: float
+        self, X: Features, own: Scores, learner: Learner, floor: float, decides: bool = True
     ) -> tuple[Scores, SparseRows]:
-        """Return the blended scores, and the inputs that are worth learning from."""
+        """Return the blended scores, and the inputs that are worth learning from.
+
+        Scores that it `decides` by keep the model's own thresholds, until another is set or tuned.
+        """
         second = self.companion.scores(X, min(floor, -LIMIT))
         known, width = learner.known_labels(), learner.task.n_labels
         n_own = int(known.max(initial=-1)) + 1
@@ -108,10 +153,15 @@ class Blend(Component, kind="blend"):
         shared = np.vstack([np.log(seen / expected), np.ones(n_own)])
         own_errors, other_errors = _widened(self.errors, n_own)[:, :n_own]
         lead = (own_errors - other_errors) / (own_errors + other_errors + _ERROR_PRIOR)
-        by_row = (*pair, lead * (pair[COMPANION] - pair[MODEL]))
+        meant = self.own_cuts.as_meant(pair[MODEL], np.arange(n_own))
+        by_row = (*pair, lead * (pair[COMPANION] - meant))
         mixed = first
         if self.is_trained:
-            mixed = np.tensordot(self.weights[:3], by_row, 1) + self.weights[3:] @ shared
+            mixed = np.tensordot(self.weights[:3], (meant, *by_row[1:]), 1)
+            mixed += self.weights[3:] @ shared
+            has_cuts = meant is not pair[MODEL] or self.own_cuts.is_shifted.any()
+            if has_cuts and decides and self._is_threshold_default:
+                mixed = overruled(mixed, mixed > self.own_cuts.at(first, np.arange(n_own)))
         mixed = np.ascontiguousarray(np.where(is_blended, mixed, others), np.float32)
         is_kept = (np.maximum(np.maximum(*pair), mixed) > _LOWEST_KEPT) & is_blended
         kept = SparseRows.from_mask(is_kept)
@@ -125,11 +175,20 @@ class Blend(Component, kind="blend"):
         listed.values = mixed[mixed > floor]
         return SparseRows.side_by_side([listed, second.where(second.indices >= n_own)]), kept
 
+    @property
+    def _is_threshold_default(self) -> bool:
+        cuts = self.threshold.cuts
+        return cuts is not None and not cuts.any() and not self.threshold.n_rows
+
     def learn(self, rows: Rows, is_current: np.ndarray) -> None:
         """Learn from the served inputs of rows. `is_current` marks those of today's model."""
         # A threshold that suits the model alone would correct a second time what the blend does.
         if self.is_trained or rows.blend_inputs is None or not len(rows.blend_inputs.indices):
-            self.threshold.tune(rows, rows.scores)
+            served = rows.scores
+            if self.is_trained and self.threshold.goal is not None:
+                values = self.own_cuts.as_meant(served.values, served.indices)
+                served = SparseRows(values, served.indices, served.bounds, served.width)
+            self.threshold.tune(rows, served)
         if rows.blend_inputs is None:
             return
         inputs = rows.only_known(rows.blend_inputs)
@@ -143,10 +202,13 @@ class Blend(Component, kind="blend"):
         _add(self.rates[0], rows.labels, fading[:, rows.labels.row_of_entries()])
         if len(inputs.indices):
             is_true, row = inputs.also_in(rows.labels), inputs.row_of_entries()
-            probabilities = expit(inputs.values[:, :2].T)
+            self.own_cuts.learn(model_scores(inputs).where(is_current[row]))
+            values = inputs.values.astype(float)
+            values[:, MODEL] = self.own_cuts.as_meant(inputs.values[:, MODEL], inputs.indices)
+            probabilities = expit(values[:, :2].T)
             _add(self.rates[1], inputs, fading[:, row] * probabilities[MODEL])
             _add(self.errors, inputs, current[row] * (probabilities - is_true) ** 2)
-            self._learn_weights(inputs.values.astype(float), is_true, weights[row], n_rows)
+            self._learn_weights(values, is_true, weights[row], n_rows)
 
     def _learn_weights(
         self, inputs: np.ndarray, is_true: np.ndarray, counts: np.ndarray, n_rows: float

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._rows.record import CHOSEN, NEW, TRUSTED, Rows
-from .._rows.scores import Scores, join_scores, no_scores, to_probabilities
+from .._rows.scores import Scores, join_scores, no_scores, to_dense, to_probabilities
 from .._rows.sparse import SparseRows
 from .._rows.tables import Features
 from .._saving import Component
 from .._support.log import logger
+from ..learners._foreign.answers import BARELY
 from ..learners._foreign.steps import FixedSteps
 from ..learners._protocol import Learner, try_scores
 from ._blend import Blend, model_scores
@@ -86,14 +87,16 @@ class Server(Component, kind="server"):
             else rows.replace(X=self.inputs(rows.X), given_X=rows.X)
         )
 
-    def scores(self, X: Features, floor: float) -> Scores:
+    def scores(self, X: Features, floor: float, decides: bool = True) -> Scores:
         own = self.model.learner.scores(self.inputs(X), floor)
-        return own if self.blend is None else self.blend.mix(X, own, self.model.learner, floor)[0]
+        if self.blend is None:
+            return own
+        return self.blend.mix(X, own, self.model.learner, floor, decides)[0]
 
     def probabilities(self, X: Features) -> np.ndarray:
         learner = self.model.learner
         if self.blend is not None and self.blend.is_trained:
-            return to_probabilities(self.scores(X, -np.inf), learner.task.n_labels)
+            return to_probabilities(self.scores(X, -np.inf, decides=False), learner.task.n_labels)
         own = learner.probabilities(self.inputs(X))
         if self.blend is not None and len(known := learner.known_labels()) < own.shape[1]:
             blended = to_probabilities(self.scores(X, -np.inf), own.shape[1])
@@ -101,7 +104,7 @@ class Server(Component, kind="server"):
             return blended
         return own
 
-    def serve(self, rows: Rows, given: Scores | None) -> Rows:
+    def serve(self, rows: Rows, given: np.ndarray | None) -> Rows:
         """Score rows, or take the scores that were `given` elsewhere. Changes nothing."""
         own = None
         if given is None or self.blend is not None:
@@ -189,12 +192,15 @@ class Server(Component, kind="server"):
             logger.exception("Learning earlier rows again raised an error.")
 
     def _as_served(
-        self, rows: Rows, own: Scores | None, given: Scores | None
+        self, rows: Rows, own: Scores | None, given: np.ndarray | None
     ) -> tuple[Rows, Scores]:
         threshold, rows, scores = self.threshold, rows.replace(), own
         if self.blend is not None and own is not None:
             mixing = rows.as_given().X, own, self.model.learner, threshold.floor
             scores, rows.blend_inputs = self.blend.mix(*mixing)
+            if given is not None:  # probabilities do not show the model's own thresholds
+                here = to_dense(scores, self.model.learner.task.n_labels)[:, : given.shape[1]]
+                given = np.where(abs(here) == BARELY, here, given)
         if (scores := scores if given is None else given) is None:
             scores, rows.is_unscored = no_scores(rows.size), np.ones(rows.size, bool)
             if rows.position is not None:
