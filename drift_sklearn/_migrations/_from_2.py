@@ -17,6 +17,7 @@ from .._saving import KIND, Component, Plain, from_plain, to_plain
 from ..detectors import AnyOf, DriftDetector, RiverDetector
 from ..learners._logistic._scaler import MOST_TAILS
 from ..wrapper._bet import Bet
+from ..wrapper._blend import OwnCuts
 from ..wrapper._index import WAITING
 from ..wrapper._trust import Trust
 from ._words_from_2 import with_todays_words
@@ -136,7 +137,10 @@ def _stream(old: Plain) -> Plain:
     events |= _only(journal["diagnosis"], "unexplained_from")
     watch = _part("watch", read_to=log["n_ticks"], has_seen_bursts=old["is_bursty"])
     refits = _part("refits", log=log, fitted_at=n_seen - refitter["n_new_rows"])
-    blend = blend and blend | {"threshold": server["blend_cutoff"]}
+    blend = blend and blend | {
+        "threshold": server["blend_cutoff"],
+        "own_cuts": to_plain(OwnCuts(), {}),
+    }
     return _part(
         "stream",
         trust=_trust(log),
