@@ -7,52 +7,86 @@ from .._rows.sparse import SparseRows
 from .identity import label_digests
 
 _FEWEST_ROWS = 30
-_RUNS_PER_LABEL = 3  # a training file and a test file may each be sorted
-_COVERED_SHARE = 0.9
-_SHORTEST_RUN, _UNLIKELY = 3, 5.0
+_MOST, _SOME, _FEW, _HARDLY_ANY = 0.9, 0.3, 0.1, 0.02  # as shares
+_BEYOND_CHANCE = 3  # shuffled rows must fall into this many times as many groups
 
 
 def shuffled_if_grouped(rows: Rows) -> Rows:
     """Return the same object, unless the rows have no dates and are grouped by label."""
     if rows.time is not None or not is_grouped_by_label(rows.labels):
         return rows
-    return rows[np.random.default_rng(0).permutation(len(rows))]
+    return rows[_shuffle(len(rows))]
 
 
 def is_grouped_by_label(labels: SparseRows) -> bool:
-    """Whether nearly every row lies in one of a few long runs of a label, or of its label set."""
-    if len(labels) < _FEWEST_ROWS or not len(labels.indices):
+    """Whether the rows are grouped by their whole sets of labels, or by one label of each."""
+    return len(labels) >= _FEWEST_ROWS and (_is_grouped_by_set(labels) or _has_keys(labels))
+
+
+def _is_grouped_by_set(labels: SparseRows) -> bool:
+    sets = label_digests(labels)
+    n_groups, by_chance = _count_runs(sets), _count_runs(sets[_shuffle(len(sets))])
+    return _BEYOND_CHANCE * n_groups < by_chance and _MOST * n_groups <= len(np.unique(sets))
+
+
+def _has_keys(labels: SparseRows) -> bool:
+    """Whether the rows lie in a few long runs of one label, their key, and the rest follows it.
+
+    A release tag makes such groups too, but the other labels go their own way. In a sorted file
+    there are hardly any others, or one row's key is another row's other label, or the others
+    depend on the key.
+    """
+    # A label that most rows have says nothing about their order, and nor does a row with none.
+    labels = labels.where(labels.counts(labels.width)[labels.indices] < _MOST * len(labels))
+    kept = np.flatnonzero(labels.sizes())
+    labels, n_rows = labels[kept], len(kept)
+    if n_rows < _FEWEST_ROWS or 2 * labels[:-1].also_in(labels[1:]).sum() < n_rows:
+        return False  # the quick way out for most streams
+    runs, groups = _find_runs(labels)
+    sizes = np.bincount(groups, minlength=runs.max() + 1)[runs]  # 0 for a run that is no group
+    is_key = runs == groups[labels.row_of_entries()]
+    n_keyed = labels.where(is_key).counts(labels.width)
+    # A key may have several groups, as when a training and a test file were each sorted. Where
+    # leaving out rows has joined many runs, it must have only one.
+    share = _FEW if np.mean(np.diff(kept) > 1) < _FEW else _MOST
+    if np.mean((sizes >= share * n_keyed[labels.indices])[is_key]) < _MOST:
         return False
-    labelled = labels if (sizes := labels.sizes()).all() else labels[np.flatnonzero(sizes)]
-    # In a grouped file most rows share a label with the next. That is quick to rule out.
-    if labelled[:-1].also_in(labelled[1:]).sum() < (len(labelled) - 1) * _COVERED_SHARE / 2:
+    if _BEYOND_CHANCE * _count_runs(groups) >= _count_runs(_find_runs(labels[_shuffle(n_rows)])[1]):
         return False
-    if _has_runs_of_sets(labels) or _share_in_runs(labels, _RUNS_PER_LABEL) >= _COVERED_SHARE:
-        return True
-    # Rows without labels may lie inside a group. Leaving them out lengthens runs, so ask for more.
-    return _FEWEST_ROWS <= len(labelled) < len(labels) and _share_in_runs(labelled, 1) >= 0.98
+    counts = labels.counts(labels.width)
+    is_period = np.bincount(runs)[runs] >= _MOST * counts[labels.indices]  # a sprint in a release
+    others = labels.where((sizes == 0) & ~is_period)
+    n_other = others.counts(labels.width)
+    return bool(
+        n_other.sum() < _HARDLY_ANY * n_rows
+        or np.average(n_keyed >= _FEW * counts, weights=n_other) > _SOME
+        or np.average(n_other > _FEW * counts, weights=n_keyed) > _SOME
+        or _share_explained(others, groups) > _SOME
+    )
 
 
-def _has_runs_of_sets(labels: SparseRows) -> bool:
-    digests = label_digests(labels)
-    n_runs = 1 + np.count_nonzero(digests[1:] != digests[:-1])
-    if 2 * n_runs > len(labels):
-        return False
-    shares = np.unique(digests, return_counts=True)[1] / len(labels)
-    n_if_shuffled = len(labels) * (1 - shares @ shares)
-    return bool(n_runs <= 1.1 * len(shares) and 3 * n_runs < n_if_shuffled)
+def _find_runs(labels: SparseRows) -> tuple[np.ndarray, np.ndarray]:
+    """Number the runs of each label. Return each entry's run, and the longest one of each row."""
+    rows, by_label = labels.row_of_entries(), labels.indices.argsort(kind="stable")
+    is_first = (np.diff(rows[by_label]) != 1) | (np.diff(labels.indices[by_label]) != 0)
+    runs = np.empty(len(rows), np.int64)
+    runs[by_label] = np.r_[0, is_first.cumsum()]
+    longest_last = np.lexsort((np.bincount(runs)[runs], rows))
+    return runs, runs[longest_last[labels.bounds[1:] - 1]]
 
 
-def _share_in_runs(labels: SparseRows, runs_per_label: int) -> float:
-    by_label = labels.tocsr().tocsc()
-    rows, counts = by_label.indices, np.diff(by_label.indptr)
-    label = np.repeat(np.arange(len(counts)), counts)
-    is_first = np.r_[True, (np.diff(rows) != 1) | (np.diff(label) != 0)]
-    run = is_first.cumsum() - 1
-    lengths, run_label = np.bincount(run), label[is_first]
-    surprise = -lengths * np.log(counts[run_label] / len(labels)) - np.log(len(labels))
-    long = np.flatnonzero((lengths >= _SHORTEST_RUN) & (surprise > _UNLIKELY))
-    long = long[np.lexsort((-lengths[long], run_label[long]))]
-    rank = np.arange(len(long)) - np.searchsorted(run_label[long], run_label[long])
-    n_covered = len(np.unique(rows[np.isin(run, long[rank < runs_per_label])]))
-    return float(n_covered / np.count_nonzero(labels.sizes()))
+def _share_explained(labels: SparseRows, groups: np.ndarray) -> float:
+    """Return the share of the labels' variance that lies between the groups."""
+    cells = groups[labels.row_of_entries()] * labels.width + labels.indices
+    cells, counts = np.unique(cells, return_counts=True)
+    within = counts @ (1 - counts / np.bincount(groups)[cells // labels.width])
+    totals = labels.counts(labels.width)
+    return float(1 - within / (totals @ (1 - totals / len(labels))))
+
+
+def _count_runs(values: np.ndarray) -> int:
+    return 1 + int(np.count_nonzero(values[1:] != values[:-1]))
+
+
+def _shuffle(n_rows: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(n_rows)
