@@ -1,6 +1,9 @@
 """Reading `y` as a 0/1 matrix, or as lists of tags."""
 
+import unicodedata
+from collections.abc import KeysView, Mapping
 from itertools import chain
+from numbers import Real
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +13,11 @@ from .._rows.tables import is_frame
 from .._support.compiler import kernel
 from . import UserY
 from .frames import as_sequence, columns_of, is_gap
+from .joined import refuse_joined_in_lists, refuse_joined_tags
 from .numbers import intact
 
 MAX_LABELS = 100_000
-_COLLECTION = list | tuple | set | frozenset | np.ndarray
+_COLLECTION = list | tuple | set | frozenset | KeysView | np.ndarray
 _AS_TAGS = "For lists of tags, give each tag as a string."
 
 
@@ -39,19 +43,35 @@ def tag_lists(y: UserY) -> UserY:
                 is_set = isinstance(row, set | frozenset)
                 return y if is_set or has_empty_rows or isinstance(next(iter(row)), str) else None
             has_empty_rows = True
+        elif isinstance(row, Mapping):
+            return y
         elif not is_gap(row):
             break
     return y if has_empty_rows else None
 
 
-def read_tags(rows: UserY, columns: dict[str, int], name: str) -> tuple[SparseRows, list[str]]:
+def tidy(tag: str) -> str:
+    """Return the one spelling of a tag: without spaces around it, and with accents composed."""
+    return unicodedata.normalize("NFC", tag).strip()
+
+
+def spelled(tag: str, columns: Mapping[str, int], untidy: Mapping[str, str]) -> str:
+    """Return the name that a tag has among `columns`, or would get.
+
+    A frame or a trained model may have brought `untidy` names. It has them by their tidy forms.
+    """
+    if tag in columns:
+        return tag
+    tag = tidy(tag)
+    return tag if tag in columns else untidy.get(tag, tag)
+
+
+def read_tags(
+    rows: UserY, columns: dict[str, int], name: str, untidy: Mapping[str, str] | None = None
+) -> tuple[SparseRows, list[str]]:
     """Return each row's columns, and the tags that need new ones, in the order they came."""
-    for number in [k for k, row in enumerate(rows) if type(row) is not list]:
-        if not isinstance(rows[number], _COLLECTION):
-            raise ValueError(
-                f"Row {number} of {name} holds {rows[number]!r} where a list of tags belongs. "
-                "A row without tags is an empty list."
-            )
+    if not {list}.issuperset(map(type, rows)):
+        rows = [_as_tags(row, number, name) for number, row in enumerate(rows)]
     tags, bounds = list(chain.from_iterable(rows)), bounds_of(list(map(len, rows)))
     if not all(issubclass(kind, str) for kind in set(map(type, tags))):
         place = next(k for k, tag in enumerate(tags) if not isinstance(tag, str))
@@ -59,6 +79,10 @@ def read_tags(rows: UserY, columns: dict[str, int], name: str) -> tuple[SparseRo
         raise ValueError(f"Row {row} of {name} holds {tags[place]!r}. {_AS_TAGS}")
     found, new = list(map(columns.get, tags)), []
     if None in found:
+        names = {tag: spelled(str(tag), columns, untidy or {}) for tag in set(tags)}
+        if any(tag != one or not one for tag, one in names.items()):
+            rows = [[names[tag] for tag in row if names[tag] or tag in columns] for row in rows]
+            tags, bounds = list(chain.from_iterable(rows)), bounds_of(list(map(len, rows)))
         # A set has no order, so the new tags of one row join in that of the alphabet.
         row_of = np.repeat(np.arange(len(rows)), np.diff(bounds)).tolist()
         first_rows = dict(zip(reversed(tags), reversed(row_of), strict=True))
@@ -69,11 +93,32 @@ def read_tags(rows: UserY, columns: dict[str, int], name: str) -> tuple[SparseRo
             )
         ]
         check_label_count(len(columns) + len(new), name)
+        refuse_joined_in_lists(rows, new, columns, name)
         added = {tag: len(columns) + j for j, tag in enumerate(new)}
-        found = [added[tag] if j is None else j for tag, j in zip(tags, found, strict=True)]
+        found = [added[tag] if tag in added else columns[tag] for tag in tags]
     indices = np.array(found, np.int32)
     n_kept = _sort_rows(indices, bounds)
     return SparseRows(None, indices[:n_kept], bounds, len(columns) + len(new)), new
+
+
+def _as_tags(row: UserY, number: int, name: str) -> UserY:
+    if isinstance(row, _COLLECTION):
+        return row
+    if not isinstance(row, Mapping):
+        if isinstance(row, str):
+            refuse_joined_tags([row], name)
+        raise ValueError(
+            f"Row {number} of {name} holds {row!r} where a list of tags belongs. "
+            "A row without tags is an empty list."
+        )
+    for tag, value in row.items():
+        # Arrow and polars give None for a key that only other rows have.
+        if not (value is None or (isinstance(value, Real | np.bool_) and value in (0, 1))):
+            raise ValueError(
+                f"Row {number} of {name} is a dict that has {value!r} for {tag!r}. Its values must "
+                "be True or False, or 1 or 0. Say with known= which tags were checked."
+            )
+    return [tag for tag, value in row.items() if value]
 
 
 @kernel

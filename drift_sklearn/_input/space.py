@@ -15,10 +15,10 @@ from .._rows.sparse import SparseRows
 from .._saving import Component, Plain
 from . import Column, UserY
 from .frames import column_names
-from .labels import as_array, check_label_count, read_matrix, read_tags, tag_lists
+from .joined import refuse_joined_tags
+from .labels import as_array, check_label_count, read_matrix, read_tags, spelled, tag_lists, tidy
 
 _SMALLEST_PROBABILITY = 1e-15
-_SEPARATORS = "|;, "
 
 
 class Labels(NamedTuple):
@@ -53,7 +53,7 @@ class LabelSpace(Component, kind="label space"):
         array = as_array(y, "y")
         if _holds_classes(array, classes):
             if classes is None:
-                _refuse_joined_tags(array)
+                refuse_joined_tags(array.ravel().tolist(), "y")
                 if not is_whole_stream:
                     raise ValueError(
                         "classes must be passed on the first call to partial_fit if y is 1-D."
@@ -77,6 +77,7 @@ class LabelSpace(Component, kind="label space"):
         super().restore(state)
         self.names: list[str] | None = state["names"]
         self._columns = {name: j for j, name in enumerate(self.names or ())}
+        self._untidy = {tidy(name): name for name in self._columns if name != tidy(name) != ""}
 
     def add(self, names: list[str]) -> None:
         if names:
@@ -103,6 +104,12 @@ class LabelSpace(Component, kind="label space"):
         if self.names is None:
             return columns
         return np.array([self.names[j] for j in columns.flat], object).reshape(columns.shape)
+
+    def column_of(self, name: object) -> int | None:
+        """Return the column of a label, given as `names_of` has it, or None if it has none."""
+        if self.names is None:
+            return int(name) if name in range(self.n_labels) else None  # type: ignore[call-overload]
+        return self._columns.get(spelled(str(name), self._columns, self._untidy))
 
     def encode(self, y: UserY, known: UserY = None, name: str = "y") -> Labels:
         """Read `y`, and change nothing."""
@@ -144,15 +151,24 @@ class LabelSpace(Component, kind="label space"):
                         f"{name} holds tags, but the stream's labels have no names. Begin with "
                         "tags or a frame, or give from_fitted the label_names."
                     )
-                return read_tags(rows, columns, name)
+                return read_tags(rows, columns, name, self._untidy)
             names = column_names(y) or names
-        on = read_matrix(as_array(y, name), name)
+        array = as_array(y, name)
+        if array.dtype.kind in "OUT" and array.shape[1:] in ((), (1,)):
+            refuse_joined_tags(array.ravel().tolist(), name, columns)
+            if array.ndim == 1:
+                raise ValueError(
+                    f"{name} has one value for each row, but the stream has several labels. Give "
+                    "each row a list of its tags, and split tags that are joined in one string."
+                )
+        on = read_matrix(array, name)
         if names is None or self.names is None or names == self.names:
             if on.width != self.n_labels:
                 raise ValueError(
                     f"{name} has {on.width} labels, but the stream has {self.n_labels}."
                 )
             return on, []
+        names = [spelled(one, columns, self._untidy) for one in names]
         if missing := sorted(columns.keys() - set(names)):
             raise ValueError(f"The columns of {name} lack labels; missing: {missing[:10]}.")
         if repeated := [one for one, count in Counter(names).items() if count > 1]:
@@ -175,6 +191,7 @@ class LabelSpace(Component, kind="label space"):
         try:
             indices = np.array([columns[one] for one in y.tolist()], np.int32)
         except KeyError as error:
+            refuse_joined_tags(error.args, "y", self._columns)
             raise ValueError(f"y holds {error}, which is not in {self.classes!r}.") from None
         return Labels(SparseRows(None, indices, np.arange(len(y) + 1), self.n_labels), None, [])
 
@@ -215,16 +232,3 @@ def _holds_classes(y: UserY, classes: Column) -> bool:
         return bool(y.ndim == 1)
     values = set(np.ma.compressed(y).tolist())
     return not values.union(np.ravel([] if classes is None else classes)) <= {0, 1}
-
-
-def _refuse_joined_tags(y: np.ndarray) -> None:
-    values = {value for value in y.ravel().tolist() if isinstance(value, str)}
-    for separator in _SEPARATORS:
-        for value in sorted(one for one in values if separator in one):
-            # A class may have a comma or a space in its name, but then its parts are no classes.
-            if separator == "|" or {part.strip() for part in value.split(separator)} <= values:
-                raise ValueError(
-                    f"y holds {value!r}, which looks like several tags in one string. Split them: "
-                    f"y = [tags.split({separator!r}) if tags else [] for tags in y]. If it is "
-                    "one class, give it another name."
-                )
