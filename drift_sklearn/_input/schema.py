@@ -15,15 +15,14 @@ from .features import FeatureSchema
 from .frames import as_sequence
 from .identity import hash_ids
 from .space import Labels, LabelSpace
-from .times import Clock
+from .times import Clock, order_of_time
 
 
 class Given(NamedTuple):
     """A call's checked rows. Those of weight 0, or with no known label, count as not sent."""
 
-    rows: Rows  # the others. There may be none
+    rows: Rows  # the others, oldest first. There may be none
     dropped: Rows | None = None
-    is_kept: np.ndarray | None = None  # for each of the caller's rows, if any was dropped
 
 
 class Schema(Component, kind="schema"):
@@ -63,14 +62,17 @@ class Schema(Component, kind="schema"):
         if sample_weight is not None:
             rows.weight = _check_weights(sample_weight, rows.size)
             is_kept = rows.weight > 0 if is_kept is None else is_kept & (rows.weight > 0)
-        if is_kept is None or is_kept.all():
-            return Given(self._with_labels(rows, labels))
-        if not is_kept.any():
-            self.clock.origin = origin
-            return Given(Rows(0), rows, is_kept)
-        # They are read again, since the dropped rows must have no say in which tags join, or when.
-        labels = self.labels.encode(_pick(y, is_kept), _pick(known, is_kept))
-        return Given(self._with_labels(rows[is_kept], labels), rows[~is_kept], is_kept)
+        dropped = None
+        if is_kept is not None and not is_kept.all():
+            rows.place = np.arange(rows.size)
+            if not is_kept.any():
+                self.clock.origin = origin
+                return Given(Rows(0), rows)
+            rows, dropped = rows[is_kept], rows[~is_kept]
+        if (rows := oldest_first(rows)).place is not None:
+            # They are read again, since tags join in the order of the rows that are learned.
+            labels = self.labels.encode(_pick(y, rows.place), _pick(known, rows.place))
+        return Given(self._with_labels(rows, labels), dropped)
 
     def _with_labels(self, rows: Rows, labels: Labels) -> Rows:
         rows.labels = labels.on
@@ -81,10 +83,17 @@ class Schema(Component, kind="schema"):
         return rows
 
 
-def _pick(y: UserY, is_kept: np.ndarray) -> UserY:
+def oldest_first(rows: Rows) -> Rows:
+    """Put dated rows in order of time. If that moves any, all get their `place`."""
+    if (order := order_of_time(rows.time)) is None:
+        return rows
+    return rows[order].replace(place=order if rows.place is None else rows.place[order])
+
+
+def _pick(y: UserY, places: np.ndarray) -> UserY:
     if sparse.issparse(y):  # not every format can be sliced
         y = y.tocsr() if y.ndim == 2 else y.toarray()
-    return None if y is None else take(as_sequence(y), np.flatnonzero(is_kept))
+    return None if y is None else take(as_sequence(y), places)
 
 
 def _check_weights(sample_weight: Column, n_rows: int) -> np.ndarray:

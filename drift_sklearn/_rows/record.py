@@ -37,6 +37,7 @@ class Rows(Component, kind="rows"):
     given_X: Features = _ABSENT  # what the user gave, if the fixed steps have made `X` of that
     id: np.ndarray = _ABSENT  # a hash of the user's id
     time: np.ndarray = _ABSENT  # microseconds since 1970
+    place: np.ndarray = _ABSENT  # in the caller's batch, if rows were dropped or put in order
     position: np.ndarray = _ABSENT  # counted from 0 in the order that rows were first seen
     tick: np.ndarray = _ABSENT  # counts each row that is served, labelled, or both at once
 
@@ -104,6 +105,12 @@ class Rows(Component, kind="rows"):
     def in_order(self) -> "Rows":
         is_sorted = not (self.position[1:] < self.position[:-1]).any()
         return self if is_sorted else self[np.argsort(self.position, kind="stable")]
+
+    def are_callers_first(self, n_rows: int) -> bool:
+        """Whether the first rows are also the caller's first, so that it can resume after them."""
+        if self.place is None or n_rows == self.size:
+            return True
+        return bool(self.place[:n_rows].max() < self.place[n_rows:].min())
 
     def scored(self) -> "Rows":
         """Keep the rows for which it is known what was served."""

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
+from .._rows.tables import take
 from .._support.parameters import check_batch_size, check_flag
 from ..wrapper import DriftAwareMultiLabel, DriftEvent, RetrainOnTimer
 from ._bare import Bare
@@ -42,6 +43,9 @@ class PrequentialResult:
         Time spent predicting, watching, learning and adapting.
     time : ndarray of datetime64, or None
         When each row came, in UTC if the times had a zone.
+    order : ndarray of shape (n_rows,)
+        The numbers of the rows in the order that they were played, which is the one in which
+        events count rows. `y_true`, `y_pred`, `statistic` and `time` are in the order of `X`.
 
     Examples
     --------
@@ -60,6 +64,7 @@ class PrequentialResult:
     statistic: np.ndarray = field(repr=False)
     seconds: float
     time: Any = field(default=None, repr=False)
+    order: np.ndarray | slice = field(default_factory=lambda: slice(None), repr=False)
 
 
 def evaluate_prequential(
@@ -81,7 +86,7 @@ def evaluate_prequential(
         or any estimator that learns batch by batch. One that ``from_fitted`` made is copied, and
         keeps its training.
     X, y
-        The rows in stream order, in any form that ``fit`` takes.
+        The rows, in any form that ``fit`` takes. Without `time` they are played in their order.
     batch_size : int or "auto", default="auto"
         Rows predicted before they are learned. "auto" leaves it to the estimator. With a delay
         it is a quarter of the rows in that delay, and at most 256.
@@ -89,7 +94,7 @@ def evaluate_prequential(
         How many further rows, or how much time, a row's labels take to arrive. They are passed
         on between batches, so never sooner than this.
     time : sequence of dates or timestamps, default=None
-        When each row came.
+        When each row came. The oldest is played first.
     progress : bool, default=True
         Show a progress bar once the run has taken two seconds.
 
@@ -147,6 +152,12 @@ def evaluate_prequential(
         y_true = np.ma.array(y_true, mask=~true.known.toarray(space.n_labels, bool))
     scores = compute_scores(true, predicted, space.n_labels, REPORTED)
     dates = None if replay.stamps is None else replay.stamps.astype("datetime64[us]")
+    y_pred, statistic, order = space.decode(predicted), replay.statistic, np.arange(replay.n_rows)
+    if replay.order is not None:
+        order, back = replay.order, replay.order.argsort()
+        y_true, y_pred, statistic, dates = (
+            take(one, back) for one in (y_true, y_pred, statistic, dates)
+        )
     return PrequentialResult(
-        scores, events, final, y_true, space.decode(predicted), replay.statistic, seconds, dates
+        scores, events, final, y_true, y_pred, statistic, seconds, dates, order
     )

@@ -11,7 +11,7 @@ from scipy import sparse
 from .._input.frames import as_sequence
 from .._input.labels import as_array, tag_lists
 from .._input.space import Labels, LabelSpace
-from .._input.times import Clock
+from .._input.times import Clock, as_times, order_of_time
 from .._rows.sparse import SparseRows
 from .._rows.tables import count_rows, take
 from .._support.parameters import check_integer
@@ -22,7 +22,10 @@ _LONGEST_BATCH, _BATCHES_PER_DELAY = 256, 4
 
 
 class Replay:
-    """Collects each row's prediction from before its labels were known, and its statistic."""
+    """Collects each row's prediction from before its labels were known, and its statistic.
+
+    It holds all its columns oldest first. If that moved any row, `order` has their numbers in `X`.
+    """
 
     def __init__(self, model: Any, X: Any, y: Any, time: Any) -> None:
         self.model, self.time = model, time
@@ -37,6 +40,11 @@ class Replay:
                 f"{self.n_rows} and {count_rows(self.y)}."
             )
         self.stamps = None if time is None else Clock().read(time, self.n_rows)[0]
+        self.times, self.order = as_times(time), order_of_time(self.stamps)
+        if self.order is not None:
+            self.X, self.y, self.times, self.stamps = (
+                take(one, self.order) for one in (self.X, self.y, self.times, self.stamps)
+            )
         self.predictions: list[Any] = []
         self.statistic = np.full(self.n_rows, np.nan)
 
@@ -63,8 +71,8 @@ class Replay:
         micros = int(np.timedelta64(delay, "us").astype(np.int64))
         if self.stamps is None or micros < 0:
             raise ValueError("A delay that is a timedelta needs time, and must not be negative.")
-        now = np.maximum.accumulate(self.stamps)  # a slightly early stamp does not turn time back
-        return np.minimum(np.searchsorted(now + micros, now, side="right"), np.arange(self.n_rows))
+        n_due = np.searchsorted(self.stamps + micros, self.stamps, side="right")
+        return np.minimum(n_due, np.arange(self.n_rows))
 
     def _with_delay(self, n_labelled: np.ndarray, batch_size: int | str) -> Iterator[int]:
         if isinstance(batch_size, str):
@@ -100,8 +108,7 @@ class Replay:
         return result
 
     def _times(self, rows: slice) -> Any:
-        is_one = isinstance(self.time, str) or not hasattr(self.time, "__len__")
-        return self.time if is_one else take(self.time, rows)
+        return self.time if self.times is None else take(self.times, rows)
 
 
 def read_labels(

@@ -44,17 +44,19 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     _learner: Any
 
     def fit(self, X: UserX, y: UserY, *, time: Column = None) -> Self:
-        """Forget everything, then learn the rows in one pass and in order, as a stream.
+        """Forget everything, then learn the rows in one pass, as a stream.
 
-        Rows that are grouped by label and have no `time` are no stream, so they are shuffled.
+        Rows that have a `time` are learned oldest first. Others keep their order, unless they
+        are sorted by label: such a file is no stream, so it is shuffled.
 
         Parameters
         ----------
         X : array-like, sparse matrix, DataFrame or sequence of str
             The features of each row.
-        y : array-like, sparse matrix, DataFrame or sequence of lists of str
+        y : array-like, sparse matrix, DataFrame, or sequence of lists of str or of dicts
             A 0/1 label matrix, the tags of each row, or one class for each row. What a masked
-            array hides is unknown.
+            array hides is unknown. A dict ``{tag: bool}`` stands for the list of its true tags,
+            so a tag that it lacks is off. Spaces around a tag and empty tags are dropped.
         time : sequence of dates or timestamps, default=None
             When each row came.
 
@@ -63,7 +65,8 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         self : object
             The fitted estimator.
         """
-        self._take(_if_any(self._learn_whole_stream), X, y, None, (None, time), is_fit=True)
+        learn = _if_any(lambda rows: self._learn_whole_stream(shuffled_if_grouped(rows)))
+        self._take(learn, X, y, None, (None, time), is_fit=True)
         return self
 
     def partial_fit(
@@ -89,12 +92,14 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             The ids that the rows had in ``monitor``. Labels sent again for an id replace the
             old ones. Only :class:`~drift_sklearn.DriftAwareMultiLabel` takes ids.
         time : date, timestamp or a sequence of them, default=None
-            When each row came. A row that ``monitor`` dated keeps that date.
+            When each row came. The rows of one call are learned oldest first. A row that
+            ``monitor`` served keeps its turn, and the date that it had there.
         sample_weight : array-like of shape (n_rows,), default=None
             How much each row teaches. A row of weight 0 is checked, and then counts as not sent.
         known : array-like, sparse matrix, DataFrame or sequence of lists of str, default=None
             The labels of each row that somebody checked. The others teach nothing, and a row
-            that has none counts as not sent.
+            that has none counts as not sent. If `y` holds dicts that lack the tags which nobody
+            checked, pass ``known=[list(row) for row in y]``.
 
         Returns
         -------
@@ -125,7 +130,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         Returns
         -------
         result : BatchResult
-            The predictions, the detector's statistic and the new events.
+            The predictions and the detector's statistic, in the order of `X`, and the new events.
         """
         return self._take(self._answer_all, X, y, classes, (ids, time, sample_weight, known))
 
@@ -348,16 +353,19 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             return result
 
     def _answer_all(self, given: Given) -> BatchResult:
-        """Test and then train, and add predictions for the rows that were dropped."""
-        if given.dropped is None or given.is_kept is None:
-            return self._test_then_train(given.rows)
-        parts = [
-            self._answer(try_scores(self._learner, X, self._cuts()[1]), X.shape[0])
-            for _, X in self._in_parts(given.dropped.X)
-        ]
-        if not given.rows.size:
-            return BatchResult(self._schema.labels, parts, None, [])
-        return self._test_then_train(given.rows)._among(parts, given.is_kept)
+        """Test and then train. Answer in the caller's order, also for rows that were dropped."""
+        (rows, dropped), parts = given, []
+        places = rows.place
+        if dropped is not None:
+            for _, X in self._in_parts(dropped.X):
+                parts.append(
+                    self._answer(try_scores(self._learner, X, self._cuts()[1]), X.shape[0])
+                )
+            if not rows.size:
+                return BatchResult(self._schema.labels, parts, None, [])
+            places = np.r_[places, dropped.place]
+        result = self._test_then_train(rows)
+        return result if places is None else result._among(parts, places)
 
     def _answer(self, scores: Scores | None, n_rows: int) -> tuple[Rows, Scores]:
         """Return a part of a BatchResult."""
@@ -416,29 +424,32 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     def _batch_size(self) -> int:
         return rows_in_a_batch("auto", self._learner.is_row_by_row)
 
-    def _steps(self, rows: Rows, size: int) -> Iterator[Rows]:
+    def _steps(self, rows: Rows, size: int, interrupt: DeferredInterrupt) -> Iterator[Rows]:
         if rows.id is not None:
             raise TypeError(f"{type(self).__name__} takes no ids. DriftAwareMultiLabel does.")
         self._learner.accept(rows)
-        return in_steps(self._learner, rows, self._schema.labels.n_labels, lambda: size)
+        n_taken = 0
+        for step in in_steps(self._learner, rows, self._schema.labels.n_labels, lambda: size):
+            yield step
+            n_taken += step.size
+            if interrupt.is_pressed and rows.are_callers_first(n_taken):
+                raise KeyboardInterrupt
 
     def _learn_whole_stream(self, rows: Rows) -> None:
-        self._learn(shuffled_if_grouped(rows))
+        self._learn(rows)
 
     def _learn(self, rows: Rows) -> None:
         size = _ROWS_IN_A_STEP if self._learner.is_row_by_row else len(rows)
         with DeferredInterrupt() as interrupt:
-            for step in self._steps(rows, size):
+            for step in self._steps(rows, size, interrupt):
                 self._learner.learn(step)
-                interrupt.checkpoint()
 
     def _test_then_train(self, rows: Rows) -> BatchResult:
         size, parts = self._batch_size(), []
         is_row_by_row = self._learner.is_row_by_row and size == 1
         with DeferredInterrupt() as interrupt:
-            for step in self._steps(rows, _ROWS_IN_A_STEP if is_row_by_row else size):
+            for step in self._steps(rows, _ROWS_IN_A_STEP if is_row_by_row else size, interrupt):
                 parts.append(self._answer(self._learner.test_then_learn(step, size), len(step)))
-                interrupt.checkpoint()
         return BatchResult(self._schema.labels, parts, None, [])
 
     def _has_probabilities(self) -> bool:
