@@ -1,12 +1,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Centroids, drifting, micro_f1, serve, short_name, steady
+from helpers import (
+    Centroids,
+    as_tags,
+    drifting,
+    micro_f1,
+    serve,
+    short_name,
+    steady,
+    through_pickle,
+)
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import f1_score
 
-from drift_sklearn import DriftAwareMultiLabel
+from drift_sklearn import DriftAwareMultiLabel, Periodic
 from drift_sklearn.evaluation import evaluate_prequential
 
 
@@ -87,3 +96,29 @@ def test_a_threshold_needs_scores_and_labels():
         DriftAwareMultiLabel(Centroids(), threshold="f1_micro").fit(X, Y)
     with pytest.raises(ValueError, match="1-D y"):
         DriftAwareMultiLabel(threshold=0.3).fit(X, Y[:, 0])
+
+
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()], ids=short_name)
+@pytest.mark.parametrize("are_frames", [False, True])
+def test_a_threshold_waits_for_its_label_through_saving_and_swaps(are_frames, estimator):
+    X, Y = drifting(2400, (1000,), noise=1.5)
+    frame = pd.DataFrame(Y, columns=list("abcde"))
+    first, later = (frame[list("abcd")], frame) if are_frames else (as_tags(Y[:, :4]), as_tags(Y))
+    model = DriftAwareMultiLabel(estimator, Periodic(300), threshold={"e": 0.9, "a ": 0.2})
+    model = through_pickle(model.fit(X[:700], first[:700]))
+    assert model.report().notes == ["No label has these names yet, so their thresholds wait: 'e'."]
+    model.partial_fit(X[700:], later[700:])
+    assert "promoted" in {event.outcome for event in model.drift_events_}
+    each = [{"e": 0.9, "a": 0.2}.get(name, 0.5) for name in model.label_names_]
+    assert_allclose(model.threshold_, each, rtol=1e-5)
+    expected = model.predict_proba(X) > each
+    assert_array_equal(
+        np.asarray(model.predict(X), object),
+        expected if are_frames else np.asarray(as_tags(expected, model.label_names_), object),
+    )
+    assert model.report().notes == []
+
+
+def test_a_misspelled_name_is_pointed_out():
+    with pytest.warns(UserWarning, match="'biling', which is no label yet. Is 'billing' meant"):
+        DriftAwareMultiLabel(threshold={"biling": 0.9}).fit(["a", "b"], [["billing"], ["login"]])

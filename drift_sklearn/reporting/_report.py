@@ -37,7 +37,8 @@ class Report:
         The estimated share of the latest labelled rows that only repeat what was served, or that
         add to it and remove nothing.
     notes : list of str
-        In what way the latest labels are not trusted, and what follows from that.
+        In what way the latest labels are not trusted, and what follows from that. Also which
+        names in `threshold` no label has yet.
     estimated_score : float or None
         An estimate for the rows that wait for labels, or the last 5,000 of them. It needs 200
         scored rows. It cannot see a change in what the features mean.

@@ -66,6 +66,19 @@ class Index(Component, kind="index"):
         is_first[np.unique(ids, return_index=True)[1]] = True
         return is_first & (found[0] == NEW)
 
+    def positions_of(self, ids: np.ndarray) -> np.ndarray:
+        """Return the position of each id, or NEW."""
+        return np.asarray(self._look_up(_NONE, ids)[0][0])
+
+    def were_served(self, ids: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+        """Say for each id whether it was served with the features that have this hash."""
+        positions = self.positions_of(ids)
+        return np.asarray((positions != NEW) & (self.hashes_at(positions) == hashes))
+
+    def hashes_at(self, positions: np.ndarray) -> np.ndarray:
+        """Return the hashes of the features with which rows were served."""
+        return self._table[positions & (len(self._table) - 1), _FEATURES]
+
     def find(self, ids: np.ndarray | None, X: Features) -> tuple[np.ndarray, np.ndarray, bool]:
         """Return each row's position or NEW, and its state. Changes nothing.
 

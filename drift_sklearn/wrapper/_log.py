@@ -43,11 +43,12 @@ class Batch(NamedTuple):
     rows: Rows  # those that bring news, in the order in which they are to be learned
     repeats: np.ndarray  # the positions of those whose labels the log has already
     order: np.ndarray | None  # where each of the caller's rows lies in those two, end to end
+    resent: Rows | None = None  # all of the caller's rows, if some replace the labels of an id
 
     def are_callers_first(self, n_taken: int) -> bool:
         """Whether the first of `rows` are also the caller's first, so that it can resume."""
-        if self.order is None:
-            return True
+        if self.order is None or self.rows.place is not None:
+            return self.rows.are_callers_first(n_taken)
         is_taken = self.order[self.order < len(self.rows)] < n_taken
         return not (is_taken[1:] > is_taken[:-1]).any()
 
@@ -90,9 +91,7 @@ class Log(Component, kind="log"):
     # Writing
 
     def add_served(self, rows: Rows, hashes: np.ndarray, cut: float) -> None:
-        """Log rows that wait for labels, with `hashes` of their features. No id counts twice."""
-        if rows.id is not None and (is_new := self.index.unseen(rows.id)) is not None:
-            rows, hashes = rows[is_new], hashes[is_new]
+        """Log rows that wait for labels, with `hashes` of their features. Their ids are new."""
         rows.position = self.index.add(rows.size, hashes, rows.id)
         rows.tick = self._next_ticks(rows.size)
         self._served.append(rows)
@@ -103,22 +102,23 @@ class Log(Component, kind="log"):
         """Find the position of each labelled row that the log knows. Changes nothing."""
         if rows.id is None and not self.index.n_waiting:
             return Batch(rows, _NO_NUMBERS, None)
-        rows, order = _without_repeated_ids(rows)
+        given, (rows, order) = rows, _without_repeated_ids(rows)
+        resent = None if order is None else given
         positions, states, is_plain = self.index.find(rows.id, rows.X)
         rows = rows.replace(position=positions)
         if is_plain:
-            return Batch(rows, _NO_NUMBERS, order)
+            return Batch(rows, _NO_NUMBERS, order, resent)
         is_known = positions != NEW
         is_labelled = is_known & (states != WAITING)
         is_repeat = is_labelled & (states == label_states(rows))
         if (is_correction := is_labelled & ~is_repeat).any():
-            rows.is_correction = is_correction
+            rows.is_correction, resent = is_correction, given
         # Late labels often come grouped by tag, so they are learned in the order of serving.
         ranks, late = np.arange(len(rows)), np.flatnonzero(is_known & ~is_repeat)
         ranks[late] = late[positions[late].argsort()]
         places = np.r_[ranks[~is_repeat], ranks[is_repeat]].argsort()
         order = places if order is None else places[order]
-        return Batch(rows[ranks[~is_repeat]], positions[is_repeat], order)
+        return Batch(rows[ranks[~is_repeat]], positions[is_repeat], order, resent)
 
     def add_labelled(self, rows: Rows) -> Rows:
         """Log rows that have been learned, and return them with their positions."""
@@ -251,6 +251,16 @@ class Log(Component, kind="log"):
     def broken_positions(self) -> np.ndarray:
         rows = self._labelled.rows
         return _NO_NUMBERS if rows.standing is None else rows.position[rows.standing == BROKEN]
+
+    def last_entries(self, positions: np.ndarray) -> np.ndarray:
+        """Return the number of each row's latest entry, or -1 if none is kept."""
+        kept = self._labelled.column("position", np.int64)[: len(self._labelled)]
+        slots = np.flatnonzero(np.isin(kept, positions))
+        latest = dict(zip(kept[slots].tolist(), (self.n_dropped + slots).tolist(), strict=True))
+        return np.array([latest.get(one, -1) for one in positions.tolist()])
+
+    def n_entries_at(self, tick: int) -> int:
+        return self.n_dropped + self._n_until(tick)
 
     def first_labelled(self, after: int, until: int) -> int:
         """Return the lowest position among those entries, which is far quicker to find."""

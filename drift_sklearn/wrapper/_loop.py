@@ -4,13 +4,14 @@ A call only scores rows, learns them, and appends them to the log. A review, at 
 labelled rows, reads the log and takes every decision. A swap applies from the next row on.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from datetime import datetime
 
 import numpy as np
 
 from .._input.identity import fingerprints
+from .._input.schema import oldest_first
 from .._rows.record import CHOSEN, Rows
 from .._rows.scores import Scores, no_scores
 from .._rows.sparse import SparseRows
@@ -23,11 +24,12 @@ from ..learners._protocol import Task, in_steps, rows_in_a_batch
 from ._alarms import Events
 from ._copies import LastGood
 from ._events import Followup
+from ._ids import check_ids
 from ._log import Batch, Log
 from ._refits import Fitting, Refits
 from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
-from ._threshold import Setting, Threshold
+from ._threshold import Setting, Threshold, unused_names
 from ._trial import Trial
 from ._trust import Revision, Trust
 from ._watch import Watch
@@ -35,6 +37,7 @@ from ._watch import Watch
 POLICIES = "challenge", "refit", "reset", "ignore"  # and for RetrainOnTimer, "retrain"
 _ROWS_TO_TUNE_AGAIN, _ROWS_TO_READ_AGAIN = 6000, 2000
 _MOST_UNREAD = 512  # ticks that a call may leave the detectors behind
+_NO_DOUBT = 0, 0.0
 Observer = Callable[[Rows, Scores], object]  # is shown each step that has been learned
 
 
@@ -58,28 +61,44 @@ class Stream(Component, kind="stream"):
         self.trust, self.refits, self.trial, self.schedule = trust, refits, trial, Schedule()
         self.threshold, self.batch_size, self.policy = deepcopy(threshold), 1, "challenge"
         self.reviewed_to = 0  # a tick
+        self.id_doubt = _NO_DOUBT  # a count of rows, and the evidence since that ids start again
 
     # Every call
 
     def serve(self, rows: Rows, given: np.ndarray | None) -> SparseRows:
         """Predict rows that have no labels yet, and log them. `given` were served elsewhere."""
-        size, parts = self.task.part_size, []
+        size, parts, rows = self.task.part_size, [], oldest_first(rows)
+        if given is not None and rows.place is not None:
+            given = given[rows.place]
+        is_new = None if rows.id is None else self.log.index.unseen(rows.id)
+        doubt, answers, are_changed = self.id_doubt, [], False
         for start in range(0, rows.size, size):  # first all that can fail
-            part = rows[start : start + size]
-            served = self.server.serve(part, None if given is None else given[start : start + size])
-            parts.append((served, fingerprints(part.X)))
-        answer = SparseRows.join([served.predicted for served, _ in parts])
+            part = slice(start, start + size)
+            served = self.server.serve(rows[part], None if given is None else given[part])
+            answers.append(served.predicted)
+            hashes = fingerprints(served.X)
+            if is_new is None:
+                parts.append((served, hashes))
+                continue
+            are_changed |= not (self.log.index.were_served(served.id, hashes) | is_new[part]).all()
+            if is_new[part].any():  # no id counts twice
+                parts.append((served[is_new[part]], hashes[is_new[part]]))
+        if are_changed:
+            doubt = self._doubt_after(rows)
+        answer = SparseRows.join(answers)
         with DeferredInterrupt():
+            self.id_doubt = doubt
             while parts:  # each is let go, so that no row is held twice
                 self.log.add_served(*parts.pop(0), self.server.threshold.cut)
                 self._keep_up()
-        return answer
+        return answer if rows.place is None else answer[rows.place.argsort()]
 
     def learn(
         self, batch: Batch, n_labels: int, locks: Locks, observers: tuple[Observer, ...]
     ) -> None:
         """Score, learn and log labelled rows, whether they are new, late or corrected."""
         n_taken = 0
+        doubt = self.id_doubt if batch.resent is None else self._doubt_after(batch.resent)
         with DeferredInterrupt() as interrupt:
             for part in batch.rows.batches(self.most_at_once):
                 part = self.trust.sample.as_predicted(self._checked(part, n_labels), self.server)
@@ -95,7 +114,14 @@ class Stream(Component, kind="stream"):
             if batch.rows.is_correction is not None:  # no more rows may come to bring a review
                 self.catch_up()
                 self._revise(self.trust.review_corrections(self.server))
+            self.id_doubt = doubt
             self._keep_up()
+
+    def _doubt_after(self, rows: Rows) -> tuple[int, float]:
+        """Check rows that repeat ids. Small calls add to the doubt, until a new row comes."""
+        (n_rows, doubt), log = self.id_doubt, self.log
+        doubt = check_ids(rows, log, self.server, doubt if n_rows == log.n_rows else 0.0)
+        return (log.n_rows, doubt) if doubt else _NO_DOUBT
 
     def _learn_step(self, step: Rows) -> tuple[Rows, Scores]:
         server, log = self.server, self.log
@@ -302,21 +328,16 @@ class Stream(Component, kind="stream"):
 
     # Between calls
 
-    def learn_history(self, rows: Rows, n_labels: int, teaches_model: bool) -> None:
-        """Take in rows from the past. Nothing was served for them, and they give no events."""
+    def learn_history(self, rows: Rows, n_labels: int) -> None:
+        """Take in a trained model's rows. Nothing was served for them, and they give no events."""
         learner, log = self.server.model.learner, self.log
         learner.accept(rows)
         self.grow(n_labels)
         if self.server.blend is not None:
             self.server.blend.companion.learn(rows, self.task)
         n_unkept = max(len(rows) - log.capacity, 0)
-        if teaches_model and not learner.is_static:
-            for part in rows[:n_unkept].batches(log.capacity):
-                learner.learn_history(self.server.with_inputs(part))
         log.skip(n_unkept)
         kept = self.server.with_inputs(rows[n_unkept:])
-        if teaches_model and not learner.is_frozen:
-            learner.learn_history(kept[-self.refits.most_rows :] if learner.is_static else kept)
         nothing, is_unscored = SparseRows.empty(len(kept)), np.ones(len(kept), bool)
         served = {"scores": no_scores(len(kept)), "predicted": nothing, "tested": nothing}
         log.add_labelled(kept.replace(is_unscored=is_unscored, **served))
@@ -349,6 +370,7 @@ class Stream(Component, kind="stream"):
                 model.threshold = new.for_new_model()
             self.watch.forget_model()
             self._plan()
+        self._follow_names(range(self.task.n_labels))  # an older release may have saved it
         self._parameters = threshold, batch_size, policy
         settings = policy, rows_in_a_batch(batch_size, self.server.is_row_by_row)
         if settings == (self.policy, self.batch_size):
@@ -362,10 +384,29 @@ class Stream(Component, kind="stream"):
     def grow(self, n_labels: int) -> None:
         if not self.task.is_open or self.watch.needs_label_count:
             self.catch_up()
+        self._follow_names(range(self.task.n_labels, n_labels))
         self.server.grow(n_labels)
         self.trust.signs.read_soon(self.log.n_entries)
         for model in self.trial.models():
             model.learner.grow(n_labels)
+
+    def _follow_names(self, columns: range) -> None:
+        """Give labels that have just joined the thresholds that were waiting for their names."""
+        labels = self.events.schema.labels
+        if not isinstance(self.threshold, Mapping):
+            return
+        if any(one in columns for one in map(labels.column_of, self.threshold) if one is not None):
+            servers = [self.server, *(kept.server for kept in self.trust.copies.all())]
+            models = [*(server.model for server in servers), *self.trial.models()]
+            for threshold in {one.threshold for one in servers} | {one.threshold for one in models}:
+                threshold.fix(self.threshold, labels)
+
+    def notes(self) -> list[str]:
+        """Return what a report must say about the parameters."""
+        names = ", ".join(map(repr, unused_names(self.threshold, self.events.schema.labels)))
+        return (
+            [f"No label has these names yet, so their thresholds wait: {names}."] if names else []
+        )
 
     def backup(self, rows: Rows) -> Callable[[], "Stream"]:
         """Return a function that gives the stream back as it is before it learns these rows."""

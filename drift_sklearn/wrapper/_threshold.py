@@ -1,7 +1,9 @@
 """Where scores are cut: at a fixed threshold, or at one that is tuned on the stream."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from difflib import get_close_matches
 from numbers import Real
 
 import numpy as np
@@ -21,6 +23,7 @@ NEAR = 1.5  # how far from its cut a score is a close call
 _TOP = 6.0  # the highest score at which a tuned threshold can lie
 _PULL = 5e-4  # the F1 that a step of 1 away from even odds must gain
 _FEWEST_POSITIVES = 20.0
+_ALIKE = 0.75  # the share of its letters that a misspelled name has in common with the right one
 # Old scores fade within a quarter of a model's life, since a young model changes fast.
 _SHORTEST_MEMORY, _LONGEST_MEMORY = 100, 2000
 _LABEL_MEMORY, _BORROWED_POSITIVES = 300, 3.0  # in rows that have the label
@@ -45,11 +48,19 @@ class Threshold(Component, kind="threshold"):
 
     def __init__(self, setting: Setting, labels: LabelSpace) -> None:
         self.goal = setting if isinstance(setting, str) else None
-        self.cuts = _cuts_of(setting, labels)
-        self._set_floor()
+        self.fix(setting, labels)
+        for name in unused_names(setting, labels):
+            if alike := get_close_matches(str(name), labels.names or (), 1, _ALIKE):
+                message = f"threshold names {name!r}, which is no label yet. Is {alike[0]!r} meant?"
+                warnings.warn(message, UserWarning, stacklevel=2)
         self.counts, self.n_rows = np.zeros((2, _n_bins(_BIN_WIDTH))), 0.0
         self.label_counts = np.zeros((0, 2, _n_bins(_LABEL_BIN_WIDTH)), np.float32)
         self.label_cuts = np.zeros(0, np.float32)
+
+    def fix(self, setting: Setting, labels: LabelSpace) -> None:
+        """Put the cuts where `setting` has them, for the labels that there are now."""
+        self.cuts = _cuts_of(setting, labels)
+        self._set_floor()
 
     @property
     def cut(self) -> float:
@@ -124,6 +135,12 @@ class Threshold(Component, kind="threshold"):
         self.label_cuts[seen] = _best_cuts(counts + borrowed, _LABEL_BIN_WIDTH)
 
 
+def unused_names(setting: Setting, labels: LabelSpace) -> list[str]:
+    """Return the names that have a threshold, but are no labels yet."""
+    names = setting if isinstance(setting, Mapping) else ()
+    return [name for name in names if labels.column_of(name) is None]
+
+
 def _cuts_of(setting: Setting, labels: LabelSpace) -> np.ndarray | None:
     if labels.classes is not None:
         if not (isinstance(setting, Real) and setting == 0.5):
@@ -134,10 +151,10 @@ def _cuts_of(setting: Setting, labels: LabelSpace) -> np.ndarray | None:
     if isinstance(setting, Real | float):
         return to_scores([setting])
     if isinstance(setting, Mapping):
-        names = labels.names_of(np.arange(labels.n_labels)).tolist()
-        if labels.form != "tags" and (unknown := setting.keys() - set(names)):
-            raise ValueError(f"threshold names labels that the stream lacks: {sorted(unknown)}.")
-        setting = [setting.get(name, 0.5) for name in names]
+        if labels.names is None and (unknown := unused_names(setting, labels)):
+            raise ValueError(f"threshold names labels that the stream lacks: {unknown}.")
+        by_column = {labels.column_of(name): one for name, one in setting.items()}
+        setting = [by_column.get(column, 0.5) for column in range(labels.n_labels)]
     elif not 0 < len(setting) <= labels.n_labels or (
         labels.names is None and len(setting) < labels.n_labels
     ):
