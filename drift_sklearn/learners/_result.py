@@ -62,9 +62,9 @@ class BatchResult:
             found if self._order is None else found[self._order]
         )
 
-    def _among(self, others: list[tuple[Rows, Scores]], is_own: np.ndarray) -> "BatchResult":
-        """Return a result for a longer batch, whose remaining rows are `others`."""
-        order, n_own = np.empty(len(is_own), int), sum(len(rows) for rows, _ in self._parts)
-        order[is_own] = np.arange(n_own) if self._order is None else self._order
-        order[~is_own] = n_own + np.arange(np.count_nonzero(~is_own))
-        return BatchResult(self._labels, self._parts + others, order, self.events)
+    def _among(self, others: list[tuple[Rows, Scores]], places: np.ndarray) -> "BatchResult":
+        """Return the result for a batch in which these rows, and then `others`, had `places`."""
+        n_own = sum(len(rows) for rows, _ in self._parts)
+        own = np.arange(n_own) if self._order is None else self._order
+        order = np.r_[own, n_own + np.arange(len(places) - len(own))]
+        return BatchResult(self._labels, self._parts + others, order[places.argsort()], self.events)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._rows.scores import f1
+from .._rows.tables import take
 from ..evaluation import PrequentialResult
 from ..reporting import Report
 
@@ -35,8 +36,10 @@ def curve_of(run: PrequentialResult | Report, window: int) -> Curve:
         if event[key] is not None
     ]
     if isinstance(run, PrequentialResult):
-        scores = _rolling_f1(run.y_true, run.y_pred, window)
-        return Curve(np.arange(len(scores)), run.time, scores, run.statistic, alarms, swaps, window)
+        true, predicted = take(run.y_true, run.order), take(run.y_pred, run.order)
+        scores, statistic = _rolling_f1(true, predicted, window), run.statistic[run.order]
+        times = None if run.time is None else run.time[run.order]
+        return Curve(np.arange(len(scores)), times, scores, statistic, alarms, swaps, window)
     stops, scores, statistic = (
         np.array([one[key] for one in run.timeline], float)
         for key in ("stop", "score", "statistic")

@@ -106,7 +106,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             model._stand_by()
         elif rows := model._go_on(X, y, (None, time)).rows:
             rows = shuffled_if_grouped(rows)
-            model._learner.learn_history(rows, model._schema.labels.n_labels, teaches_model=False)
+            model._learner.learn_history(rows, model._schema.labels.n_labels)
         return model
 
     @interruptible
@@ -123,8 +123,9 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         X : array-like, sparse matrix, DataFrame or sequence of str
             The features of each row.
         ids : sequence of str or int, default=None
-            What each row is known by. An id that is served twice counts once. Without ids, a
-            row is known by its features, which must then be the same when its labels come.
+            What each row is known by, in the whole stream. An id that is served twice counts
+            once. Without ids, a row is known by its features, which must then be the same when
+            its labels come.
         time : date, timestamp or a sequence of them, default=None
             When the rows came.
         served : array-like of shape (n_rows, n_labels), default=None
@@ -179,7 +180,9 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             labelled = log.archive, log.latest(log.n_entries, worst=UNCHECKED), log.capacity
             waiting = log.waiting(MOST_WAITING), log.index.n_waiting
             events = [event_as_row(event) for event in self.drift_events_]
-            return make_report(*labelled, *waiting, events, self._schema)
+            report = make_report(*labelled, *waiting, events, self._schema)
+            report.notes += self._learner.notes()
+            return report
 
     @property
     def estimator_(self) -> Estimator:
@@ -382,12 +385,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             stream.learn(batch, n_labels, self._locks, observers)
 
     def _learn_whole_stream(self, rows: Rows) -> None:
-        stream, shuffled = self._learner, shuffled_if_grouped(rows)
-        if shuffled is not rows:
-            stream.learn_history(shuffled, self._schema.labels.n_labels, teaches_model=True)
-            return
         self._learn(rows)
-        stream.end_fit(self._locks)
+        self._learner.end_fit(self._locks)
 
     def _test_then_train(self, rows: Rows) -> BatchResult:
         answers = Answers(self._caught_up(), self._learner.log.sort_out(rows))

@@ -55,8 +55,8 @@ class DriftAwareMultiLabel(BaseWrapper):
         None means :class:`AllRound`. It is cloned, never changed.
     threshold : float, sequence, dict, "f1_micro" or "f1_macro", default=0.5
         The probability above which a label is predicted: one for all labels, one for each, or
-        one for each of some names. "f1_micro" tunes one threshold on what has been served, and
-        "f1_macro" one for each label.
+        one for each of some names, which may join later. "f1_micro" tunes one threshold on what
+        has been served, and "f1_macro" one for each label.
     companion : "auto", None or estimator, default="auto"
         An online learner whose scores are blended with the estimator's. "auto" means
         :class:`~drift_sklearn.learners.OnlineLogistic` beside an estimator that has only
