@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 from sklearn.utils import Bunch
 
+from .._input.times import order_of_time
 from .._support.extras import import_extra
 
 
@@ -95,14 +95,8 @@ def load_tags(
         dates = read_dates(columns[time][0], date_format)
     except ValueError as error:
         raise ValueError(f"Cannot load {path}: {error}") from error
-    order = _oldest_first(dates).tolist()
+    if (order := order_of_time(dates)) is None:
+        return Bunch(data=data, target=target, time=dates)
     return Bunch(
         data=[data[k] for k in order], target=[target[k] for k in order], time=dates[order]
     )
-
-
-def _oldest_first(dates: np.ndarray) -> np.ndarray:
-    rows = np.arange(len(dates))
-    if np.sum(dates[1:] < dates[:-1]) > np.sum(dates[1:] > dates[:-1]):
-        rows = rows[::-1]  # the file is newest first, and so are its rows of equal date
-    return rows[np.argsort(dates[rows], kind="stable")]

@@ -34,8 +34,8 @@ class OnlineLogistic(StreamClassifier):
 
     It needs no preprocessing, and takes numbers, text, or a frame of text, categories and numbers.
     Numbers are put on one scale by running estimates that wild values cannot upset, and NaN
-    counts as "no information". Text is read as words, word beginnings and pairs of words, of
-    which the rarer count for more. Dense and sparse input give the same model.
+    counts as "no information". Text in any language is read as words, word beginnings and pairs of
+    words, of which the rarer count for more. Dense and sparse input give the same model.
 
     For text, and beyond two million features times labels, a feature has weights only for the
     labels that it has been wrong about. Time and memory then follow what has been seen.
