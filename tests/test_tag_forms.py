@@ -94,9 +94,7 @@ def test_a_label_whose_name_is_padded_goes_on_learning():
         *(separator.join for separator in (",", ", ", ";", "|", " ")),
     ],
 )
-@pytest.mark.parametrize(
-    "column", [list, pd.Series, lambda texts: [[one] for one in texts]], ids=str
-)
+@pytest.mark.parametrize("column", [list, pd.Series, lambda texts: [[one] for one in texts]])
 def test_tags_that_were_written_as_text_are_named_in_any_batch(column, write):
     y = column([write(row) for row in as_tags(Y)])
     model = DriftAwareMultiLabel().fit(TEXTS, as_tags(Y))
