@@ -57,10 +57,10 @@ def worded_rows(texts):
     counts, log_lengths = Counter(), []
     for n_seen, text in enumerate(texts):
         found, n_pieces = tokens(text), 1
-        longest = 1.5 * math.exp(sum(log_lengths) / len(log_lengths)) if log_lengths else 1e9
-        for _ in range(4):
+        longest = 3 * math.exp(sum(log_lengths) / len(log_lengths)) if log_lengths else 1e9
+        for _ in range(4 * (len(found) > longest)):
             length = sum(min(one[1] / n_pieces, 1) for key, one in found.items() if counts[key])
-            n_pieces = max(n_pieces * length / longest, 1)
+            n_pieces = max(n_pieces * length / (longest / 2), 1)
         values, shares = {}, {}
         for key, (kind, repeats, whole) in found.items():
             if counts[key] or kind not in ("pair", "sign"):

@@ -15,7 +15,14 @@ import pyarrow as pa
 import pytest
 from helpers import Centroids, drifting, short_name, through_joblib, through_pickle, through_skops
 from numpy.testing import assert_array_equal
-from saved_models.make import WITH_IDS, facts_of, in_its_form, in_many_scripts, verdicts_of
+from saved_models.make import (
+    WITH_IDS,
+    facts_of,
+    in_its_form,
+    in_many_scripts,
+    verdicts_of,
+    with_odd_cells,
+)
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import SGDClassifier
 from sklearn.multioutput import MultiOutputClassifier
@@ -96,6 +103,13 @@ def test_a_released_model_keeps_the_words_that_are_now_spelled_otherwise():
     for rows in np.array_split(np.arange(1000), 5):
         assert (model.predict(X.iloc[rows]) == Y[rows]).mean(axis=0).min() > 0.97  # 0.85 if lost
         model.partial_fit(X.iloc[rows], Y[rows])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_rows_that_wait_in_a_released_model_are_known_by_their_old_hash():
+    model = joblib.load(SAVED / "format_2" / "text" / "odd_cells_waiting.joblib")
+    assert model.report().n_pending == 40
+    assert through_pickle(model).partial_fit(*with_odd_cells()).report().n_pending == 0
 
 
 def add_fields(state, fields):

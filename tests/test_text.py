@@ -149,8 +149,13 @@ def test_a_pasted_log_does_not_drown_the_question():
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: pasted_log(300_000), lambda: "a" + "\u0301\u0316" * 10**6, lambda: "ﷺก" * 10**6],
-    ids=["log", "accents", "ligatures"],
+    [
+        lambda: pasted_log(300_000),
+        lambda: "a" + "\u0301\u0316" * 10**6,
+        lambda: "ﷺก" * 10**6,
+        lambda: "".join(map(chr, np.random.default_rng(0).integers(0xE01, 0xE2E, 10**6))),
+    ],
+    ids=["log", "accents", "ligatures", "n-grams"],
 )
 @pytest.mark.parametrize("as_table", [False, True])
 def test_a_huge_text_takes_little_memory(make, as_table):

@@ -8,7 +8,7 @@ today's classes: rows, empty parts, and the counts that format 1's detectors lac
 import sys
 
 from .._saving import MIGRATIONS
-from . import _from_1, _from_2
+from . import _from_1, _from_2, _old_hashes  # noqa: F401  (the last registers its kinds)
 from ._old_modules import OldModules
 
 MIGRATIONS.update({1: _from_1.migrate, 2: _from_2.migrate})

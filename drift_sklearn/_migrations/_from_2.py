@@ -1,18 +1,13 @@
 """From format 2 to format 3, in which one log holds the rows."""
 
 from collections.abc import Callable
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
-from .._input.frames import columns_of
-from .._input.identity import fingerprints
-from .._rows.cells import as_words
 from .._rows.record import Rows
 from .._rows.scores import no_scores
 from .._rows.sparse import SparseRows
-from .._rows.tables import Features, is_frame
 from .._saving import KIND, Component, Plain, from_plain, to_plain
 from ..detectors import AnyOf, DriftDetector, RiverDetector
 from ..learners._logistic._scaler import MOST_TAILS
@@ -215,49 +210,6 @@ def _index(intake: Plain, features: Plain) -> Plain:
         columns = features["text_columns"] if features["rules"]["words"] else []
         index["older_hash"] = _part("format 2 hash", positions=positions, text_columns=columns)
     return index
-
-
-class Format2Hash(Component, kind="format 2 hash"):
-    """Format 2 hashed all text as text, even if it was empty or spelled a number."""
-
-    positions: np.ndarray
-    text_columns: list[int]
-
-    def __call__(self, X: Features) -> np.ndarray:
-        if isinstance(X, SparseRows):
-            return fingerprints(X)
-        columns, hashes = columns_of(X), np.zeros(len(X), np.int64)
-        for j, column in enumerate(columns):
-            is_text = np.array([j in self.text_columns or type(one) is str for one in column])
-            texts = np.array([f"{j} {as_words(one)}" for one in column], object)
-            hashes += fingerprints(texts) * is_text
-            columns[j] = np.where(is_text, 0, column)
-        return hashes + fingerprints(np.column_stack(columns))
-
-
-class Format1Hash(Component, kind="format 1 hash"):
-    """The rows at `positions` have waited since format 1, which knew them by another hash."""
-
-    positions: np.ndarray
-
-    def __call__(self, X: Features) -> np.ndarray:
-        X = X.to_numpy() if is_frame(X) else X
-        if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
-            contents = [repr(row).encode() for row in X.tolist()]
-        elif isinstance(X, np.ndarray):
-            contents = [_nonzero_bytes(row, np.arange(len(row))) for row in X]
-        else:
-            X = X.tocsr()
-            spans = map(slice, X.indptr[:-1], X.indptr[1:])
-            contents = [_nonzero_bytes(X.data[span], X.indices[span]) for span in spans]
-        digests = (blake2b(content, digest_size=8).digest() for content in contents)
-        return np.frombuffer(bytearray().join(digests), "<i8")
-
-
-def _nonzero_bytes(values: np.ndarray, columns: np.ndarray) -> bytes:
-    with np.errstate(over="ignore"):
-        single = values[values != 0].astype("<f4")
-    return single.tobytes() + columns[values != 0].astype("<i4").tobytes()
 
 
 _CHANGES: dict[str, Callable[[Plain], Plain]] = {

@@ -34,7 +34,7 @@ def with_todays_words(learner: Plain) -> Plain:
     weights.keep(np.r_[: words["first_slot"], words["first_slot"] + slots])
 
     # It has learned texts of all lengths at full strength, so only far longer ones are cut up.
-    length = np.log(max(2 * counts.sum(dtype=float) / max(learner["n_seen"], 1), 1))
+    length = np.log(max(1.5 * counts.sum(dtype=float) / max(learner["n_seen"], 1), 1))
     n_sources = max(learner["encoder"]["text_columns"], default=-1) + 2
     vocabulary = {"keys": np.array(list(slot_of), np.int64), "counts": counts[slots]}
     words = words | {

@@ -23,7 +23,7 @@ from .characters import (
     normalised,
 )
 
-MAX_CHARACTERS = 100_000
+MAX_CHARACTERS, MAX_TOKENS = 100_000, 30_000  # of a text. Only distinct tokens count
 # The kinds of token. A sign is a symbol, or a name such as C++. N-grams count as pairs.
 WORD, PAIR, STEM, WHOLE, SIGN = range(5)
 # What is noted about a token: its kind, where it lies if it can be shown, how often it occurs, and
@@ -225,6 +225,8 @@ def _find(
                 probe = (probe + 1) & mask
             is_part = notes[k, PART_OF]
             if seen[probe] <= bounds[text]:
+                if n_kept - bounds[text] == MAX_TOKENS:
+                    break
                 keys[n_kept], notes[n_kept, REPEATS], notes[n_kept, PART_OF] = keys[k], 0, whole
                 for column in range(REPEATS):
                     notes[n_kept, column] = notes[k, column]

@@ -7,12 +7,14 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
-from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
+from sklearn.svm import LinearSVC
 from streams import DATED, EIGHT_SETS, commonest, dated, load, serve_in_batches
 from tables import in_parallel, print_sections, table
 
@@ -22,6 +24,7 @@ from drift_sklearn.learners import OnlineLogistic
 
 # The best of 17 stream learners on each set, from Esteban et al. 2024 (arXiv 2410.20242).
 BEST_PUBLISHED = (0.176, 0.875, 0.520, 0.613, 0.445, 0.662, 0.641, 0.353)
+N_TITLES = 1, 4, 30, 100
 
 
 def tag_scores(true, predicted):
@@ -92,6 +95,34 @@ def thresholds():
     )
 
 
+def long_texts_of(name):
+    """Learn titles, and then tag texts that join many later ones of the same single tag."""
+    X, tags, _ = (column[-40_000:] for column in dated(name))
+    Y = commonest(tags, 30).to_numpy()
+    svm = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(LinearSVC()))
+    svm.fit(X[:10_000], Y[:10_000])
+    wrapped = DriftAwareMultiLabel.from_fitted(svm, X[:10_000], Y[:10_000], threshold="f1_micro")
+    models = {
+        "default": DriftAwareMultiLabel(threshold="f1_micro").fit(X[:20_000], Y[:20_000]),
+        "SVM alone": svm,
+        "SVM, wrapped": wrapped.partial_fit(X[10_000:20_000], Y[10_000:20_000]),
+    }
+    is_later = (np.arange(len(Y)) >= 20_000) & (Y.sum(axis=1) == 1)
+    by_tag = [np.flatnonzero(is_later * column) for column in Y.T]
+    rows = [[f"{name}, {kind}"] for kind in models]
+    for size in N_TITLES:
+        groups = np.vstack([one[: len(one) // size * size].reshape(-1, size) for one in by_tag])
+        texts = [". ".join(titles) for titles in X[groups]]
+        for row, model in zip(rows, models.values(), strict=True):
+            row.append(f1_score(Y[groups[:, 0]], model.predict(texts), average="micro"))
+    return rows
+
+
+def long_texts():
+    found = in_parallel(long_texts_of, ("rails", "physics"))
+    table("Long texts", ["Titles in a text", *N_TITLES], [row for rows in found for row in rows])
+
+
 def on_arff(name):
     models = (
         DriftAwareMultiLabel(threshold="f1_micro"),
@@ -153,5 +184,11 @@ if __name__ == "__main__":
     import tags  # workers can find functions only in a module that has a name
 
     print_sections(
-        __doc__, tags.open_vocabulary, tags.thresholds, tags.published, tags.sgd, tags.many_labels
+        __doc__,
+        tags.open_vocabulary,
+        tags.thresholds,
+        tags.long_texts,
+        tags.published,
+        tags.sgd,
+        tags.many_labels,
     )

@@ -97,6 +97,12 @@ def in_many_scripts(n_rows, seed):
     return pd.DataFrame({"size": rng.random(n_rows), "body": texts}), Y
 
 
+def with_odd_cells():
+    """Return a table whose texts are empty, or spell numbers, and its labels."""
+    codes = ["404", "", None, "none", "0.5"] * 8
+    return pd.DataFrame({"code": codes, "size": np.arange(40.0)}), np.eye(2, dtype=int)[[0, 1] * 20]
+
+
 def verdicts_of(detector, Y):
     """Show a detector labels, with predictions that are wrong from the middle on."""
     found = detector.update(np.vstack([Y[: len(Y) // 2], Y[len(Y) // 2 :, ::-1]]), Y)
@@ -185,6 +191,9 @@ def main():
     if not (path := folder / "text" / "many_scripts.joblib").exists():
         path.parent.mkdir()
         joblib.dump(OnlineLogistic().fit(*in_many_scripts(600, 0)), path, compress=9)
+    if not (path := folder / "text" / "odd_cells_waiting.joblib").exists():
+        (model := DriftAwareMultiLabel().fit(*with_odd_cells())).monitor(with_odd_cells()[0])
+        joblib.dump(model, path, compress=9)
     np.savez_compressed(folder / "rest.npz", X=X[rest], Y=Y[rest], **answers)
     (folder / "facts.json").write_text(json.dumps(facts) + "\n", encoding="utf-8")
     (folder / "reports.json.gz").write_bytes(gzip.compress(json.dumps(reports).encode(), mtime=0))

@@ -19,7 +19,7 @@ MAX_WORDS = 2**21
 # A new name such as node.js is read as its parts, and a new unspaced word as its n-grams. Those
 # count half once it has been seen this often.
 FAMILIAR = 30
-LONG = 1.5  # times the usual number of tokens
+LONG, PIECE = 3.0, 1.5  # a text that is cut up, and its pieces, in usual numbers of tokens
 LENGTH_MEMORY = 1000  # texts
 LOG_LENGTH, N_TEXTS = range(2)
 
@@ -83,14 +83,14 @@ class Words(Component, kind="words"):
 
 
 @helper
-def _count_pieces(repeats: np.ndarray, counts: np.ndarray, longest: float) -> float:
-    """Return into how many pieces a text must be cut, for each to have `longest` known tokens."""
+def _count_pieces(repeats: np.ndarray, counts: np.ndarray, piece: float) -> float:
+    """Return into how many pieces a text must be cut, for each to have `piece` known tokens."""
     n_pieces = 1.0
     for _ in range(4):
         length = 0.0
         for k in range(len(repeats)):
             length += min(repeats[k] / n_pieces, 1.0) * (counts[k] > 0)
-        n_pieces = max(n_pieces * length / longest, 1.0)
+        n_pieces = max(n_pieces * length / piece, 1.0)
     return n_pieces
 
 
@@ -113,10 +113,10 @@ def _weigh(
     kept_bounds, n_kept = np.zeros(len(bounds), np.int64), 0
     for row in range(len(bounds) - 1):
         start, stop, n_pieces, unknown_share = bounds[row], bounds[row + 1], 1.0, 1.0
-        longest = LONG * math.exp(usual[LOG_LENGTH]) if usual[N_TEXTS] else np.inf
-        if stop - start > longest:
-            n_pieces = _count_pieces(notes[start:stop, REPEATS], counts[start:stop], longest)
-            unknown_share = (longest / (stop - start)) ** 2  # or a pasted log would drown the rest
+        length = math.exp(usual[LOG_LENGTH]) if usual[N_TEXTS] else np.inf
+        if stop - start > LONG * length:
+            n_pieces = _count_pieces(notes[start:stop, REPEATS], counts[start:stop], PIECE * length)
+            unknown_share = (LONG * length / (stop - start)) ** 2  # or a pasted log drowns the rest
         if learn and stop > start:
             usual[N_TEXTS] = min(usual[N_TEXTS] + 1, LENGTH_MEMORY)
             usual[LOG_LENGTH] += (math.log(stop - start) - usual[LOG_LENGTH]) / usual[N_TEXTS]
