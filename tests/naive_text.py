@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+import numpy as np
 import regex
 
 from drift_sklearn._text import characters
@@ -45,29 +46,36 @@ def tokens(text, is_cell=False):
     """Return each distinct token's kind, repeats, and the key of what it is only ever a part of."""
     found = {}
     for kind, spelling, whole in listed_tokens(text, is_cell):
-        whole = whole and ("word", whole)
-        key = "word" if kind == "sign" else kind, spelling
+        whole = whole and (("word" if kind == "pair" and type(spelling) is str else "sign"), whole)
+        key = kind, spelling
         _, repeats, first_whole = found.get(key, (kind, 0, whole))
         found[key] = kind, repeats + 1, whole and first_whole
     return found
+
+
+def has_number(key):
+    words = key[1] if isinstance(key[1], tuple) else [key[1]]
+    return any(word[0] in "0123456789" for word in words)
 
 
 def worded_rows(texts):
     """Yield each text's inputs."""
     counts, log_lengths = Counter(), []
     for n_seen, text in enumerate(texts):
-        found, n_pieces = tokens(text), 1
-        longest = 3 * math.exp(sum(log_lengths) / len(log_lengths)) if log_lengths else 1e9
-        for _ in range(4 * (len(found) > longest)):
-            length = sum(min(one[1] / n_pieces, 1) for key, one in found.items() if counts[key])
-            n_pieces = max(n_pieces * length / (longest / 2), 1)
+        found, n_pieces, noise_share = tokens(text), 1, 1
+        usual, sigma = np.exp(np.mean(log_lengths or 99)), np.std(log_lengths or 0)
+        telling = {key for key in found if counts[key] and not has_number(key)}
+        if len(found) > usual * max(3, math.exp(3 * sigma)):
+            noise_share = (3 * usual / len(found)) ** 2
+            for _ in range(4):
+                length = sum(min(found[key][1] / n_pieces, 1) for key in telling)
+                n_pieces = max(n_pieces * length / usual / max(1.5, math.exp(2 * sigma)), 1)
         values, shares = {}, {}
         for key, (kind, repeats, whole) in found.items():
             if counts[key] or kind not in ("pair", "sign"):
                 rarity = 1 + math.log((n_seen + 2) / (counts[key] + 1))
                 values[key] = WEIGHTS[kind] * rarity * 30 / (30 + counts[whole])
-                unknown = 1 if counts[key] else min(longest / len(found), 1) ** 2
-                shares[key] = min(repeats / n_pieces, 1) * unknown
+                shares[key] = min(repeats / n_pieces, 1) * (1 if key in telling else noise_share)
         counts.update(found.keys())
         log_lengths += [math.log(len(found))] if found else []
         norm = math.sqrt(sum(shares[key] * value**2 for key, value in values.items()))

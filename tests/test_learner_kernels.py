@@ -105,8 +105,11 @@ def test_sparse_weights(container, n_labels, seed, monkeypatch):
 @given(seed=seeds)
 def test_text(seed):
     rng = np.random.default_rng(seed)
-    words = [*WORDS, "C", "C++", "log.in", "$", "ภาษาไทย", "漢字"]
-    texts = [" ".join(rng.choice(words, rng.integers(8 if k % 9 else 80))) for k in range(60)]
+    words = [*WORDS, "C", "C++", "log.in", "$", "404", "ภาษาไทย", "漢字"]
+    texts = [
+        " ".join(rng.choice(words, rng.integers(*((2, 4) if k % 25 else (9, 80)))))
+        for k in range(60)
+    ]
     Y = np.array([[word in text for word in WORDS[1:5]] for text in texts])
     assert_close_where_likely(
         one_by_one(texts, Y, seed), naive.logistic(naive_text.worded_rows(texts), Y, True)

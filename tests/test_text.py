@@ -136,6 +136,14 @@ def test_a_long_text_is_tagged_as_well_as_a_short_one(is_wrapped):
         assert f1_score(np.eye(10), model.predict(long), average="micro") > short > 0.4
 
 
+def test_lengths_that_are_common_are_not_cut_up():
+    X, Y = titles(3000, 0)
+    X[::5] = [" ".join([text, *FILLER]) for text in X[::5]]
+    words = OnlineLogistic().fit(X, Y)._learner.encoder.words
+    for text in X[:2]:
+        assert np.linalg.norm(words.encode([text], 0, 3000, False)[0]) > 1.9
+
+
 def pasted_log(n_lines):
     values = np.random.default_rng(0).integers(2**48, size=n_lines).tolist()
     return "".join(f"\nERROR request {one:012x} failed\n" for one in values)
@@ -143,7 +151,8 @@ def pasted_log(n_lines):
 
 def test_a_pasted_log_does_not_drown_the_question():
     model = DriftAwareMultiLabel().fit(*about(["refund", "login", "parcel"], 1000))
-    log = pasted_log(10_000)
+    model.partial_fit([f"line {k}" for k in range(300)], np.zeros((300, 3)))
+    log = pasted_log(10_000) + " ".join(f"line {k}" for k in range(300)) + " "
     assert model.predict([f"refund{log}", f"{log}login"]).tolist() == [[1, 0, 0], [0, 1, 0]]
 
 

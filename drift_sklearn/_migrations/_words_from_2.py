@@ -34,7 +34,7 @@ def with_todays_words(learner: Plain) -> Plain:
     weights.keep(np.r_[: words["first_slot"], words["first_slot"] + slots])
 
     # It has learned texts of all lengths at full strength, so only far longer ones are cut up.
-    length = np.log(max(1.5 * counts.sum(dtype=float) / max(learner["n_seen"], 1), 1))
+    length = np.log(max(counts.sum(dtype=float) / max(learner["n_seen"], 1), 1))
     n_sources = max(learner["encoder"]["text_columns"], default=-1) + 2
     vocabulary = {"keys": np.array(list(slot_of), np.int64), "counts": counts[slots]}
     words = words | {
@@ -46,7 +46,7 @@ def with_todays_words(learner: Plain) -> Plain:
         },
         "seed_step": 1,
         "stem_bytes": _STEM_BYTES,
-        "lengths": np.tile([length, min(learner["n_seen"], _MOST_TEXTS)], (n_sources, 1)),
+        "lengths": np.tile([length, 0, min(learner["n_seen"], _MOST_TEXTS)], (n_sources, 1)),
     }
     encoder = learner["encoder"] | {"words": words}
     return learner | {"encoder": encoder, "weights": to_plain(weights, {})}

@@ -26,15 +26,16 @@ from .characters import (
 MAX_CHARACTERS, MAX_TOKENS = 100_000, 30_000  # of a text. Only distinct tokens count
 # The kinds of token. A sign is a symbol, or a name such as C++. N-grams count as pairs.
 WORD, PAIR, STEM, WHOLE, SIGN = range(5)
-# What is noted about a token: its kind, where it lies if it can be shown, how often it occurs, and
-# the name or unspaced word that it is a part of, which is -1 if it also stands alone.
-KIND, START, STOP, REPEATS, PART_OF = range(5)
+# What is noted about a token: its kind, where it lies if it can be shown, whether a word in it
+# begins with a digit, how often it occurs, and the name or unspaced word that it is a
+# part of, which is -1 if it also stands alone.
+KIND, START, STOP, HAS_NUMBER, REPEATS, PART_OF = range(6)
 STEM_LETTERS, STEM_BYTES = 5, 20  # a word's beginning is no longer than either
 SHORTEST_GRAM, LONGEST_GRAM = 2, 4
 WHOLE_BYTES = 24  # a cell this short may be a category such as "A-", so it also counts as a whole
 DIVIDER = "\uffff"  # before each token of a user's tokenizer. Unicode keeps it out of real text
 
-_DIVIDER, _DOT = ord(DIVIDER), ord(".")
+_DIVIDER, _DOT, _ZERO, _NINE = map(ord, DIVIDER + ".09")
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -115,11 +116,13 @@ def _note(
     kind: int,
     start: int,
     stop: int,
-    is_part: bool,
+    is_part: bool = False,
+    has_number: bool = False,
 ) -> int:
     k = np.uint64(token)
     keys[k] = np.int64(hashed << np.uint64(2)) + kind  # so signs end in the bits of words
     notes[k, KIND], notes[k, START], notes[k, STOP], notes[k, PART_OF] = kind, start, stop, is_part
+    notes[k, HAS_NUMBER] = has_number
     return token + 1
 
 
@@ -167,12 +170,12 @@ def _list_tokens(
     """Note the tokens of one text from the `n`th on, repeats and all. Return where they end."""
     is_divided = first < stop and _read(letters, first, table, True)[0] == OTHER
     place, kind, previous, previous_start, previous_end = first, OTHER, np.uint64(0), 0, -1
-    name_end = first
+    name_end, is_number = first, False
     while place < stop:
         start, follows_joiner, following = place, kind == JOINER, OTHER
         kind, place = _read(letters, place, table, is_divided)
         if kind == SYMBOL:
-            n = _note(keys, notes, n, _hash(letters, start, place, seed), SIGN, start, place, False)
+            n = _note(keys, notes, n, _hash(letters, start, place, seed), SIGN, start, place)
         if not LETTER <= kind <= SYLLABLE:
             continue
         while place < stop:
@@ -180,25 +183,39 @@ def _list_tokens(
             if following != MARK and (following != kind or kind == SYLLABLE):
                 break
             place = after
+        follows_number, is_number = is_number, _ZERO <= letters[start] <= _NINE
         if start >= name_end and kind == LETTER and (follows_joiner or following == JOINER):
             begin, end = start - follows_joiner, _end_of_name(letters, place, stop, table)
             if begin < start or end > place:
-                n = _note(keys, notes, n, _hash(letters, begin, end, seed), SIGN, begin, end, False)
+                n = _note(
+                    keys,
+                    notes,
+                    n,
+                    _hash(letters, begin, end, seed),
+                    SIGN,
+                    begin,
+                    end,
+                    False,
+                    is_number,
+                )
                 name_end = end
         is_part = start < name_end
         word = _hash(letters, start, place, seed)
-        n = _note(keys, notes, n, word, WORD, start, place, is_part)
+        n = _note(keys, notes, n, word, WORD, start, place, is_part, is_number)
         if previous:
             begin = previous_start if previous_end == start else place
-            n = _note(keys, notes, n, previous * _ODD + word, PAIR, begin, place, is_part)
+            pair, has_number = previous * _ODD + word, is_number or follows_number
+            n = _note(keys, notes, n, pair, PAIR, begin, place, is_part, has_number)
         previous, previous_start, previous_end = word, start, place
         end = min(_skip(letters, start, place, STEM_LETTERS), start + stem_bytes)
         if end < place:
-            n = _note(keys, notes, n, _hash(letters, start, end, seed), STEM, 0, 0, is_part)
+            n = _note(
+                keys, notes, n, _hash(letters, start, end, seed), STEM, 0, 0, is_part, is_number
+            )
         if kind == UNSPACED:
             n = _list_grams(letters, start, place, seed, keys, notes, n)
     if seed and 0 < stop - first <= WHOLE_BYTES:
-        n = _note(keys, notes, n, _hash(letters, first, stop, seed), WHOLE, 0, 0, False)
+        n = _note(keys, notes, n, _hash(letters, first, stop, seed), WHOLE, 0, 0)
     return n
 
 
@@ -211,7 +228,7 @@ def _find(
         longest = max(longest, text_bounds[text + 1] - text_bounds[text])
     # No text has more than two tokens for each byte, and one for the whole.
     keys = np.empty(2 * len(letters) + n_texts, np.int64)
-    notes, bounds = np.empty((len(keys), 5), np.int32), np.zeros(n_texts + 1, np.int64)
+    notes, bounds = np.empty((len(keys), 6), np.int32), np.zeros(n_texts + 1, np.int64)
     mask = 15
     while mask < 4 * longest:
         mask = 2 * mask + 1

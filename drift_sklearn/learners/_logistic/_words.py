@@ -8,7 +8,17 @@ import numpy as np
 from ..._rows.growing import with_room
 from ..._saving import Component, Plain
 from ..._support.compiler import helper, kernel
-from ..._text.tokens import DIVIDER, KIND, PAIR, PART_OF, REPEATS, SIGN, STEM_BYTES, find_tokens
+from ..._text.tokens import (
+    DIVIDER,
+    HAS_NUMBER,
+    KIND,
+    PAIR,
+    PART_OF,
+    REPEATS,
+    SIGN,
+    STEM_BYTES,
+    find_tokens,
+)
 from ._lessons import Inputs
 from ._vocabulary import Vocabulary
 
@@ -19,9 +29,12 @@ MAX_WORDS = 2**21
 # A new name such as node.js is read as its parts, and a new unspaced word as its n-grams. Those
 # count half once it has been seen this often.
 FAMILIAR = 30
-LONG, PIECE = 3.0, 1.5  # a text that is cut up, and its pieces, in usual numbers of tokens
+# A text that is cut up, and its pieces, in usual numbers of tokens. Where texts differ much in
+# length, they are rather so many standard deviations of its logarithm above the usual.
+LONG, PIECE = 3.0, 1.5
+LONG_SIGMAS, PIECE_SIGMAS = 3.0, 2.0
 LENGTH_MEMORY = 1000  # texts
-LOG_LENGTH, N_TEXTS = range(2)
+MEAN, VARIANCE, N_TEXTS = range(3)
 
 
 class Words(Component, kind="words"):
@@ -36,7 +49,7 @@ class Words(Component, kind="words"):
         self.names: dict[int, tuple[int, str]] = {}
         self.seed_step = 0x1E3779B97F4A7C15  # close seeds would give different words one key
         self.stem_bytes = STEM_BYTES
-        self.lengths = np.zeros((0, 2))
+        self.lengths = np.zeros((0, 3))
 
     def encode(self, texts: np.ndarray, source: int, n_seen: int, learn: bool) -> Inputs:
         """Return the inputs of `texts`. Each `source`, such as a column, has words of its own."""
@@ -83,13 +96,24 @@ class Words(Component, kind="words"):
 
 
 @helper
-def _count_pieces(repeats: np.ndarray, counts: np.ndarray, piece: float) -> float:
-    """Return into how many pieces a text must be cut, for each to have `piece` known tokens."""
+def _above_usual(usual: np.ndarray, factor: float, n_sigmas: float) -> float:
+    return math.exp(usual[MEAN] + max(math.log(factor), n_sigmas * math.sqrt(usual[VARIANCE])))
+
+
+@helper
+def _is_noise(notes: np.ndarray, counts: np.ndarray, token: int) -> bool:
+    """Unknown words and numbers fill a pasted log, and would drown the words around it."""
+    return bool(counts[token] == 0 or notes[token, HAS_NUMBER])
+
+
+@helper
+def _count_pieces(notes: np.ndarray, counts: np.ndarray, piece: float) -> float:
+    """Return into how many pieces a text must be cut, for each to have `piece` telling tokens."""
     n_pieces = 1.0
     for _ in range(4):
         length = 0.0
-        for k in range(len(repeats)):
-            length += min(repeats[k] / n_pieces, 1.0) * (counts[k] > 0)
+        for k in range(len(counts)):
+            length += min(notes[k, REPEATS] / n_pieces, 1.0) * (not _is_noise(notes, counts, k))
         n_pieces = max(n_pieces * length / piece, 1.0)
     return n_pieces
 
@@ -112,14 +136,16 @@ def _weigh(
     values, kept = np.empty(len(slots), np.float32), np.empty(len(slots), np.int32)
     kept_bounds, n_kept = np.zeros(len(bounds), np.int64), 0
     for row in range(len(bounds) - 1):
-        start, stop, n_pieces, unknown_share = bounds[row], bounds[row + 1], 1.0, 1.0
-        length = math.exp(usual[LOG_LENGTH]) if usual[N_TEXTS] else np.inf
-        if stop - start > LONG * length:
-            n_pieces = _count_pieces(notes[start:stop, REPEATS], counts[start:stop], PIECE * length)
-            unknown_share = (LONG * length / (stop - start)) ** 2  # or a pasted log drowns the rest
+        start, stop, n_pieces, noise_share = bounds[row], bounds[row + 1], 1.0, 1.0
+        if usual[N_TEXTS] and stop - start > _above_usual(usual, LONG, LONG_SIGMAS):
+            piece = _above_usual(usual, PIECE, PIECE_SIGMAS)
+            n_pieces = _count_pieces(notes[start:stop], counts[start:stop], piece)
+            noise_share = (_above_usual(usual, LONG, 0.0) / (stop - start)) ** 2
         if learn and stop > start:
             usual[N_TEXTS] = min(usual[N_TEXTS] + 1, LENGTH_MEMORY)
-            usual[LOG_LENGTH] += (math.log(stop - start) - usual[LOG_LENGTH]) / usual[N_TEXTS]
+            deviation, step = math.log(stop - start) - usual[MEAN], 1 / usual[N_TEXTS]
+            usual[MEAN] += step * deviation
+            usual[VARIANCE] = (1 - step) * (usual[VARIANCE] + step * deviation**2)
         squared_norm = n_words = 0.0
         for k in range(start, stop):
             kind = notes[k, KIND]
@@ -128,7 +154,9 @@ def _weigh(
             value = KIND_WEIGHTS[kind] * (1 + math.log((n_seen + 2) / (counts[k] + 1)))
             if notes[k, PART_OF] >= 0:
                 value *= FAMILIAR / (FAMILIAR + counts[notes[k, PART_OF]])
-            share = min(notes[k, REPEATS] / n_pieces, 1.0) * (1.0 if counts[k] else unknown_share)
+            share = min(notes[k, REPEATS] / n_pieces, 1.0) * (
+                noise_share if _is_noise(notes, counts, k) else 1.0
+            )
             squared_norm += share * value * value
             n_words += share
             if slots[k] >= 0:
