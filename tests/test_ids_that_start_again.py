@@ -93,3 +93,15 @@ def test_what_a_young_model_served_is_no_evidence():
     model.monitor(TEXTS[5:200] + " new", ids=range(195))
     model.partial_fit(TEXTS[200:], TAGS[200:]).monitor(TEXTS[5:200] + " edited", ids=range(195))
     assert model.report().n_pending == 195
+
+
+@pytest.mark.parametrize("call", [serve, label])
+@pytest.mark.parametrize("per_call", [1, 100])
+def test_tickets_that_were_all_erased_are_still_the_same_rows(per_call, call):
+    (X, Y), ids = tickets(1100), np.arange(100)
+    model = DriftAwareMultiLabel().fit(X[100:], Y[100:])
+    call(model, X[:100], Y[:100], ids)
+    before = model.n_samples_seen_, model.report().n_pending
+    for rows in ids.reshape(-1, per_call):
+        call(model, ["[deleted]"] * per_call, 1 - Y[rows], rows)
+    assert (model.n_samples_seen_, model.report().n_pending) == before

@@ -122,3 +122,9 @@ def test_a_threshold_waits_for_its_label_through_saving_and_swaps(are_frames, es
 def test_a_misspelled_name_is_pointed_out():
     with pytest.warns(UserWarning, match="'biling', which is no label yet. Is 'billing' meant"):
         DriftAwareMultiLabel(threshold={"biling": 0.9}).fit(["a", "b"], [["billing"], ["login"]])
+
+
+def test_a_series_of_thresholds_is_read_by_name():
+    model = DriftAwareMultiLabel(threshold=pd.Series({"late": 0.7, "b": 0.1, "a": 0.9}))
+    model.fit(["x", "y"], [["a"], ["b"]]).partial_fit(["z"], [["late"]])
+    assert_allclose(model.threshold_, [0.9, 0.1, 0.7], atol=1e-6)

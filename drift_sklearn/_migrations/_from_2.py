@@ -149,7 +149,7 @@ def _stream(old: Plain) -> Plain:
         policy=None,  # the wrapper sets these two from its parameters
         batch_size=None,
         reviewed_to=log["n_ticks"],
-        id_doubt=(0, 0.0),
+        id_doubt=(0, 0.0, 0),
     )
 
 

@@ -23,12 +23,24 @@ _MOST_ROWS, _OTHER_ROWS = 128, 32  # of a call that are examined, and to compare
 _ALLOWANCE, _WORTH_A_LOOK, _SURE = 0.3, 1.0, 4.0
 _YOUNG = 0.25  # a model that has had this share of its labels since then was another one
 
+# The log's count of rows, the evidence since then that ids start again, and the last row's hash.
+Doubt = tuple[int, float, int]
+NO_DOUBT = 0, 0.0, 0
 
-def check_ids(rows: Rows, log: Log, server: Server, doubt: float) -> float:
-    """Return the doubt after a call that repeats ids, or raise if they belong to other rows."""
-    for now, before, hashes in _with_earlier_selves(rows, log, server):
-        is_changed = fingerprints(now.X) != hashes
-        doubt -= _ALLOWANCE * np.count_nonzero(~is_changed)
+
+def check_ids(rows: Rows, log: Log, server: Server, earlier: Doubt) -> Doubt:
+    """Return the doubt after a call that repeats ids, or raise if they belong to other rows.
+
+    Small calls add to it, until a new row comes.
+    """
+    _, doubt, last = earlier if earlier[0] == log.n_rows else NO_DOUBT
+    for now, before, old_hashes in _with_earlier_selves(rows, log, server):
+        hashes = fingerprints(now.X)
+        doubt -= _ALLOWANCE * np.count_nonzero(hashes == old_hashes)
+        # Many rows that have become one text, such as "[deleted]", count as one.
+        is_changed = (hashes != old_hashes) & (hashes != last)
+        is_changed &= np.isin(np.arange(len(now)), np.unique(hashes, return_index=True)[1])
+        last = int(hashes[-1])
         at_worst = doubt + (0.5 - _ALLOWANCE) * np.count_nonzero(is_changed)
         if at_worst < _WORTH_A_LOOK:  # this spares an edit now and then the cost of scoring
             doubt = at_worst
@@ -40,7 +52,7 @@ def check_ids(rows: Rows, log: Log, server: Server, doubt: float) -> float:
                 "not start again, as the index of a new frame does. Pass ids that are unique in "
                 "the whole stream, such as ticket numbers, or pass none."
             )
-    return doubt
+    return (log.n_rows, doubt, last) if doubt else NO_DOUBT
 
 
 def _with_earlier_selves(

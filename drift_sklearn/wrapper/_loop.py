@@ -4,7 +4,7 @@ A call only scores rows, learns them, and appends them to the log. A review, at 
 labelled rows, reads the log and takes every decision. A swap applies from the next row on.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import deepcopy
 from datetime import datetime
 
@@ -24,12 +24,12 @@ from ..learners._protocol import Task, in_steps, rows_in_a_batch
 from ._alarms import Events
 from ._copies import LastGood
 from ._events import Followup
-from ._ids import check_ids
+from ._ids import NO_DOUBT, check_ids
 from ._log import Batch, Log
 from ._refits import Fitting, Refits
 from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
-from ._threshold import Setting, Threshold, unused_names
+from ._threshold import Setting, Threshold, by_name, unused_names
 from ._trial import Trial
 from ._trust import Revision, Trust
 from ._watch import Watch
@@ -37,7 +37,6 @@ from ._watch import Watch
 POLICIES = "challenge", "refit", "reset", "ignore"  # and for RetrainOnTimer, "retrain"
 _ROWS_TO_TUNE_AGAIN, _ROWS_TO_READ_AGAIN = 6000, 2000
 _MOST_UNREAD = 512  # ticks that a call may leave the detectors behind
-_NO_DOUBT = 0, 0.0
 Observer = Callable[[Rows, Scores], object]  # is shown each step that has been learned
 
 
@@ -61,7 +60,7 @@ class Stream(Component, kind="stream"):
         self.trust, self.refits, self.trial, self.schedule = trust, refits, trial, Schedule()
         self.threshold, self.batch_size, self.policy = deepcopy(threshold), 1, "challenge"
         self.reviewed_to = 0  # a tick
-        self.id_doubt = _NO_DOUBT  # a count of rows, and the evidence since that ids start again
+        self.id_doubt = NO_DOUBT
 
     # Every call
 
@@ -84,7 +83,7 @@ class Stream(Component, kind="stream"):
             if is_new[part].any():  # no id counts twice
                 parts.append((served[is_new[part]], hashes[is_new[part]]))
         if are_changed:
-            doubt = self._doubt_after(rows)
+            doubt = check_ids(rows, self.log, self.server, doubt)
         answer = SparseRows.join(answers)
         with DeferredInterrupt():
             self.id_doubt = doubt
@@ -97,8 +96,9 @@ class Stream(Component, kind="stream"):
         self, batch: Batch, n_labels: int, locks: Locks, observers: tuple[Observer, ...]
     ) -> None:
         """Score, learn and log labelled rows, whether they are new, late or corrected."""
-        n_taken = 0
-        doubt = self.id_doubt if batch.resent is None else self._doubt_after(batch.resent)
+        n_taken, doubt = 0, self.id_doubt
+        if batch.resent is not None:
+            doubt = check_ids(batch.resent, self.log, self.server, doubt)
         with DeferredInterrupt() as interrupt:
             for part in batch.rows.batches(self.most_at_once):
                 part = self.trust.sample.as_predicted(self._checked(part, n_labels), self.server)
@@ -116,12 +116,6 @@ class Stream(Component, kind="stream"):
                 self._revise(self.trust.review_corrections(self.server))
             self.id_doubt = doubt
             self._keep_up()
-
-    def _doubt_after(self, rows: Rows) -> tuple[int, float]:
-        """Check rows that repeat ids. Small calls add to the doubt, until a new row comes."""
-        (n_rows, doubt), log = self.id_doubt, self.log
-        doubt = check_ids(rows, log, self.server, doubt if n_rows == log.n_rows else 0.0)
-        return (log.n_rows, doubt) if doubt else _NO_DOUBT
 
     def _learn_step(self, step: Rows) -> tuple[Rows, Scores]:
         server, log = self.server, self.log
@@ -392,10 +386,8 @@ class Stream(Component, kind="stream"):
 
     def _follow_names(self, columns: range) -> None:
         """Give labels that have just joined the thresholds that were waiting for their names."""
-        labels = self.events.schema.labels
-        if not isinstance(self.threshold, Mapping):
-            return
-        if any(one in columns for one in map(labels.column_of, self.threshold) if one is not None):
+        labels, names = self.events.schema.labels, by_name(self.threshold) or ()
+        if any(one in columns for one in map(labels.column_of, names) if one is not None):
             servers = [self.server, *(kept.server for kept in self.trust.copies.all())]
             models = [*(server.model for server in servers), *self.trial.models()]
             for threshold in {one.threshold for one in servers} | {one.threshold for one in models}:

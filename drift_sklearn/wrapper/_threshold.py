@@ -135,10 +135,16 @@ class Threshold(Component, kind="threshold"):
         self.label_cuts[seen] = _best_cuts(counts + borrowed, _LABEL_BIN_WIDTH)
 
 
+def by_name(setting: Setting) -> dict[str, float] | None:
+    """Return thresholds that are given by name, in a dict or in the index of a pandas Series."""
+    named = dict(setting.items()) if hasattr(setting, "items") else {}
+    is_named = isinstance(setting, Mapping) or any(isinstance(name, str) for name in named)
+    return named if is_named else None
+
+
 def unused_names(setting: Setting, labels: LabelSpace) -> list[str]:
     """Return the names that have a threshold, but are no labels yet."""
-    names = setting if isinstance(setting, Mapping) else ()
-    return [name for name in names if labels.column_of(name) is None]
+    return [name for name in by_name(setting) or () if labels.column_of(name) is None]
 
 
 def _cuts_of(setting: Setting, labels: LabelSpace) -> np.ndarray | None:
@@ -150,10 +156,10 @@ def _cuts_of(setting: Setting, labels: LabelSpace) -> np.ndarray | None:
         return EVEN_ODDS
     if isinstance(setting, Real | float):
         return to_scores([setting])
-    if isinstance(setting, Mapping):
+    if (named := by_name(setting)) is not None:
         if labels.names is None and (unknown := unused_names(setting, labels)):
             raise ValueError(f"threshold names labels that the stream lacks: {unknown}.")
-        by_column = {labels.column_of(name): one for name, one in setting.items()}
+        by_column = {labels.column_of(name): one for name, one in named.items()}
         setting = [by_column.get(column, 0.5) for column in range(labels.n_labels)]
     elif not 0 < len(setting) <= labels.n_labels or (
         labels.names is None and len(setting) < labels.n_labels
