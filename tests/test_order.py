@@ -206,3 +206,11 @@ def test_other_tags_that_depend_on_the_group_show_a_sorted_file():
 @pytest.mark.parametrize("name", ["rails", "arxiv", "reuters", "weather", "nvd"])
 def test_nor_does_it_make_a_real_stream_one(name):
     check_streams_and_sorted_files(list(streams.dated(name)[1][-10_000:]), name != "nvd")
+
+
+def test_one_date_for_all_rows_does_not_hide_that_a_file_is_sorted():
+    X, Y = steady(1000)
+    X, Y = (one[np.lexsort(Y.T)] for one in (X, Y))
+    dated, undated = OnlineLogistic().fit(X, Y, time="2026-01-01"), OnlineLogistic().fit(X, Y)
+    assert_array_equal(dated.predict_proba(X), undated.predict_proba(X))
+    assert (dated.predict_proba(X) != OnlineLogistic().partial_fit(X, Y).predict_proba(X)).any()

@@ -125,3 +125,10 @@ def test_names_may_have_brackets_commas_and_spaces():
     names += ["deep", "learning", "deep learning", "UI | Mobile"]
     model = OnlineLogistic().fit(names, [[name] for name in names])
     assert model.partial_fit(["x"], [["deep,learning", "deep"]]).label_names_[:-1].tolist() == names
+
+
+@pytest.mark.parametrize("tag", ["ui|ux", "ui, ux", "[ui, legacy]"])
+def test_a_tag_that_looks_joined_is_taken_from_a_set_or_a_batch_that_was_split(tag):
+    for y in ([{tag}], [{f" {tag}": True}], [[tag], ["ui", "ux"]]):
+        model = OnlineLogistic().fit(["a", "b"], [["ui"], ["ux"]]).partial_fit(["c"] * len(y), y)
+        assert model.partial_fit(["c"], [[tag]]).label_names_.tolist() == ["ui", "ux", tag]

@@ -12,8 +12,8 @@ _BEYOND_CHANCE = 3  # shuffled rows must fall into this many times as many group
 
 
 def shuffled_if_grouped(rows: Rows) -> Rows:
-    """Return the same object, unless the rows have no dates and are grouped by label."""
-    if rows.time is not None or not is_grouped_by_label(rows.labels):
+    """Return the same object, unless the rows are grouped by label and no dates order them."""
+    if (rows.time is not None and np.ptp(rows.time)) or not is_grouped_by_label(rows.labels):
         return rows
     return rows[_shuffle(len(rows))]
 

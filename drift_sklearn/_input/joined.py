@@ -1,7 +1,7 @@
 """Noticing several tags in one string, as a CSV file leaves them."""
 
 import re
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence, Set
 
 # How Python, numpy, JSON, PostgreSQL and Stack Exchange write a list. "[bug]" is just a name.
 _WRITTEN_LIST = re.compile(
@@ -26,19 +26,17 @@ def refuse_joined_tags(values: Iterable[object], name: str, known: Container[str
 def refuse_joined_in_lists(
     rows: Sequence[Collection[str]], new: list[str], known: Container[str], name: str
 ) -> None:
-    """Check the `new` tags of lists. One that stands beside other tags has been split already."""
-    _refuse_written_lists(new, name)
-    if not (suspects := [tag for tag in new if any(one in tag for one in _PUNCTUATION + " ")]):
+    """Check the `new` tags of lists. No splitting gives a set, so its tags are beyond doubt."""
+    meant = {tag for row in rows if isinstance(row, Set) for tag in row}
+    suspects = [tag for tag in new if tag not in meant]
+    if any(len(row) > 1 for row in rows):  # they have been split, but perhaps inside their quotes
+        _refuse_written_lists([tag for tag in suspects if tag[1:2] in "'\""], name)
         return
-    in_company = {tag for row in rows if len(row) > 1 for tag in row}
-    suspects = [tag for tag in suspects if tag not in in_company]
-    for separator in _PUNCTUATION:
-        _refuse(_joined_by(separator, suspects, set(new), known), separator, name)
-    if (
-        not in_company
-        and len(joined := _joined_by(" ", suspects, set(new), known)) >= _FEWEST_PHRASES
-    ):
-        _refuse(joined, " ", name)
+    _refuse_written_lists(suspects, name)
+    for separator in _PUNCTUATION + " ":
+        joined = _joined_by(separator, suspects, set(new), known)
+        if separator != " " or len(joined) >= _FEWEST_PHRASES:
+            _refuse(joined, separator, name)
 
 
 def _joined_by(separator: str, texts: list[str], new: set[str], known: Container[str]) -> list[str]:
@@ -74,5 +72,5 @@ def _refuse(joined: list[str], separator: str, name: str) -> None:
         raise ValueError(
             f"{name} holds {joined[0]!r}, which looks like several tags in one string. Split them "
             f"into a list for each row, as tags.split({separator!r}) does. {_LOAD} If it is one "
-            "label, give it another name."
+            "tag, give that row's tags as a set."
         )

@@ -1,7 +1,7 @@
 """Reading `y` as a 0/1 matrix, or as lists of tags."""
 
 import unicodedata
-from collections.abc import KeysView, Mapping
+from collections.abc import KeysView, Mapping, Set
 from itertools import chain
 from numbers import Real
 
@@ -81,7 +81,11 @@ def read_tags(
     if None in found:
         names = {tag: spelled(str(tag), columns, untidy or {}) for tag in set(tags)}
         if any(tag != one or not one for tag, one in names.items()):
-            rows = [[names[tag] for tag in row if names[tag] or tag in columns] for row in rows]
+            kept = ([names[tag] for tag in row if names[tag] or tag in columns] for row in rows)
+            rows = [
+                set(new) if isinstance(old, Set) else new
+                for old, new in zip(rows, kept, strict=True)
+            ]
             tags, bounds = list(chain.from_iterable(rows)), bounds_of(list(map(len, rows)))
         # A set has no order, so the new tags of one row join in that of the alphabet.
         row_of = np.repeat(np.arange(len(rows)), np.diff(bounds)).tolist()
@@ -118,7 +122,7 @@ def _as_tags(row: UserY, number: int, name: str) -> UserY:
                 f"Row {number} of {name} is a dict that has {value!r} for {tag!r}. Its values must "
                 "be True or False, or 1 or 0. Say with known= which tags were checked."
             )
-    return [tag for tag, value in row.items() if value]
+    return {tag for tag, value in row.items() if value}
 
 
 @kernel
