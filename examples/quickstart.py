@@ -11,6 +11,8 @@ from drift_sklearn.evaluation import evaluate_prequential
 from drift_sklearn.learners import OnlineLogistic
 from drift_sklearn.plotting import DriftDisplay
 
+PARAMETER = r"[Pp]ass (separator|date_format|delimiter|quoted|encoding)"
+
 
 def count_or_path(text):
     return int(text) if text.lstrip("+-").isdigit() else text
@@ -26,6 +28,7 @@ def parse_options():
     parser.add_argument("--tags", default="tags", help="the column of tags")
     parser.add_argument("--separator", help="what stands between two tags")
     parser.add_argument("--delimiter", help="what stands between two columns")
+    parser.add_argument("--quoted", choices=["True", "False"], help="whether quotes enclose cells")
     parser.add_argument("--date-format", help="how dates are written, as in %%d/%%m/%%Y")
     parser.add_argument("--encoding", default="utf-8", help="the file's encoding")
     parser.add_argument(
@@ -51,6 +54,7 @@ def read_stream(options):
         separator=options.separator,
         date_format=options.date_format,
         delimiter="\t" if options.delimiter == r"\t" else options.delimiter,
+        quoted=options.quoted and options.quoted == "True",
         encoding=options.encoding,
     )
     try:
@@ -76,7 +80,7 @@ def main():
         stream = read_stream(options)
     except (OSError, ValueError) as error:
         message = str(error)
-        if parameter := re.search(r"[Pp]ass (separator|date_format|delimiter|encoding)", message):
+        if parameter := re.search(PARAMETER, message):
             name = parameter[1]
             message += f"\nHere, that is --{name.replace('_', '-')}, or {name.upper()} for make."
         raise SystemExit(message) from None

@@ -64,6 +64,12 @@ FILES = {
     "array.jsonl": json.dumps(RECORDS),
     "page.json": json.dumps({"users": [{"id": 1}] * 9, "tickets": RECORDS, "next": None}, indent=1),
     "pages.ndjson": "\n".join(json.dumps({"items": one}) for one in (RECORDS[:1], RECORDS[1:], [])),
+    "arrays.json": json.dumps(RECORDS[:2]) + json.dumps(RECORDS[2:]) + "[]",
+    "array-of-arrays.json": json.dumps([RECORDS[:2], [], RECORDS[2:]]),
+    "array-of-pages.json": json.dumps([{"items": one} for one in (RECORDS[:1], [], RECORDS[1:])]),
+    "deep-page.json": json.dumps({"data": {"issues": {"nodes": RECORDS}}}),
+    "indented.json": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "cases.jsonl": LINES.replace('"tags"', '"Tags"', 1).replace('"at"', '"AT"', 2),
     "columns.json": FRAME.to_json(date_format="iso"),
     "lists.parquet": FRAME.to_parquet(),
     "dates-as-index.parquet": FRAME.set_index("at").to_parquet(),
@@ -109,8 +115,59 @@ def test_nested_fields_and_tags_as_objects(load, name):
         else nested.to_parquet()
     )
     assert_is_the_tickets(load(content, name, text="fields.text", tags="fields.tags.nodes"))
+    assert_is_the_tickets(load(content, name, text="fields.text", tags="fields.tags.nodes.name"))
     with pytest.raises(ValueError, match=r"row 1 has .* as 'column\.field'"):
         load(content, name, text="fields.text", tags="fields")
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.parquet"])
+def test_a_null_does_not_hide_the_objects_of_other_rows(load, name):
+    frame = pd.DataFrame({"text": list("abc"), "f": [{"p": {"name": "High"}}, {"p": None}, None]})
+    content = frame.to_json(orient="records") if "json" in name else frame.to_parquet()
+    for tags in ("f.p", "F.P.name"):
+        assert load(content, name, tags=tags, time=None).target == [["High"], [], []]
+    with pytest.raises(ValueError, match=r"row 1 has .* an object, not text"):
+        load(content, name, text=["text", "f.p"], tags="f.p", time=None)
+
+
+def test_no_field_is_lost_where_records_differ(load):
+    def tags(*records, name="f.y"):
+        content = json.dumps([{"text": "a"} | record for record in records])
+        return load(content, "a.json", tags=name, time=None).target
+
+    rows = {"f": {"y": "a"}}, {"F": {"Y": "b"}, "f": None}, {"f.y": "c"}, {"f": []}
+    assert tags(*rows) == [["a"], ["b"], ["c"], []]
+    assert tags({"Y": "a", "y": "b"}, name="y") == [["b"]]
+    with pytest.raises(ValueError, match="row 2 has nothing in 'y'"):
+        tags({"Y": "a", "y": "b"}, {"Y": "c"}, name="y")
+    with pytest.raises(ValueError, match="row 2 has 'b' in 'f', where other rows have an object"):
+        tags({"f": {"y": "a"}}, {"f": "b"})
+
+
+def test_a_folder_of_parquet_files(load, tmp_path):
+    for k, part in enumerate([FRAME[1:2].drop(columns="tags"), FRAME[:1], FRAME[2:]]):
+        (tmp_path / f"all/part={k}").mkdir(parents=True)
+        part.to_parquet(tmp_path / f"all/part={k}/0.parquet", index=False)
+    (tmp_path / "all/_SUCCESS").touch()
+    assert_is_the_tickets(load(None, "all"))
+    assert load(None, "all", tags="part").target == [["1"], ["0"], ["2"]]
+
+
+@pytest.mark.parametrize(
+    "texts", [['"Pay fails', 'screen 15"', "ok"], ['"Units" of mass', '"Why?"', '"a" or "b"']]
+)
+def test_quotes_in_a_tsv_file_with_or_without_quoting(load, texts):
+    plain = "text\ttags\n" + "".join(f"{text}\ta\n" for text in texts)
+    for content in plain, pd.DataFrame({"text": texts, "tags": "a"}).to_csv(sep="\t"):
+        assert load(content, time=None).data == texts
+
+
+def test_ambiguous_quotes_are_settled_by_quoted(load):
+    content = 'text\ttags\n"a"\tx\n"b\ty\nc"\tz\n'
+    with pytest.raises(ValueError, match=r"row 3 has .* quoted=False"):
+        load(content, time=None)
+    assert load(content, time=None, quoted=False).data == ['"a"', '"b', 'c"']
+    assert load(content, time=None, quoted=True).data == ["a", "b\ty\nc"]
 
 
 def test_gaps_and_numbers_in_typed_files(load):
@@ -181,7 +238,9 @@ def test_any_list_that_went_through_a_csv_file_reads_back(load, rows, write):
     [
         (["a|b", "c,d"], 3, "|", [["a", "b"], ["c,d"]]),
         (["vip late", "vip"], 2, " ", [["vip", "late"], ["vip"]]),
-        (["high risk", "low risk"], 2, "|", [["high risk"], ["low risk"]]),
+        (["high risk", "risk"], 2, "|", [["high risk"], ["risk"]]),
+        (["a log-in", "log-in b"], 2, " ", [["a", "log-in"], ["log-in", "b"]]),
+        (["a b c", "a c"], 2, " ", [["a", "b", "c"], ["a", "c"]]),
         (["[1 2]", "[2]"], 2, " ", [["1", "2"], ["2"]]),
         (["x", "Parts (mice, keys)"], 3, "|", [["x"], ["Parts (mice, keys)"]]),
         (["a::b", "[WIP]"], 3, "::", [["a", "b"], ["[WIP]"]]),
@@ -199,6 +258,17 @@ def test_a_mark_belongs_to_a_tag_if_the_column_shows_it(load):
     assert load(table(tags=[*cells, "a|Acme, Inc."])).target[-1] == ["a", "Acme, Inc."]
     with pytest.raises(ValueError, match="row 32 has 'a, b1'"):
         load(table(tags=[*cells, "a, b1"]))
+
+
+def test_names_that_share_a_word_are_not_ambiguous(load):
+    cells = ["feature request", "bug report", "support request", "question"]
+    assert load(table(tags=cells)).target == [[cell] for cell in cells]
+
+
+@pytest.mark.parametrize("more", [[], ["Sales, Asia"]])
+def test_the_likelier_separator_is_suggested_first(load, more):
+    with pytest.raises(ValueError, match=r"Pass separator='\|' .*, or separator=','"):
+        load(table(tags=["a|b", "Sales, Europe", *more]))
 
 
 def test_rows_do_not_share_a_list(load):
@@ -289,12 +359,15 @@ def test_a_file_gives_the_same_rows_from_either_end(load, days):
         (CSV + ",undated,a", "a.csv", "row 5 has '' in 'at', which is no date"),
         (table(at=["13/01/2025", "14/01/2025", "01/15/2025"]), "a.csv", "row 4 has '01/15/2025'"),
         (table(at=["2025-01-01", "2025-02-30"]), "a.csv", "row 3 has '2025-02-30'"),
+        (table(at=["2025-01-01", "0001-01-01"]), "a.csv", "row 3 has '0001-01-01'"),
+        (table(at=["2025-01-01", "9999-12-31"]), "a.csv", "row 3 has '9999-12-31'"),
         (table(at=["1736064300", "1736064300000"]), "a.csv", "row 3 has '1736064300000'"),
         (table(at=["2025-01-31 2:00 p.m."]), "a.csv", "row 2 .* Pass date_format"),
         (table(at=["2025-01-31 02:00 EST"]), "a.csv", "row 2 .* Pass date_format"),
         (table(tags=["['a']", "['a', 'b"]), "a.csv", "a list, but row 3 has"),
         (table(tags=["['a']", "['a', b]"]), "a.csv", "row 3 has .* not a valid list"),
         (LINES[:-9], "a.jsonl", "from line 3 on"),
+        ('{"items": [{"body": "a"}]}', "a.json", r"no column 'text', only \['body'\]"),
         ("[1, 2]", "a.json", "holds 1 where an object belongs"),
         (FILES["lists.parquet"][:-9], "a.parquet", "Parquet"),
     ],

@@ -19,6 +19,7 @@ def load_tags(
     separator: str | None = None,
     date_format: str | None = None,
     delimiter: str | None = None,
+    quoted: bool | None = None,
     encoding: str = "utf-8",
 ) -> Bunch:
     """Load texts and their tags from a CSV, TSV, JSON or Parquet file, oldest first.
@@ -29,6 +30,7 @@ def load_tags(
     ----------
     path : str or path-like
         The file. Its name gives the format and the compression, as in ``issues.jsonl.gz``.
+        A folder is read as the parts of one Parquet table.
     text : str or list of str
         The column of texts, or several, which are joined by line breaks. In all names of
         columns, case and padding are ignored, and ``"fields.summary"`` is a nested field.
@@ -45,6 +47,9 @@ def load_tags(
     delimiter : str, default=None
         The character between two columns. With None, it is the comma, semicolon, tab or bar
         that parts the names in the header.
+    quoted : bool, default=None
+        Whether quotes enclose cells, or are ordinary characters. With None, they enclose cells,
+        unless the file has tabs between its columns and shows that they do not.
     encoding : str, default="utf-8"
         The encoding of a text file.
 
@@ -87,7 +92,7 @@ def load_tags(
     file = Path(path).expanduser().absolute()  # pandas would fetch what looks like a URL
     file.stat()
     try:
-        columns = read_columns(file, names, delimiter, encoding)
+        columns = read_columns(file, names, delimiter, quoted, encoding)
         data = read_texts([column for name in texts for column in columns[name]])
         target = read_tags(columns[tags], separator)
         if time is None:

@@ -4,23 +4,23 @@ import ast
 import html
 import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from itertools import chain
-from numbers import Real
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from .._input.labels import tidy
+from .._rows.cells import as_words
 from ._export_table import first_cell
 
 T = TypeVar("T")
 
-_SEPARATORS = "|,;\t\n\uff0c\uff1b\u3001"  # the last are those of Chinese and Japanese
+_SEPARATORS = "|\t\n;\uff1b\u3001,\uff0c"  # likeliest first, with those of Chinese and Japanese
 _FAR_MORE = 20  # so many times as common as another, a separator is the only candidate
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _LIST = re.compile(
@@ -68,14 +68,12 @@ def _each(column: pd.Series, read: Callable[[object], T]) -> list[T]:
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, str):
-        cell = "" if cell == "\\N" else cell  # as databases write a gap
-        return unicodedata.normalize("NFC", cell.strip().replace("\r\n", "\n").replace("\xa0", " "))
-    if isinstance(cell, bytes):
-        return _text(cell.decode())
-    if cell is None or isinstance(cell, Real):
-        return "" if pd.isna(cell) else str(cell).removesuffix(".0")
-    raise ValueError("that is not text. Name a field inside an object as 'column.field'.")
+    if isinstance(cell, dict):
+        raise ValueError("that is an object, not text. Name a field inside it as 'column.field'.")
+    if isinstance(cell, list | tuple | np.ndarray):
+        raise ValueError("that is a list, not text.")
+    text = tidy(as_words(cell)).replace("\r\n", "\n").replace("\xa0", " ")
+    return "" if text == "\\N" else text  # as databases write a gap
 
 
 def _name_in(tag: object) -> object:
@@ -116,24 +114,35 @@ def _find_separator(cells: pd.Series, is_spread: bool) -> str | None:
         tags = {tag.strip() for cell in bare for tag in (cell.split(best) if best else [cell])}
         pieces = {piece.strip() for tag in tags if mark in tag for piece in tag.split(mark)}
         if (best and len(rivals) * _FAR_MORE > n_parted) or (pieces & tags) - {""}:
-            raise _unclear(mark, rivals)
+            raise _unclear(mark, rivals, best)
     if best and (is_aside := cells.str.contains(rf"\([^()]*{re.escape(best)}[^()]*\)")).any():
         raise _unclear(best, cells[is_aside])  # as in 'Hardware (mice, keys)'
-    if not is_spread and " " in joined:
-        # Words that spaces part come back in other company. Those of 'good first issue' do not.
-        words = [set(cell.split()) for cell in bare]
-        counts = Counter(chain.from_iterable(words))
-        is_mix = [len(row) > 1 and any(counts[word] > 1 for word in row) for row in words]
-        if sum(is_mix) > n_parted * _FAR_MORE:
-            raise _unclear(" ", cells[is_mix])
+    if not is_spread and " " in joined and sum(is_mix := _mix_words(bare)) > n_parted * _FAR_MORE:
+        raise _unclear(" ", cells[is_mix], best)
     return best
 
 
-def _unclear(mark: str, cells: pd.Series) -> ValueError:
+def _mix_words(cells: list[str]) -> list[bool]:
+    """Say of each cell whether its words could be tags, unlike those of 'feature request'."""
+    rows = [frozenset(cell.split()) for cell in cells]
+    known = set(rows)
+    counts = Counter(chain(*known))
+    are_free = len(known) > len(counts)  # names would mostly bring a word of their own
+
+    def is_tag(word: str, row: frozenset[str]) -> bool:
+        avoids_spaces = counts[word] > 1 and re.search(r"\w[-_]\w", word) is not None
+        return are_free or avoids_spaces or {word} in known or row - {word} in known
+
+    return [len(row) > 1 and any(is_tag(word, row) for word in row) for row in rows]
+
+
+def _unclear(mark: str, cells: pd.Series, other: str | None = None) -> ValueError:
+    other = other or (";" if mark == "|" else "|")
+    cures = {mark: "if it parts tags", other: "if it belongs to a tag"}
+    advice = (f"separator={one!r} {cures[one]}" for one in sorted(cures, key=_SEPARATORS.find))
     return ValueError(
         f"the tags are ambiguous. {mark!r} could part two tags or belong to one: "
-        f"{first_cell(cells)}. Pass separator={mark!r}, or the separator that the file uses. If "
-        "each cell is one tag, pass one that does not occur."
+        f"{first_cell(cells)}. Pass {', or '.join(advice)}."
     )
 
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from .._input.times import _EARLIEST, _LATEST
 from ._export_table import first_cell
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -25,19 +26,17 @@ _FIELDS = [
     (r"\b(jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)[a-z]+", "%B"),
     (r"\d{4}", "%Y"),
 ]
+_UNDATED = "Give each row a date, or leave out time to keep the file's order."
 _ADVICE = "Pass date_format, such as '%d/%m/%Y %H:%M', or for numbers 's', 'ms' or 'excel'."
 
 
 def read_dates(column: pd.Series, date_format: str | None) -> np.ndarray:
     if pd.api.types.infer_dtype(column) in ("datetime", "date"):
-        return _stamps(pd.to_datetime(column, utc=True))
+        return _stamps(pd.to_datetime(column, utc=True), column)
     cells = pd.Series([" ".join(str(cell).split()) for cell in column.tolist()], column.index)
     cells.name = column.name
     if (is_gap := ~cells.str.contains(r"\d")).any():
-        raise ValueError(
-            f"{first_cell(cells[is_gap])}, which is no date. Give each row a date, or leave out "
-            "time to keep the file's order."
-        )
+        raise ValueError(f"{first_cell(cells[is_gap])}, which is no date. {_UNDATED}")
     if unit := _unit(cells, date_format):
         dates = _count_from_1970(pd.to_numeric(cells, errors="coerce"), unit)
     elif date_format is None:
@@ -52,11 +51,14 @@ def read_dates(column: pd.Series, date_format: str | None) -> np.ndarray:
         raise ValueError(
             f"{first_cell(cells[dates.isna()])}, which does not fit {cause}. {_ADVICE}"
         )
-    return _stamps(dates)
+    return _stamps(dates, cells)
 
 
-def _stamps(dates: pd.Series) -> np.ndarray:
-    return dates.dt.tz_localize(None).to_numpy("datetime64[us]")
+def _stamps(dates: pd.Series, cells: pd.Series) -> np.ndarray:
+    stamps = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
+    if (is_far := (stamps.view(np.int64) < _EARLIEST) | (stamps.view(np.int64) >= _LATEST)).any():
+        raise ValueError(f"{first_cell(cells[is_far])}, which looks like a placeholder. {_UNDATED}")
+    return stamps
 
 
 def _parse(cells: pd.Series, date_format: str) -> pd.Series:
