@@ -10,7 +10,7 @@ demo: $(VENV)/.demo
 		$(if $(TAGS),--tags="$(TAGS)") $(if $(SEPARATOR),--separator="$(SEPARATOR)") \
 		$(if $(DELIMITER),--delimiter="$(DELIMITER)") $(if $(LABELS),--labels="$(LABELS)") \
 		$(if $(DATE_FORMAT),--date-format="$(DATE_FORMAT)") \
-		$(if $(ENCODING),--encoding="$(ENCODING)") \
+		$(if $(ENCODING),--encoding="$(ENCODING)") $(if $(QUOTED),--quoted="$(QUOTED)") \
 		--plot drift.png --report report.html
 
 quick: lint

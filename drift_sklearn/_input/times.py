@@ -16,7 +16,7 @@ from .frames import as_sequence, is_gap
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND, _STAMP = timedelta(microseconds=1), np.dtype("datetime64[us]")
 # Databases write the year 1 or 9999 for "no date". Neither can be moved to every zone, or plotted.
-_EARLIEST, _LATEST = np.array(["1000", "9000"], _STAMP).view(np.int64).tolist()
+EARLIEST, LATEST = np.array(["1000", "9000"], _STAMP).view(np.int64).tolist()
 
 
 class Clock(Component, kind="clock"):
@@ -47,7 +47,7 @@ class Clock(Component, kind="clock"):
         return stamps.repeat(n_rows) if is_scalar else stamps, origin
 
     def date(self, stamp: int) -> datetime | None:
-        if self.origin is None or not _EARLIEST <= stamp < _LATEST:
+        if self.origin is None or not EARLIEST <= stamp < LATEST:
             return None
         moment, zone = _EPOCH + int(stamp) * _MICROSECOND, self.origin.tzinfo
         return moment if zone is None else moment.replace(tzinfo=UTC).astimezone(zone)
@@ -101,7 +101,7 @@ def _check_stamps(stamps: np.ndarray) -> None:
     for row in (stamps.argmin(), stamps.argmax()):
         if stamps[row] == NO_TIME:
             raise ValueError(f"time has no value in row {row}.")
-        if not _EARLIEST <= stamps[row] < _LATEST:
+        if not EARLIEST <= stamps[row] < LATEST:
             raise ValueError(
                 f"time has the date {stamps.view(_STAMP)[row].astype('datetime64[D]')} in row "
                 f"{row}, which looks like a placeholder. Give it a real date, or leave it out."

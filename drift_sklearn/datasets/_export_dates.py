@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from .._input.times import _EARLIEST, _LATEST
+from .._input.times import EARLIEST, LATEST
 from ._export_table import first_cell
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -56,7 +56,7 @@ def read_dates(column: pd.Series, date_format: str | None) -> np.ndarray:
 
 def _stamps(dates: pd.Series, cells: pd.Series) -> np.ndarray:
     stamps = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
-    if (is_far := (stamps.view(np.int64) < _EARLIEST) | (stamps.view(np.int64) >= _LATEST)).any():
+    if (is_far := (stamps.view(np.int64) < EARLIEST) | (stamps.view(np.int64) >= LATEST)).any():
         raise ValueError(f"{first_cell(cells[is_far])}, which looks like a placeholder. {_UNDATED}")
     return stamps
 
