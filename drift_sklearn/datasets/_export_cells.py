@@ -16,7 +16,7 @@ import pandas as pd
 
 from .._input.labels import tidy
 from .._rows.cells import as_words
-from ._export_table import first_cell
+from ._export_names import first_cell
 
 T = TypeVar("T")
 

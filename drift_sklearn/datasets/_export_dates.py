@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._input.times import EARLIEST, LATEST
-from ._export_table import first_cell
+from ._export_names import first_cell
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS = 3.2e8, 4.1e9  # 1980 to 2100: no two units overlap, and 202603020915 fits none
