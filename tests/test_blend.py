@@ -2,10 +2,15 @@
 
 import numpy as np
 import pytest
+from helpers import micro_f1, tickets
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
+from drift_sklearn import DriftAwareMultiLabel
 from drift_sklearn._input.space import LabelSpace
 from drift_sklearn._rows.record import Rows
 from drift_sklearn._rows.sparse import SparseRows
@@ -78,3 +83,20 @@ def test_its_weights_approach_those_of_a_logistic_regression():
     exact = LogisticRegression(C=100, fit_intercept=False).fit(latest, np.concatenate(truths[-10:]))
     gaps = expit(latest @ blend.weights) - exact.predict_proba(latest)[:, 1]
     assert abs(gaps).mean() == pytest.approx(0, abs=0.015)
+
+
+@pytest.mark.parametrize(("share", "n_stopped"), [(0.8, 1), (1, 1), (1, 2)])
+def test_common_tags_that_stop_leave_the_others_alone(share, n_stopped):
+    texts, Y = tickets(1500)
+    rng = np.random.default_rng(0)
+    Y = Y * (rng.random(Y.shape) < 0.7)  # so that the model is in doubt
+    stopped = (rng.random((1500, n_stopped)) < share) & (np.arange(1500) < 750)[:, np.newaxis]
+    Y = np.c_[Y, stopped]
+    trained = make_pipeline(TfidfVectorizer(), RandomForestClassifier(20, random_state=0))
+    trained.fit(texts[:750], Y[:750])
+    model = DriftAwareMultiLabel.from_fitted(trained, texts[:750], Y[:750], on_drift="ignore")
+    model.monitor(texts[750:1000])
+    served = model.partial_fit(texts[750:1000], Y[750:1000]).predict(texts[1000:])
+    own = trained.predict(texts[1000:])
+    assert micro_f1(Y[1000:, :6], served[:, :6]) > micro_f1(Y[1000:, :6], own[:, :6]) - 0.03
+    assert model.partial_fit(texts[1000:], Y[1000:]).predict(texts)[:, 6:].mean() < 0.01

@@ -31,6 +31,7 @@ _MOST_STEPS, _SHORT_STEP = 12, 0.1
 LIMIT = 7.0  # on the scores that it reads
 _LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F1
 _LEEWAY = 0.25
+_FAR_OFF = 3.0  # standard errors
 MODEL, COMPANION = range(2)
 
 
@@ -208,7 +209,8 @@ class Blend(Component, kind="blend"):
             probabilities = expit(values[:, :2].T)
             _add(self.rates[1], inputs, fading[:, row] * probabilities[MODEL])
             _add(self.errors, inputs, current[row] * (probabilities - is_true) ** 2)
-            self._learn_weights(values, is_true, weights[row], n_rows)
+            say = _say(expit(values @ self.weights), is_true, weights[row], inputs.indices)
+            self._learn_weights(values, is_true, weights[row] * say, n_rows)
 
     def _learn_weights(
         self, inputs: np.ndarray, is_true: np.ndarray, counts: np.ndarray, n_rows: float
@@ -239,6 +241,19 @@ class Blend(Component, kind="blend"):
         # The last weight is the intercept, whose curvature counts the labels in doubt.
         self.is_trained |= bool(self.curvature[-1, -1] >= _LEAST_CURVATURE)
         self.is_trained |= bool(self.rates[0, -1].sum() >= _LEAST_POSITIVES)  # none is in doubt
+
+
+def _say(p: np.ndarray, is_true: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return how much each entry counts: little, if its label is far more off than most are.
+
+    That label has changed by itself, and must not drag the weights that all of them share.
+    """
+    places = np.unique(labels, return_inverse=True)[1]
+    excess = np.bincount(places, counts * (p - is_true))
+    variance = np.bincount(places, counts**2 * p * (1 - p)) + counts.max() ** 2
+    surprise = excess**2 / variance
+    usual = _FAR_OFF**2 * max(1.0, np.quantile(surprise, 0.5, method="lower"))
+    return np.asarray(usual / np.maximum(surprise, usual))[places]
 
 
 def _widened(by_label: np.ndarray, width: int) -> np.ndarray:
