@@ -17,8 +17,9 @@ from .._rows.tables import Features
 from .._saving import Component
 from .._support.log import logger
 from ..learners._choice import new_learner, rules_for
-from ..learners._foreign.answers import BARELY, overruled
+from ..learners._foreign.answers import overruled
 from ..learners._protocol import Estimator, Learner, Task
+from ._own_cuts import LOWEST_KEPT, OwnCuts, widened
 from ._threshold import Threshold
 
 RATE_HALF_LIVES = np.array([30, 300, 3000])
@@ -29,8 +30,6 @@ _STIFFNESS = 4.0  # of the weights, before any evidence
 _LEAST_CURVATURE, _LEAST_POSITIVES = 30.0, 200  # before it serves; that takes a few dozen rows
 _MOST_STEPS, _SHORT_STEP = 12, 0.1
 LIMIT = 7.0  # on the scores that it reads
-_LOWEST_KEPT = -3.0  # it learns only from labels in doubt, since those decide F1
-_LEEWAY = 0.25
 _FAR_OFF = 3.0  # standard errors
 MODEL, COMPANION = range(2)
 
@@ -73,45 +72,6 @@ class Companion(Component, kind="companion"):
             self.learner.grow(n_labels)
 
 
-class OwnCuts(Component, kind="own cuts"):
-    """Where a model cuts each label, if it has thresholds of its own, as its scores show it.
-
-    A score of `BARELY` says that the model predicts a label at less than even odds. Its cut then
-    lies just above the highest score at which the label was off. The opposite holds too.
-    """
-
-    def __init__(self) -> None:
-        self.nearest = np.zeros((2, 0))  # 1 / the distance from 0 of the off, and of the on scores
-        self.is_shifted = np.zeros((2, 0), bool)  # whether the cut was seen below 0, and above
-
-    def learn(self, scores: SparseRows) -> None:
-        values, labels = scores.values, scores.indices
-        self.nearest = _widened(self.nearest, scores.width)
-        self.is_shifted = _widened(self.is_shifted, scores.width).astype(bool)
-        is_moved, side = abs(values) == BARELY, (values > 0).astype(int)
-        self.is_shifted[1 - side[is_moved], labels[is_moved]] = True
-        nearness = ~is_moved / np.maximum(abs(values), BARELY)
-        np.maximum.at(self.nearest, (side, labels), nearness)
-
-    def forget_model(self) -> None:
-        """Let the cuts of the next model lie a little further out. They soon move in again."""
-        self.nearest = self.nearest / (1 + _LEEWAY * self.nearest)
-
-    def at(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Return the cut that each score was held against."""
-        width = labels.max(initial=-1) + 1
-        below, above = 1 / np.maximum(_widened(self.nearest, width)[:, labels], 1 / -_LOWEST_KEPT)
-        is_below, is_above = _widened(self.is_shifted, width)[:, labels].astype(bool)
-        is_below, is_above = is_below | (scores == BARELY), is_above | (scores == -BARELY)
-        return np.asarray(above * is_above - below * is_below)
-
-    def as_meant(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Put the scores that were moved across even odds back, halfway to their cut."""
-        if not (is_moved := abs(scores) == BARELY).any():
-            return scores
-        return np.where(is_moved, self.at(scores, labels) / 2, scores).astype(np.float32)
-
-
 class Blend(Component, kind="blend"):
     """Labels that the model does not know get the companion's scores as they are."""
 
@@ -150,9 +110,9 @@ class Blend(Component, kind="blend"):
         is_blended[known] = True
         others = first if second is None else _first_columns(second, n_own)
         pair = first.clip(-LIMIT, LIMIT), others.clip(-LIMIT, LIMIT)
-        seen, expected = _widened(self.rates, n_own)[..., :n_own] + _RATE_PRIOR
+        seen, expected = widened(self.rates, n_own)[..., :n_own] + _RATE_PRIOR
         shared = np.vstack([np.log(seen / expected), np.ones(n_own)])
-        own_errors, other_errors = _widened(self.errors, n_own)[:, :n_own]
+        own_errors, other_errors = widened(self.errors, n_own)[:, :n_own]
         lead = (own_errors - other_errors) / (own_errors + other_errors + _ERROR_PRIOR)
         meant = self.own_cuts.as_meant(pair[MODEL], np.arange(n_own))
         by_row = (*pair, lead * (pair[COMPANION] - meant))
@@ -164,7 +124,7 @@ class Blend(Component, kind="blend"):
             if has_cuts and decides and self._is_threshold_default:
                 mixed = overruled(mixed, mixed > self.own_cuts.at(first, np.arange(n_own)))
         mixed = np.ascontiguousarray(np.where(is_blended, mixed, others), np.float32)
-        is_kept = (np.maximum(np.maximum(*pair), mixed) > _LOWEST_KEPT) & is_blended
+        is_kept = (np.maximum(np.maximum(*pair), mixed) > LOWEST_KEPT) & is_blended
         kept = SparseRows.from_mask(is_kept)
         columns = [*(one[is_kept] for one in by_row), *shared[:, kept.indices]]
         kept.values = np.column_stack(columns).astype(np.float32)
@@ -193,7 +153,7 @@ class Blend(Component, kind="blend"):
         if rows.blend_inputs is None:
             return
         inputs = rows.only_known(rows.blend_inputs)
-        self.rates, self.errors = (_widened(one, inputs.width) for one in (self.rates, self.errors))
+        self.rates, self.errors = (widened(one, inputs.width) for one in (self.rates, self.errors))
         weights = rows.weights()
         steps = np.minimum(weights, 1)  # light rows hardly push out the old ones
         n_rows, current = float(steps.sum()), weights * is_current
@@ -254,12 +214,6 @@ def _say(p: np.ndarray, is_true: np.ndarray, counts: np.ndarray, labels: np.ndar
     surprise = excess**2 / variance
     usual = _FAR_OFF**2 * max(1.0, np.quantile(surprise, 0.5, method="lower"))
     return np.asarray(usual / np.maximum(surprise, usual))[places]
-
-
-def _widened(by_label: np.ndarray, width: int) -> np.ndarray:
-    if (n_more := width - by_label.shape[-1]) <= 0:
-        return by_label
-    return np.concatenate([by_label, np.zeros((*by_label.shape[:-1], n_more))], axis=-1)
 
 
 def _add(totals: np.ndarray, table: SparseRows, amounts: np.ndarray) -> None:
