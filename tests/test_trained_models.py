@@ -401,6 +401,60 @@ def test_the_order_of_the_columns_is_checked_and_never_guessed(names, n_rows):
                 start()
 
 
+def test_label_names_may_be_a_dict_of_columns_but_must_have_an_order():
+    texts, Y = tickets(200, n_tags=3)
+    trained = text_model(texts, Y)
+    model = DriftAwareMultiLabel.from_fitted(trained, label_names={"x": 2, "z": 0, "y": 1})
+    assert model.label_names_.tolist() == list("zyx")
+    for names in ({"x", "y", "z"}, "xyz", {"x": 1, "y": 2, "z": 3}, {"x": 0, "y": 0, "z": 1}):
+        with pytest.raises(ValueError, match="label_names must be a list in the order"):
+            DriftAwareMultiLabel.from_fitted(trained, label_names=names)
+
+
+def test_label_names_that_the_history_contradicts():
+    texts, Y = tickets(600)
+    history = text_model(texts, Y), texts, as_tags(Y)
+    with pytest.warns(UserWarning, match="would be read as '[ef]'"):
+        model = DriftAwareMultiLabel.from_fitted(*history, label_names=list("abcdfe"))
+    assert model.label_names_.tolist() == list("abcdfe")
+    with pytest.raises(ValueError, match="would be read as"):
+        DriftAwareMultiLabel.from_fitted(*history, label_names=list("fedcba"))
+
+
+def test_a_rare_tag_is_not_taken_for_the_one_that_it_replaces():
+    texts, Y = tickets(1200, n_tags=10)
+    trained, other = text_model(texts, Y), Y.copy()
+    other[:, 9] = np.random.default_rng(0).random(1200) < np.where(Y[:, 9], 0.1, 0.03)
+    with pytest.raises(ValueError, match="do not show which tag"):
+        DriftAwareMultiLabel.from_fitted(trained, texts, as_tags(other, "abcdefghij"))
+
+
+@pytest.mark.filterwarnings("ignore:Label .* is present in all")
+def test_the_training_history_confirms_rare_and_constant_tags():
+    texts, Y = tickets(600)
+    rare = np.eye(600, 100, dtype=int)
+    Y, names = np.c_[Y, rare, rare[:, :5], np.ones(600, int)], [f"t{j:03}" for j in range(112)]
+    trained = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(LinearSVC())).fit(texts, Y)
+    model = DriftAwareMultiLabel.from_fitted(trained, texts, as_tags(Y, names))
+    assert model.predict(texts) == as_tags(trained.predict(texts), names)
+
+
+def test_a_short_first_table_is_taken_in_order_with_a_warning():
+    texts, Y = tickets(600)
+    model = DriftAwareMultiLabel.from_fitted(text_model(texts, Y))
+    frame = pd.DataFrame(Y, columns=list("abcdef"))
+    with pytest.warns(UserWarning, match="the table's order is used"):
+        model.partial_fit(texts[:1], frame[:1])
+    assert model.label_names_.tolist() == list("abcdef")
+
+
+def test_refused_weights_name_the_cure():
+    texts, Y = tickets(200)
+    model = DriftAwareMultiLabel.from_fitted(text_model(texts, Y))
+    with pytest.raises(TypeError, match=r"metadata routing.*set_fit_request"):
+        model.partial_fit(texts, Y, sample_weight=np.arange(200) + 1)
+
+
 def test_sorted_tags_need_evidence_but_a_frame_does_not():
     texts, Y = tickets(300, n_tags=3)
     trained = DummyClassifier().fit(texts, Y)

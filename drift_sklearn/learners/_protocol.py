@@ -177,9 +177,13 @@ def in_steps(
         start = stop
 
 
-def refuse(name: str, rows: Rows, *, takes_weights: bool, takes_known: bool) -> None:
+def refuse(
+    name: str, rows: Rows, *, takes_weights: bool, takes_known: bool, cure: str = ""
+) -> None:
     if rows.weight is not None and not takes_weights:
-        raise TypeError(f"{name} cannot take sample_weight. OnlineLogistic and SGDClassifier can.")
+        raise TypeError(
+            f"{name} cannot take sample_weight. {cure or 'OnlineLogistic and SGDClassifier can.'}"
+        )
     if rows.known is not None and not takes_known:
         raise TypeError(
             f"{name} cannot take labels that are only partly known. OnlineLogistic can, and so "

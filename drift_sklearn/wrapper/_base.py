@@ -1,6 +1,6 @@
 """What the wrapper shares with the timer that it is measured against."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Self, TypeVar
@@ -32,7 +32,7 @@ from ..learners._protocol import Estimator
 from ..learners._result import BatchResult
 from ..reporting import MOST_WAITING, Report, make_report
 from ._answers import Answers
-from ._columns import check_columns
+from ._columns import Source, check_columns, names_in_order
 from ._events import DriftEvent, event_as_row
 from ._log import Batch
 from ._loop import Observer, Stream
@@ -64,7 +64,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         y: UserY = None,
         *,
         time: Column = None,
-        label_names: Column = None,
+        label_names: Column | Mapping[str, int] = None,
         **params: object,
     ) -> Self:
         """Wrap a copy of a trained model. Until labels come, its output is that model's own.
@@ -79,10 +79,10 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             teach the companion.
         time : sequence of dates or timestamps, default=None
             When each of those rows came.
-        label_names : sequence of str, default=None
-            The name of each column that the model predicts. By default these are the columns of
-            a frame `y`, or the sorted tags of `y`. That order is checked against what the model
-            predicts for `X`, and an error asks for `label_names` if it does not hold.
+        label_names : sequence of str or dict of str to int, default=None
+            The name of each column that the model predicts, or each name's column. By default
+            these are the columns of a frame `y`, or the sorted tags of `y`. The order is checked
+            against what the model predicts for `X`.
         **params : dict
             The other parameters of the class.
 
@@ -101,7 +101,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             )
         model.estimator = estimator if is_frozen(estimator) else deepcopy(estimator)
         model.from_fitted_ = True
-        model._label_names = None if label_names is None else [str(name) for name in label_names]
+        model._label_names = None if label_names is None else names_in_order(label_names)
         if X is None:
             model._stand_by()
         elif rows := model._go_on(X, y, (None, time)).rows:
@@ -252,18 +252,19 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         labels.keeps_probabilities = self.from_fitted_
         self._start(schema, new_stream(self._plan(), schema, checked, n_own))
         has_names = is_native(self._base) and self._base._schema.labels.names is not None
-        if y is not None and self._label_names is None and not has_names:
-            self._check_columns(
-                given.rows, n_own, needs_proof=column_names(y) is None or labels.form == "tags"
-            )
+        if y is not None and not has_names:
+            if self._label_names is None:
+                is_table = column_names(y) is not None and labels.form != "tags"
+                self._check_columns(given, n_own, "history's table" if is_table else "sorted tags")
+            elif labels.form != "matrix" or column_names(y) is not None:
+                self._check_columns(given, n_own, "label_names")
         return given
 
-    def _check_columns(self, rows: Rows, n_own: int, needs_proof: bool) -> None:
-        """Check the names that `y` has given to the trained model's columns, if any."""
+    def _check_columns(self, given: Given, n_own: int, source: Source) -> None:
         labels, server = self._schema.labels, self._learner.server
-        if labels.names is not None and labels.classes is None and rows.size:
+        if labels.names is not None and labels.classes is None and given.rows.size:
             score = partial(server.scores, floor=-np.inf)
-            check_columns(score, rows, labels.names[:n_own], needs_proof)
+            check_columns(score, given.rows, labels.names[:n_own], source)
 
     def _take(
         self,
@@ -290,7 +291,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         try:
             labels.restore({"form": first.form, "dtype": first.dtype, "names": names})
             if before["names"] is None:
-                self._check_columns(given.rows, labels.n_labels, needs_proof=False)
+                self._check_columns(given, labels.n_labels, "later table")
             return learn(given)
         except Exception:
             labels.restore(before)

@@ -24,7 +24,7 @@ from .fitting import (
     forms_for_many_labels,
 )
 from .traits import is_frozen, per_label_base, takes_constants
-from .weights import weight_route
+from .weights import ROUTING_ADVICE, weight_route
 
 # Many estimators fail on a handful of rows, such as five nearest neighbours on four.
 MIN_ROWS = 10
@@ -76,7 +76,9 @@ class StaticLearner(ForeignLearner, kind="static learner"):
     def accept(self, rows: Rows) -> None:
         takes_weights = rows.weight is None or self.is_frozen or self._takes_weights
         name = type(self.template).__name__
-        refuse(name, rows, takes_weights=takes_weights, takes_known=self.is_frozen)
+        refuse(
+            name, rows, takes_weights=takes_weights, takes_known=self.is_frozen, cure=ROUTING_ADVICE
+        )
 
     @cached_property
     def _takes_weights(self) -> bool:

@@ -14,6 +14,11 @@ from .._protocol import Estimator
 from .traits import takes
 
 _KEY = "sample_weight"
+ROUTING_ADVICE = (
+    "If a classifier inside it can, use metadata routing: call "
+    "sklearn.set_config(enable_metadata_routing=True), then set_fit_request(sample_weight=True) "
+    "on that classifier, and set_fit_request(sample_weight=False) on other steps that take weights."
+)
 
 
 class Route(NamedTuple):
