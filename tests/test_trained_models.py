@@ -620,3 +620,18 @@ def test_the_comparison_with_a_timer_in_a_few_lines():
             clone(LINEAR).fit(X[:stop], Y[:stop]).predict(X[stop:][:1000]),
         )
     assert models["timer"].n_samples_seen_ == 2000
+
+
+@pytest.mark.parametrize(("before", "after"), ["fd", "df"])
+@pytest.mark.parametrize("estimator", [SGD, OneVsRestClassifier(SGD)], ids=short_name)
+def test_a_trained_sgd_goes_on_in_its_own_precision(estimator, before, after):
+    X, Y = steady(400, n_labels=3, noise=0.3)
+    X, y = X.astype(np.float32), Y[:, 0] if estimator is SGD else Y
+    trained = clone(estimator).fit(X[:200].astype(before), y[:200])
+    same, other = (
+        DriftAwareMultiLabel.from_fitted(trained, companion=None)
+        .partial_fit(X[200:].astype(dtype), y[200:])
+        .predict(X)
+        for dtype in (before, after)
+    )
+    assert_array_equal(other, same)

@@ -36,6 +36,14 @@ def own_copy(X: Features) -> Features:
     return X.tolist() if isinstance(X, np.ndarray) and X.ndim == 1 else copy_rows(X)
 
 
+def in_precision_of(estimator: Estimator, X: Features) -> Features:
+    """An SGD model can only go on learning in the precision that it began with."""
+    dtype = getattr(vars(estimator).get("coef_"), "dtype", None)
+    if dtype is None or not (isinstance(X, np.ndarray) or sparse.issparse(X)):
+        return X
+    return X.astype(dtype, copy=False) if X.dtype.kind == dtype.kind == "f" else X
+
+
 def transformed(step: Estimator, X: Features) -> Features:
     """Run one step of a Pipeline. A vectorizer would read a table's column names as its rows."""
     if count_rows(output := step.transform(X)) != count_rows(X):

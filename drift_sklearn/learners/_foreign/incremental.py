@@ -11,7 +11,7 @@ from ..._rows.record import Rows
 from ..._rows.tables import Features
 from ..._support.locks import Locks
 from .._protocol import AUTO_BATCH, Estimator, Task, refuse
-from .answers import own_copy
+from .answers import in_precision_of, own_copy
 from .base import ForeignLearner, Question, ask_scores, in_this_process, weights_of
 from .traits import is_stock, takes
 
@@ -63,7 +63,8 @@ class IncrementalLearner(ForeignLearner, kind="incremental learner"):
         else:
             y = rows.labels.columns(np.arange(part["start"], part["stop"])).astype(int)
             y = y[:, 0] if part["form"] == "binary" else y
-        part["estimator"].partial_fit(own_copy(rows.X), y, **part["options"], **weights_of(rows))
+        X = in_precision_of(part["estimator"], own_copy(rows.X))
+        part["estimator"].partial_fit(X, y, **part["options"], **weights_of(rows))
 
     def _first_update(self, rows: Rows, start: int, stop: int) -> list[dict[str, Any]]:
         errors = []

@@ -18,7 +18,7 @@ from ..._rows.scores import CERTAIN
 from ..._rows.tables import Features, count_rows, take
 from ..._support.locks import Locks
 from .._protocol import Estimator, Task, refuse
-from .answers import NaNAnswerError, is_constant, label_votes, own_copy
+from .answers import NaNAnswerError, in_precision_of, is_constant, label_votes, own_copy
 from .base import ForeignLearner, Question, ask_scores, unanswered
 from .traits import seeded_clone, takes
 
@@ -128,7 +128,9 @@ class PerLabelLearner(ForeignLearner, kind="per-label learner"):
                 options["classes"] = np.arange(2)
             if rows.weight is not None:
                 options["sample_weight"] = rows.weight[chosen]
-            estimator.partial_fit(inputs, Y[chosen, label].astype(int), **options)
+            estimator.partial_fit(
+                in_precision_of(estimator, inputs), Y[chosen, label].astype(int), **options
+            )
             self.is_started[place] = True
             is_held = place in trained and place not in outdated
             if is_held and (trained[place].predict(inputs) != Y[chosen, label]).any():
