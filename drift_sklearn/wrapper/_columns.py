@@ -96,7 +96,7 @@ class _Match:
     def is_proof(self) -> bool:
         """Each column that the model gives must show its label, and nearly all must lean to it."""
         n_right = (self.is_given & self.is_true).sum(axis=0)
-        is_always_on = n_right == len(self.is_true)
+        is_always_on = (n_right == len(self.is_true)) & self.at_own.any()  # one row shows nothing
         leans = (self.at_own > 0) & (self.at_own > self.at_best - _TIE * self.at_best)
         is_beyond_chance = self.at_own * np.sqrt(len(self.is_true)) > _FAR
         mostly_agree = 2 * n_right > np.minimum(self.n_given, self.n_true)
