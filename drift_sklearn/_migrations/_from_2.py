@@ -12,8 +12,8 @@ from .._saving import KIND, Component, Plain, from_plain, to_plain
 from ..detectors import AnyOf, DriftDetector, RiverDetector
 from ..learners._logistic._scaler import MOST_TAILS
 from ..wrapper._bet import Bet
-from ..wrapper._blend import OwnCuts
 from ..wrapper._index import WAITING
+from ..wrapper._own_cuts import OwnCuts
 from ..wrapper._trust import Trust
 from ._words_from_2 import with_todays_words
 
