@@ -21,6 +21,7 @@ from saved_models.make import (
     in_its_form,
     in_many_scripts,
     verdicts_of,
+    with_numbered_categories,
     with_odd_cells,
 )
 from sklearn.compose import make_column_transformer
@@ -106,10 +107,12 @@ def test_a_released_model_keeps_the_words_that_are_now_spelled_otherwise():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_rows_that_wait_in_a_released_model_are_known_by_their_old_hash():
-    model = joblib.load(SAVED / "format_2" / "text" / "odd_cells_waiting.joblib")
+@pytest.mark.parametrize("name", ["odd_cells", "categories"])
+def test_rows_that_wait_in_a_released_model_are_known_by_their_old_hash(name):
+    model = joblib.load(SAVED / "format_2" / "text" / f"{name}_waiting.joblib")
+    rows = with_odd_cells() if name == "odd_cells" else with_numbered_categories()
     assert model.report().n_pending == 40
-    assert through_pickle(model).partial_fit(*with_odd_cells()).report().n_pending == 0
+    assert through_pickle(model).partial_fit(*rows).report().n_pending == 0
 
 
 def add_fields(state, fields):

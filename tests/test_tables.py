@@ -1,6 +1,8 @@
 """One table gives one model, whatever holds it and however it is cut into batches."""
 
 import datetime as dt
+import re
+import tracemalloc
 from decimal import Decimal
 from io import StringIO
 from itertools import pairwise
@@ -18,6 +20,8 @@ from joblib import hash as deep_hash
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -28,6 +32,7 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 from drift_sklearn import DriftAwareMultiLabel, Periodic
 from drift_sklearn.learners import OnlineLogistic
@@ -392,3 +397,90 @@ def test_a_lazy_frame_is_named_and_changes_nothing():
             with pytest.raises(TypeError, match=r"LazyFrame is lazy.*Collect it"):
                 call(*rows)
     assert deep_hash(model) == before
+
+
+def test_served_rows_do_not_fix_the_types_of_a_trained_model():
+    X = pd.DataFrame({"plan": [1, 2, 3] * 20})
+    Y = np.c_[X.plan == 1, X.plan == 2].astype(int)
+    encoder = FunctionTransformer(lambda frame: np.c_[frame.plan == 1, frame.plan == 2])
+    trained = make_pipeline(encoder, DecisionTreeClassifier()).fit(X, Y)
+    model = DriftAwareMultiLabel.from_fitted(trained)
+    model.monitor(pd.DataFrame({"plan": ["?"]}))
+    assert_array_equal(model.monitor(X), Y)
+
+
+@pytest.mark.parametrize("plans", [["A", "B", "C"], [1, 2, 3]])
+@pytest.mark.parametrize("is_xgboost", [False, True])
+def test_boosted_trees_take_a_lone_gap_or_new_category(plans, is_xgboost):
+    X = pd.DataFrame({"plan": pd.Categorical([*plans[:2], None] * 60)})
+    Y = np.c_[X.plan == plans[0], X.plan.isna()].astype(int)
+    trees = MultiOutputClassifier(HistGradientBoostingClassifier(max_iter=20))
+    if is_xgboost:
+        trees = XGBClassifier(n_estimators=20, enable_categorical=True, n_jobs=1)
+    model = DriftAwareMultiLabel.from_fitted(trees.fit(X, Y), X, Y)
+    for make in (pd.DataFrame, pl.DataFrame, pa.table):
+        served = [model.monitor(make({"plan": [one]})) for one in (plans[0], None, plans[2])]
+        assert np.vstack(served).tolist() == [[1, 0], [0, 1], [0, 1]]
+
+
+def amounts():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"amount": rng.normal(50, 20, 1000).round(2), "vip": rng.random(1000) < 0.3})
+    return X, np.c_[X.amount > 60, X.vip].astype(int)
+
+
+def test_a_word_in_the_first_row_leaves_the_numbers_after_it_numbers():
+    X, Y = amounts()
+    first = through_csv({"amount": ["unknown", *X.amount[1:20]], "vip": X.vip[:20]})
+    model = OnlineLogistic().partial_fit(first, Y[:20]).partial_fit(X[20:700], Y[20:700])
+    assert (accuracy(model, X[700:], Y[700:]) > 0.95).all()
+
+
+def test_booleans_may_be_spelled_out():
+    X, Y = amounts()
+    spelled = X.astype({"vip": str})
+    expected = OnlineLogistic().fit(X, Y).predict_proba(X)
+    for learned, asked in ((X, spelled), (spelled, X)):
+        assert_array_equal(OnlineLogistic().fit(learned, Y).predict_proba(asked), expected)
+
+
+@pytest.mark.parametrize("odd", ["-0,39", "12.50 EUR", "$1,200", "1 200", "15%", "3kg", "USD 5"])
+def test_a_number_written_another_way_is_refused_among_numbers(odd):
+    X, Y = amounts()
+    model, row = through_skops(DriftAwareMultiLabel().fit(X, Y)), X[:1].assign(amount=odd)
+    before = deep_hash(model)
+    for call in (model.predict, model.monitor, lambda row: model.partial_fit(row, Y[:1])):
+        with pytest.raises(ValueError, match=f"'amount'.*{re.escape(odd)}"):
+            call(row)
+    assert deep_hash(model) == before
+    assert model.partial_fit(X[:2].assign(amount=["unknown", "n/a"]), Y[:2]).n_samples_seen_ == 1002
+    for others in (X.astype({"amount": str}), X.assign(amount=np.nan)):
+        model = through_skops(OnlineLogistic().fit(others, Y))
+        assert model.partial_fit(row, Y[:1]).n_samples_seen_ == 1001
+
+
+def test_measurements_are_no_texts():
+    model = OnlineLogistic().fit(["refund", "log in"], np.eye(2))
+    with pytest.raises(ValueError, match=r"Row 1 of X holds 0\.2 where text belongs"):
+        model.predict(np.array([1, 0.2]))
+
+
+@pytest.mark.parametrize("make", [list, tuple, pd.DataFrame, lambda rows: np.array(rows, object)])
+@pytest.mark.parametrize("owner", ["ours", "numbers", "pipeline"])
+def test_a_huge_text_in_a_table_takes_little_room(make, owner):
+    estimator = {
+        "numbers": GaussianNB(),
+        "pipeline": make_pipeline(OneHotEncoder(), DecisionTreeClassifier()),
+    }.get(owner)
+    rows, Y = [["hi", 1]] * 9, np.eye(10, 2)
+    DriftAwareMultiLabel().fit([["a", 2], *rows], Y)
+    X, model = make([["error 12 " * 1_200_000, 2], *rows]), DriftAwareMultiLabel(estimator)
+    tracemalloc.start()
+    if estimator is None:
+        model.fit(X, Y)
+    else:
+        with pytest.raises(ValueError, match=r"needs numbers|the limit is"):
+            model.fit(X, Y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from scipy import sparse
 
-from .._rows.cells import as_number_or_words, as_numbers_if_all, as_words, is_gap
+from .._rows.cells import as_number_or_words, as_numbers_if_all, as_words, is_gap, is_name
 from .._rows.sparse import writable
 from .._rows.tables import Features, is_frame, take
 from .._saving import Component
@@ -22,6 +22,7 @@ from .frames import (
     frame_library,
 )
 from .numbers import HAS_INFINITY, HAS_NAN, as_numbers, inspect_values, ready_rows, sparse_rows
+from .numeric_columns import ENOUGH_NUMBERS, Shortfalls, refuse_odd_numbers, shortfalls_after
 from .texts import Tokenizer, prepare_texts, refuse_huge_texts
 
 _NO_TABLE = "The stream began with a table, so X must have rows and columns."
@@ -57,17 +58,18 @@ class FeatureSchema(Component, kind="feature schema"):
         self.n_features: int | None = None
         self.text_columns: list[int] = []
         self.column_types: KnownTypes = []
+        self.shortfalls: Shortfalls = {}
         self.is_dense = not sparse.issparse(X)
         self.form = "frame" if self.library else "numbers"
         if self.library:
-            self.column_types = with_types_of(X, [None] * len(self.names or ()))
+            self.column_types = [None] * len(self.names or ())
         elif (rules.raw or rules.words) and _is_text(X):
             self.form = "text"
         elif (rules.raw or rules.words) and _may_hold_text(X):
             # For our learner only the first row counts, so that the size of batches cannot matter.
             columns = columns_of(take(X, slice(1)) if rules.words else X)
             self.text_columns = [j for j, one in enumerate(columns) if _holds_text(one)]
-            if self.text_columns or any(all(map(is_gap, one)) for one in columns):
+            if any(one.dtype == object or all(map(is_gap, one)) for one in columns):
                 self.form = "cells"
 
     def check(self, X: UserX) -> Features:
@@ -77,6 +79,8 @@ class FeatureSchema(Component, kind="feature schema"):
             return self._check_text(X)
         if self.rules.compiled and (rows := ready_rows(X, self.n_features)) is not None:
             return rows
+        if isinstance(X, list | tuple) and _may_hold_text(X):
+            X = np.array(X, dtype=object)  # numpy would make every cell as wide as the longest
         if self.library:
             X = self._check_frame(X)
         elif self.form == "cells" and not self.rules.words:
@@ -87,18 +91,23 @@ class FeatureSchema(Component, kind="feature schema"):
         elif self.rules.words and _may_hold_text(X):
             X = self._check_cells(X)
         else:
-            X = self._check_numbers(self._frame_as_numbers(X) if is_frame(X) else X)
+            is_mixed = is_frame(X) or (_may_hold_text(X) and _has_strings(X))
+            X = self._check_numbers(self._table_as_numbers(X) if is_mixed else X)
         self._check_width(X.shape[1])
         return X
 
     def note_types(self, X: Features) -> None:
-        """Fix the type of each column that held its first value in these learned rows."""
+        """Note what each column holds in these labelled rows. Served rows decide nothing."""
+        if self.shortfalls:
+            self.shortfalls = shortfalls_after(X, self.shortfalls)
         if None in self.column_types:
             self.column_types = with_types_of(X, self.column_types)
 
     def _check_width(self, width: int) -> None:
         if self.n_features is None:
             self.n_features = width
+            if self.rules.words and self.is_dense:
+                self.shortfalls = dict.fromkeys(range(width), ENOUGH_NUMBERS)
         if width != self.n_features:
             raise ValueError(
                 f"X has {width} features, but {self.owner} is expecting "
@@ -131,7 +140,7 @@ class FeatureSchema(Component, kind="feature schema"):
         self._judge(finding, rows.values)
         return rows if self.rules.compiled else rows.tocsr().astype(self.dtype, copy=False)
 
-    def _frame_as_numbers(self, X: UserX) -> np.ndarray:
+    def _table_as_numbers(self, X: UserX) -> np.ndarray:
         columns = [as_numbers_if_all(column) for column in columns_of(X)]
         self._refuse([j for j, one in enumerate(columns) if one is None], "numbers", X)
         return np.column_stack(columns)  # type: ignore[arg-type]
@@ -153,7 +162,7 @@ class FeatureSchema(Component, kind="feature schema"):
             raise ValueError(f"Negative values in data passed to {self.owner} as X.")
 
     def _checked_columns(self, X: UserX) -> list[np.ndarray]:
-        if not is_frame(X) and np.ndim(X) != 2:
+        if not is_frame(X) and _n_dimensions(X) != 2:
             raise ValueError(_NO_TABLE)
         if not len(X):
             raise ValueError("X has 0 rows; at least one is required.")
@@ -184,6 +193,9 @@ class FeatureSchema(Component, kind="feature schema"):
         cells = np.empty((len(columns[0]), len(columns)), object)
         for j, column in enumerate(columns):
             cells[:, j] = list(map(as_number_or_words, column)) if j in others else column
+        for j in others:
+            if j not in self.shortfalls:
+                refuse_odd_numbers(cells[:, j], self.names[j] if self.names else j)
         prepare_texts(cells, self.rules.tokenizer)
         return cells
 
@@ -195,11 +207,15 @@ class FeatureSchema(Component, kind="feature schema"):
                 "The stream began with text, so X must be a non-empty 1-D sequence of it."
             )
         documents = np.fromiter(X.tolist() if isinstance(X, np.ndarray) else X, object, len(X))
-        for row in [row for row, one in enumerate(documents) if type(one) is not str]:
+        others = [row for row, one in enumerate(documents) if type(one) is not str]
+        for row in others:
             document = documents[row]
             if isinstance(document, np.ndarray | tuple):
                 document = list(document)
-            is_readable = isinstance(document, str | bytes | list | Real) or is_gap(document)
+            is_readable = isinstance(document, str | bytes | list) or is_gap(document)
+            if isinstance(document, Real) and not is_readable:
+                # A file's reader makes numbers of a batch of texts that are all digits.
+                is_readable = len(others) < len(documents) or as_words(document).isdecimal()
             if self.rules.words and is_readable:
                 documents[row] = as_words(document)
             elif not self.rules.words and isinstance(document, str | bytes | dict | list):
@@ -248,4 +264,12 @@ def _may_hold_text(X: UserX) -> bool:
 
 
 def _holds_text(column: np.ndarray) -> bool:
-    return column.dtype == object and any(map(as_words, column))
+    return column.dtype == object and any(is_name(as_words(cell) or None) for cell in column)
+
+
+def _has_strings(cells: UserX) -> bool:
+    return any(isinstance(cell, str) for cell in cells.flat)
+
+
+def _n_dimensions(X: UserX) -> int:
+    return np.ndim(np.array(X, dtype=object) if isinstance(X, list | tuple) else X)

@@ -17,6 +17,7 @@ from ..wrapper._own_cuts import OwnCuts
 from ..wrapper._trust import Trust
 from ._words_from_2 import with_todays_words
 
+_NEVER = 2**62
 _SERVED = (
     "position",
     "time",
@@ -79,6 +80,13 @@ def _only(old: Plain, *names: str) -> Plain:
 
 def _without(old: Plain, *names: str) -> Plain:
     return {name: one for name, one in old.items() if name not in names}
+
+
+def _features(old: Plain) -> Plain:
+    """It refused all text outside its text columns, so the others hold numbers."""
+    column_types = [None] * len(old["names"]) if old["library"] else []
+    texts = old["text_columns"] if old["rules"]["words"] else []
+    return old | {"column_types": column_types, "shortfalls": dict.fromkeys(texts, _NEVER)}
 
 
 def _threshold(old: Plain) -> Plain:
@@ -216,9 +224,7 @@ _CHANGES: dict[str, Callable[[Plain], Plain]] = {
     "history": lambda old: _part("history", capacity=old["capacity"], rows=old["_rows"]),
     "frequencies": lambda old: _without(old, "n_kept"),
     "static learner": lambda old: old | {"first_rows": []},
-    "feature schema": lambda old: (
-        old | {"column_types": [None] * len(old["names"]) if old["library"] else []}
-    ),
+    "feature schema": _features,
     "input rules": lambda old: old | {"tokenizer": None},
     "logistic learner": lambda old: with_todays_words(_with_tails(old)),
     "windowed learner": _windowed,

@@ -1,14 +1,16 @@
 """How older formats hashed the rows that have been waiting for their labels since."""
 
 from hashlib import blake2b
+from numbers import Number
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._input.frames import columns_of
 from .._input.identity import fingerprints
-from .._rows.cells import as_words
+from .._rows.cells import as_words, read_cells
 from .._rows.sparse import SparseRows
-from .._rows.tables import Features, is_frame
+from .._rows.tables import Features, as_frame, is_frame
 from .._saving import Component
 
 
@@ -21,13 +23,27 @@ class Format2Hash(Component, kind="format 2 hash"):
     def __call__(self, X: Features) -> np.ndarray:
         if isinstance(X, SparseRows):
             return fingerprints(X)
-        columns, hashes = columns_of(X), np.zeros(len(X), np.int64)
+        columns, hashes = _format_2_columns(X), np.zeros(len(X), np.int64)
         for j, column in enumerate(columns):
-            is_text = np.array([j in self.text_columns or type(one) is str for one in column])
-            texts = np.array([f"{j} {as_words(one)}" for one in column], object)
+            is_words = j in self.text_columns
+            is_text = np.array([is_words or not isinstance(one, Number | None) for one in column])
+            texts = np.array(
+                [f"{j} {as_words(one) if is_words else one}" for one in column], object
+            )
             hashes += fingerprints(texts) * is_text
             columns[j] = np.where(is_text, 0, column)
         return hashes + fingerprints(np.column_stack(columns))
+
+
+def _format_2_columns(X: Features) -> list[np.ndarray]:
+    """Categories that are numbers were numbers, and durations were whole milliseconds."""
+    columns = columns_of(X)
+    for j, series in enumerate(as_frame(X).iter_columns() if is_frame(X) else ()):
+        if isinstance(series.dtype, nw.Categorical):
+            columns[j] = read_cells(np.array(series.to_list(), object), is_text=True)
+        elif isinstance(series.dtype, nw.Duration):
+            columns[j] = np.trunc(columns[j])
+    return columns
 
 
 class Format1Hash(Component, kind="format 1 hash"):

@@ -12,6 +12,7 @@ from numbers import Real
 import numpy as np
 
 _SPELLED = re.compile(r"[+-]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][+-]?\d\d?)?", re.ASCII)
+_TRUTHS = {"True": 1.0, "true": 1.0, "TRUE": 1.0, "False": 0.0, "false": 0.0, "FALSE": 0.0}
 _EPOCH, _MILLISECOND = dt.datetime(1970, 1, 1, tzinfo=dt.UTC), dt.timedelta(milliseconds=1)
 _NUMBERS = Real, Decimal, np.bool_
 _TIMES = dt.date, dt.timedelta, np.datetime64, np.timedelta64
@@ -72,8 +73,13 @@ def as_words(cell: object) -> str:
 def as_number(cell: object) -> float:
     """Return the number that a cell is or spells, or else NaN."""
     if isinstance(cell, str):
-        return float(cell) if _SPELLED.fullmatch(cell) else np.nan
+        return float(cell) if _SPELLED.fullmatch(cell) else _TRUTHS.get(cell, np.nan)
     return float(cell) if isinstance(cell, _NUMBERS) else np.nan
+
+
+def is_name(cell: object) -> bool:
+    """Whether it is a string, other than a boolean that a file has spelled out."""
+    return type(cell) is str and cell not in _TRUTHS
 
 
 def as_numbers_if_all(cells: np.ndarray) -> np.ndarray | None:

@@ -11,10 +11,11 @@ import narwhals
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .cells import as_numbers_if_all, as_words, is_gap, milliseconds, read_cells
+from .cells import as_number, as_numbers_if_all, as_words, is_gap, milliseconds, read_cells
 
 Series = narwhals.Series[Any]
-# The kind of a column's values, and for times their unit and zone. It is plain, to be saved.
+# The kind of a column's values; for times their unit and zone, and for categories one of them.
+# It is plain, to be saved.
 ColumnType = tuple[str, ...]
 
 NUMBERS, TEXT, OTHER = ("numbers",), ("text",), ("other",)
@@ -67,7 +68,7 @@ def type_of(series: Series) -> ColumnType | None:
     if (cell := next((one for one in series if not is_gap(one)), None)) is None:
         return None
     if isinstance(dtype, _CATEGORICAL):
-        return CATEGORIES if isinstance(cell, str) else CODES
+        return *(CATEGORIES if isinstance(cell, str) else CODES), as_words(cell)
     if isinstance(cell, str):
         return TEXT
     return NUMBERS if hasattr(cell, "__float__") and np.ndim(cell) == 0 else OTHER
@@ -76,7 +77,9 @@ def type_of(series: Series) -> ColumnType | None:
 def dtype_name(dtype: object) -> str:
     """Name a library's own type of column, without listing any categories."""
     if (categories := getattr(dtype, "categories", None)) is not None:
-        return f"{type(dtype).__name__} of {getattr(categories, 'dtype', 'text')}"
+        kind = getattr(categories, "dtype", None)  # polars' categories are always text
+        held = "text" if kind is None else kind if len(categories) else "nothing"
+        return f"{type(dtype).__name__} of {held}"
     return str(dtype)
 
 
@@ -87,31 +90,32 @@ def rebuilt(parts: Sequence[Series], types: Iterable[ColumnType | None], library
 
 
 def _built(parts: Sequence[Series], wanted: ColumnType, library: Any) -> Series | None:
-    if wanted in (TEXT, CATEGORIES, OTHER):
+    if (kind := wanted[:1]) in (TEXT, CATEGORIES, OTHER):
         read = (lambda cell: cell) if wanted == OTHER else as_words
         cells = [None if is_gap(cell) else read(cell) for part in parts for cell in part.to_list()]
-        if wanted == CATEGORIES:
-            return _categorical(cells, wanted, library)
+        if kind == CATEGORIES:
+            return _categorical(cells, wanted[1], library)
         return nw.new_series("", cells, nw.String if wanted == TEXT else None, backend=library)
     columns = [one for part in parts if (one := as_numbers_if_all(read_column(part))) is not None]
     if len(columns) < len(parts):
         return None
     values = np.concatenate(columns)
-    if wanted == CODES:
-        codes = [None if x != x else int(x) if x.is_integer() else x for x in values.tolist()]
-        return _categorical(codes, wanted, library)
+    if kind == CODES:
+        numbers = np.nan_to_num(as_number(wanted[1])).item(), *values.tolist()
+        example, *codes = (None if x != x else int(x) if x.is_integer() else x for x in numbers)
+        return _categorical(codes, example, library)
     if wanted == NUMBERS:
         return nw.new_series("", values, backend=library).fill_nan(None)
     return _times(values, wanted, library)
 
 
-def _categorical(cells: list[Any], wanted: ColumnType, library: str) -> Series:
+def _categorical(cells: list[Any], example: object, library: str) -> Series:
+    """A column of gaps gets `example` as its one category, so that its categories have a type."""
+    if all(cell is None for cell in cells):
+        return _categorical([example, *cells], example, library)[1:]
     module = import_module(library)
     if library == "pyarrow":
-        values = module.array(cells)
-        if values.null_count == len(cells):
-            values = values.cast("string" if wanted == CATEGORIES else "int64")
-        native = module.chunked_array([values.dictionary_encode()])
+        native = module.chunked_array([module.array(cells).dictionary_encode()])
     elif library == "polars":
         texts = [None if cell is None else str(cell) for cell in cells]
         native = module.Series(texts, dtype=module.Categorical)

@@ -103,6 +103,13 @@ def with_odd_cells():
     return pd.DataFrame({"code": codes, "size": np.arange(40.0)}), np.eye(2, dtype=int)[[0, 1] * 20]
 
 
+def with_numbered_categories():
+    """Return a table with categories that are numbers and with fine durations, and its labels."""
+    X, Y = with_odd_cells()
+    plans, waits = pd.Categorical([1, 2, None, 30] * 10), pd.to_timedelta(X["size"] * 1250, "us")
+    return X.assign(plan=plans, wait=waits), Y
+
+
 def verdicts_of(detector, Y):
     """Show a detector labels, with predictions that are wrong from the middle on."""
     found = detector.update(np.vstack([Y[: len(Y) // 2], Y[len(Y) // 2 :, ::-1]]), Y)
@@ -193,6 +200,12 @@ def main():
         joblib.dump(OnlineLogistic().fit(*in_many_scripts(600, 0)), path, compress=9)
     if not (path := folder / "text" / "odd_cells_waiting.joblib").exists():
         (model := DriftAwareMultiLabel().fit(*with_odd_cells())).monitor(with_odd_cells()[0])
+        joblib.dump(model, path, compress=9)
+    if not (path := folder / "text" / "categories_waiting.joblib").exists():
+        X_plans, Y_plans = with_numbered_categories()
+        plans = make_column_transformer((OneHotEncoder(), ["plan"]))
+        model = DriftAwareMultiLabel(make_pipeline(plans, BernoulliNB())).fit(X_plans, Y_plans)
+        model.monitor(X_plans)
         joblib.dump(model, path, compress=9)
     np.savez_compressed(folder / "rest.npz", X=X[rest], Y=Y[rest], **answers)
     (folder / "facts.json").write_text(json.dumps(facts) + "\n", encoding="utf-8")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._rows.cells import as_number, as_words
+from ..._rows.cells import as_number, as_words, is_name
 from ..._rows.tables import Features, as_dense, holds_objects
 from ..._saving import Component
 from .._protocol import Task
@@ -14,18 +14,16 @@ from ._words import Words
 class Encoder(Component, kind="encoder"):
     """Gives the scaler the first slots, and words the rest.
 
-    A column is read as words from the first row in which it has text. If it had numbers before,
-    it is mixed: its numbers stay numbers, and the whole ones, which may be codes, are words too.
+    A cell that is or spells a number is a number in any column. A column is also read as words
+    from the first row in which it has text. If it had numbers before, it is mixed, and its
+    fractions, which are no codes, are left out of the words.
     """
 
     def __init__(self, task: Task, is_small: bool) -> None:
         self.text_columns = list(task.text_columns)
         self.mixed_columns: list[int] = []
-        self.numeric_columns = []  # the scaler's, unless it has them all
+        self.numeric_columns: list[int] = []  # the scaler's, if an older format gave it only some
         n_numbers = task.n_features or 0
-        if self.text_columns:
-            self.numeric_columns = sorted(set(range(n_numbers)) - set(self.text_columns))
-            n_numbers = len(self.numeric_columns)
         has_text = task.n_features is None or bool(self.text_columns)
         self.scaler = Scaler(n_numbers, is_small or has_text) if n_numbers else None
         self.n_number_slots = n_numbers + (self.scaler.n_tails if self.scaler else 0)
@@ -36,11 +34,11 @@ class Encoder(Component, kind="encoder"):
         if cells.ndim == 1 or self.scaler is None:
             return None
         found, columns = [], self.numeric_columns or range(cells.shape[1])
-        is_text = _is_text(cells[:, columns])
-        for place in np.flatnonzero(is_text.any(axis=0)).tolist():
+        for place in np.flatnonzero(_is_text(cells[:, columns]).any(axis=0)).tolist():
             if (j := columns[place]) in (*self.text_columns, *self.mixed_columns):
                 continue
-            rows = np.flatnonzero(is_text[:, place]).tolist()
+            if not (rows := [row for row, cell in enumerate(cells[:, j]) if is_name(cell)]):
+                continue
             had_numbers = self.scaler.count_gaps(place) < n_seen
             is_mixed = had_numbers or any(cell == cell for cell in cells[: rows[0], j])
             if is_mixed:  # a stray word makes text of all the numbers in its batch
@@ -54,9 +52,7 @@ class Encoder(Component, kind="encoder"):
 
     def numbers(self, cells: np.ndarray) -> np.ndarray:
         """Return the scaler's columns, with NaN for the cells that are no numbers."""
-        numbers = cells.copy()
-        numbers[:, self.text_columns] = np.nan
-        numbers = numbers[:, self.numeric_columns or slice(None)]
+        numbers = cells[:, self.numeric_columns or slice(None)].copy()
         if holds_objects(numbers):
             is_text = _is_text(numbers)
             numbers[is_text] = [as_number(text) for text in numbers[is_text]]
