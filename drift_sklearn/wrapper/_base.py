@@ -107,6 +107,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         elif rows := model._go_on(X, y, (None, time)).rows:
             rows = shuffled_if_grouped(rows)
             model._learner.learn_history(rows, model._schema.labels.n_labels)
+            model._schema.features.note_types(rows.X)
         return model
 
     @interruptible

@@ -15,6 +15,7 @@ from ..._rows.tables import Features, count_rows
 from ..._support.locks import Locks
 from .._protocol import Estimator, Task, refuse
 from .base import ForeignLearner, Question, ask_scores
+from .categories import with_known_categories
 from .fitting import (
     Attempt,
     fit_or_wait,
@@ -148,7 +149,7 @@ class StaticLearner(ForeignLearner, kind="static learner"):
         answers = np.tile(rest, (count_rows(X), 1))
         if self.estimator is not None:
             labels = len(self.outputs) if self.classes is None else self.classes
-            found = question(self.estimator, X, labels)
+            found = question(self.estimator, with_known_categories(self.estimator, X), labels)
             answers[:, self.known_labels()] = found[:, ~self.is_stand_in]
         return answers
 
