@@ -11,7 +11,8 @@ import numpy as np
 from .._saving import Plain, from_plain, to_plain
 from .._text.tokens import DIVIDER, KIND, PAIR, STEM, WORD, find_tokens
 
-_STEM_BYTES, _MOST_TEXTS = 5, 1000
+_STEM_BYTES = 5
+_VARIANCE, _N_TEXTS = 0.25, 30  # of a guess at the logarithms of its texts' lengths
 _PAIRED_WORDS = 2000  # pairs have no names, so those of the commonest words are searched for
 _ODD = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
 
@@ -33,7 +34,7 @@ def with_todays_words(learner: Plain) -> Plain:
     slots, weights = np.array(list(slot_of.values()), int), from_plain(learner["weights"], {})
     weights.keep(np.r_[: words["first_slot"], words["first_slot"] + slots])
 
-    # It has learned texts of all lengths at full strength, so only far longer ones are cut up.
+    # Only the mean length is known, in the old tokens. So the guess is wide, and soon outweighed.
     length = np.log(max(counts.sum(dtype=float) / max(learner["n_seen"], 1), 1))
     n_sources = max(learner["encoder"]["text_columns"], default=-1) + 2
     vocabulary = {"keys": np.array(list(slot_of), np.int64), "counts": counts[slots]}
@@ -46,7 +47,7 @@ def with_todays_words(learner: Plain) -> Plain:
         },
         "seed_step": 1,
         "stem_bytes": _STEM_BYTES,
-        "lengths": np.tile([length, 0, min(learner["n_seen"], _MOST_TEXTS)], (n_sources, 1)),
+        "lengths": np.tile([length, _VARIANCE, _N_TEXTS], (n_sources, 1)),
     }
     encoder = learner["encoder"] | {"words": words}
     return learner | {"encoder": encoder, "weights": to_plain(weights, {})}

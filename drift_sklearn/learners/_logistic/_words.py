@@ -47,8 +47,8 @@ class Words(Component, kind="words"):
         self.first_slot = first_slot
         self.vocabulary = Vocabulary()
         self.names: dict[int, tuple[int, str]] = {}
-        self.seed_step = 0x1E3779B97F4A7C15  # close seeds would give different words one key
-        self.stem_bytes = STEM_BYTES
+        # The keys depend on these two, so they are saved. Close seeds would mix up columns.
+        self.seed_step, self.stem_bytes = 0x1E3779B97F4A7C15, STEM_BYTES
         self.lengths = np.zeros((0, 3))
 
     def encode(self, texts: np.ndarray, source: int, n_seen: int, learn: bool) -> Inputs:
@@ -149,14 +149,14 @@ def _weigh(
         squared_norm = n_words = 0.0
         for k in range(start, stop):
             kind = notes[k, KIND]
-            if (kind in (PAIR, SIGN)) and not counts[k]:
+            if kind in (PAIR, SIGN) and not counts[k]:
                 continue  # most never come again, and would only fill the memory
             value = KIND_WEIGHTS[kind] * (1 + math.log((n_seen + 2) / (counts[k] + 1)))
             if notes[k, PART_OF] >= 0:
                 value *= FAMILIAR / (FAMILIAR + counts[notes[k, PART_OF]])
-            share = min(notes[k, REPEATS] / n_pieces, 1.0) * (
-                noise_share if _is_noise(notes, counts, k) else 1.0
-            )
+            share = min(notes[k, REPEATS] / n_pieces, 1.0)
+            if noise_share < 1 and _is_noise(notes, counts, k):
+                share *= noise_share
             squared_norm += share * value * value
             n_words += share
             if slots[k] >= 0:
