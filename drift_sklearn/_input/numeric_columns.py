@@ -1,11 +1,12 @@
 """Refusing numbers that are written another way, in columns that are known to hold numbers."""
 
+import math
 import re
 
 import numpy as np
 
 from .._rows.cells import as_number
-from .._rows.tables import Features, holds_objects
+from .._rows.tables import Features
 
 ENOUGH_NUMBERS = 30  # more than texts, for a column to be one of numbers
 _SIGN = r"(?:[^\w\s#]|[A-Z]{3} ){0,3}"  # such as -$, < or EUR
@@ -23,21 +24,16 @@ def shortfalls_after(X: Features, before: Shortfalls) -> Shortfalls:
         return {j: n - X.shape[0] for j, n in before.items() if n > X.shape[0]}
     after = {}
     for j, n_lacking in before.items():
-        if holds_objects(X):
-            n_lacking -= sum(map(_evidence, X[:, j].tolist()))
-        else:
-            n_lacking -= int(np.count_nonzero(X[:, j] == X[:, j]))
+        cells = iter(X[:, j])
+        while n_lacking > 0 and (cell := next(cells, None)) is not None:
+            n_lacking -= -_is_no_number(cell) if isinstance(cell, str) else int(cell == cell)
         if n_lacking > 0:
             after[j] = n_lacking
     return after
 
 
-def _evidence(cell: str | float) -> int:
-    return -_is_no_number(cell) if isinstance(cell, str) else int(cell == cell)
-
-
 def _is_no_number(text: str) -> bool:
-    return bool(np.isnan(as_number(text)))
+    return math.isnan(as_number(text))
 
 
 def refuse_odd_numbers(cells: np.ndarray, name: str | int) -> None:
