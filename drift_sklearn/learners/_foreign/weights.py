@@ -1,9 +1,10 @@
 """How the weights of rows reach the `fit` of an estimator, which may be many layers deep."""
 
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import Pipeline
@@ -32,7 +33,7 @@ def weight_route(estimator: Estimator) -> Route | None:
     A refit may come in another thread or process than the call that brought the weights.
     """
     try:
-        with config_context(enable_metadata_routing=True):
+        with _routing(True):
             requests = _requests(get_routing_for_object(estimator), "fit")
     except NotImplementedError:  # some part cannot route
         requests = []
@@ -49,8 +50,14 @@ def fit_with_weights(
         return
     if (route := weight_route(estimator)) is None:
         raise TypeError(f"{type(estimator).__name__} cannot take sample_weight.")
-    with config_context(enable_metadata_routing=route.uses_metadata_routing):
+    with _routing(route.uses_metadata_routing):
         estimator.fit(X, y, **{route.key: weights})
+
+
+def _routing(is_on: bool) -> AbstractContextManager[None]:
+    """Route only what was asked for, or a scaler's request would pass for the classifier's."""
+    automatic = {"enable_metadata_auto_requests"} & get_config().keys()  # from scikit-learn 1.10 on
+    return config_context(enable_metadata_routing=is_on, **dict.fromkeys(automatic, False))
 
 
 def _requests(routing: MetadataRequest | MetadataRouter, method: str) -> list[bool | str | None]:
