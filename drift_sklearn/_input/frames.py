@@ -7,7 +7,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe, is_pyarrow_table
 
-from .._rows.cells import is_gap as is_gap
 from .._rows.cells import milliseconds, read_cells
 from .._rows.columns import is_numeric, read_column
 from .._rows.tables import Features, as_frame, is_frame, is_series, native_dtypes

@@ -17,10 +17,11 @@ def refuse_joined_tags(values: Iterable[object], name: str, known: Container[str
     texts = sorted({value for value in values if isinstance(value, str)})
     _refuse_written_lists(texts, name)
     for separator in _PUNCTUATION + " ":
-        joined = _joined_by(separator, texts, set(texts), known)
-        _refuse(
-            [one for one in texts if "|" in one] if separator == "|" else joined, separator, name
-        )
+        if separator == "|":  # no class has one in its name
+            joined = [one for one in texts if "|" in one]
+        else:
+            joined = _joined_by(separator, texts, set(texts), known)
+        _refuse(joined, separator, name)
 
 
 def refuse_joined_in_lists(

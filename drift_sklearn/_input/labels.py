@@ -8,11 +8,12 @@ from numbers import Real
 import numpy as np
 from scipy import sparse
 
+from .._rows.cells import is_gap
 from .._rows.sparse import SparseRows, bounds_of, list_ones, writable
 from .._rows.tables import is_frame
 from .._support.compiler import kernel
 from . import UserY
-from .frames import as_sequence, columns_of, is_gap
+from .frames import as_sequence, columns_of
 from .joined import refuse_joined_in_lists, refuse_joined_tags
 from .numbers import intact
 

@@ -1,11 +1,10 @@
 """Refusing numbers that are written another way, in columns that are known to hold numbers."""
 
-import math
 import re
 
 import numpy as np
 
-from .._rows.cells import as_number
+from .._rows.cells import spells_number
 from .._rows.tables import Features
 
 ENOUGH_NUMBERS = 30  # more than texts, for a column to be one of numbers
@@ -26,20 +25,19 @@ def shortfalls_after(X: Features, before: Shortfalls) -> Shortfalls:
     for j, n_lacking in before.items():
         cells = iter(X[:, j])
         while n_lacking > 0 and (cell := next(cells, None)) is not None:
-            n_lacking -= -_is_no_number(cell) if isinstance(cell, str) else int(cell == cell)
+            if isinstance(cell, str):
+                n_lacking += not spells_number(cell)
+            elif cell == cell:
+                n_lacking -= 1
         if n_lacking > 0:
             after[j] = n_lacking
     return after
 
 
-def _is_no_number(text: str) -> bool:
-    return math.isnan(as_number(text))
-
-
 def refuse_odd_numbers(cells: np.ndarray, name: str | int) -> None:
     """Read as words, they would silently lose their size. A marker such as "n/a" has none."""
     for row, cell in enumerate(cells.tolist()):
-        if type(cell) is str and _is_no_number(cell) and _AMOUNT.fullmatch(cell):
+        if type(cell) is str and not spells_number(cell) and _AMOUNT.fullmatch(cell):
             raise ValueError(
                 f"Column {name!r} of X has held numbers, but row {row} has {cell!r}. Convert it "
                 "to a plain number, or if these are codes, give them as strings from the start."

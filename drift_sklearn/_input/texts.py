@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from .._rows.cells import as_number
+from .._rows.cells import spells_number
 from .._text.tokens import DIVIDER, MAX_CHARACTERS, shortened
 
 Tokenizer = Callable[[str], Iterable[str]]
@@ -17,7 +17,7 @@ def prepare_texts(cells: np.ndarray, tokenizer: Tokenizer | None) -> None:
     for place, cell in enumerate(cells.ravel().tolist()):
         if type(cell) is str and (tokenizer or len(cell) > MAX_CHARACTERS):
             text = shortened(cell)
-            is_number = cells.ndim > 1 and not np.isnan(as_number(text))
+            is_number = cells.ndim > 1 and spells_number(text)
             cells.flat[place] = _tokenized(text, tokenizer) if tokenizer and not is_number else text
 
 

@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._rows.cells import is_gap
 from .._rows.record import NO_TIME
 from .._rows.tables import is_frame, is_series
 from .._saving import Component
 from . import Column
-from .frames import as_sequence, is_gap
+from .frames import as_sequence
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND, _STAMP = timedelta(microseconds=1), np.dtype("datetime64[us]")

@@ -77,6 +77,10 @@ def as_number(cell: object) -> float:
     return float(cell) if isinstance(cell, _NUMBERS) else np.nan
 
 
+def spells_number(text: str) -> bool:
+    return not math.isnan(as_number(text))
+
+
 def is_name(cell: object) -> bool:
     """Whether it is a string, other than a boolean that a file has spelled out."""
     return type(cell) is str and cell not in _TRUTHS

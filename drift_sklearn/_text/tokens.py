@@ -187,17 +187,8 @@ def _list_tokens(
         if start >= name_end and kind == LETTER and (follows_joiner or following == JOINER):
             begin, end = start - follows_joiner, _end_of_name(letters, place, stop, table)
             if begin < start or end > place:
-                n = _note(
-                    keys,
-                    notes,
-                    n,
-                    _hash(letters, begin, end, seed),
-                    SIGN,
-                    begin,
-                    end,
-                    False,
-                    is_number,
-                )
+                name = _hash(letters, begin, end, seed)
+                n = _note(keys, notes, n, name, SIGN, begin, end, False, is_number)
                 name_end = end
         is_part = start < name_end
         word = _hash(letters, start, place, seed)
@@ -209,9 +200,8 @@ def _list_tokens(
         previous, previous_start, previous_end = word, start, place
         end = min(_skip(letters, start, place, STEM_LETTERS), start + stem_bytes)
         if end < place:
-            n = _note(
-                keys, notes, n, _hash(letters, start, end, seed), STEM, 0, 0, is_part, is_number
-            )
+            stem = _hash(letters, start, end, seed)
+            n = _note(keys, notes, n, stem, STEM, 0, 0, is_part, is_number)
         if kind == UNSPACED:
             n = _list_grams(letters, start, place, seed, keys, notes, n)
     if seed and 0 < stop - first <= WHOLE_BYTES:
