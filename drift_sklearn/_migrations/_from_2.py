@@ -13,8 +13,8 @@ from ..detectors import AnyOf, DriftDetector, RiverDetector
 from ..learners._logistic._scaler import MOST_TAILS
 from ..wrapper._bet import Bet
 from ..wrapper._index import WAITING
-from ..wrapper._own_cuts import OwnCuts
 from ..wrapper._trust import Trust
+from ._stage_from_2 import add_stage, as_stage, as_stage_inputs
 from ._words_from_2 import with_todays_words
 
 _NEVER = 2**62
@@ -23,7 +23,7 @@ _SERVED = (
     "time",
     "scores",
     "predicted",
-    "blend_inputs",
+    "stage_inputs",
     "is_unscored",
     "statistic",
     "cut",
@@ -41,6 +41,8 @@ def migrate(cls: type, state: Plain) -> Plain:
         learned["_seed"] = {}
     if cls.__name__ == "DriftAwareMultiLabel":
         learned["check_labels"] = True
+        if "_learner" in learned:
+            add_stage(learned["_learner"], state["parameters"])
     if cls.__name__ == "OnlineLogistic":
         learned["tokenizer"] = None
     if "_threshold_in_use" in learned:
@@ -134,20 +136,17 @@ def _with_tails(old: Plain) -> Plain:
 def _stream(old: Plain) -> Plain:
     log, n_seen = _log(old), old["schedule"]["n_seen"]
     server, journal, adaptation = old["server"], old["journal"], old["adaptation"]
-    refitter, blend = adaptation["refitter"], server["blend"]
+    refitter = adaptation["refitter"]
     events = _part("events", log=log, listed=journal["cases"], waiting=adaptation["waiting"])
     events |= _only(journal, "schema", "max_events", "n_listed", "n_dismissed")
     events |= _only(journal["diagnosis"], "unexplained_from")
     watch = _part("watch", read_to=log["n_ticks"], has_seen_bursts=old["is_bursty"])
     refits = _part("refits", log=log, fitted_at=n_seen - refitter["n_new_rows"])
-    blend = blend and blend | {
-        "threshold": server["blend_cutoff"],
-        "own_cuts": to_plain(OwnCuts(), {}),
-    }
+    stage = server["blend"] and as_stage(server["blend"], server["blend_cutoff"])
     return _part(
         "stream",
         trust=_trust(log),
-        server=_without(server, "blend_cutoff") | {"blend": blend, "fixed_steps": None},
+        server=_without(server, "blend", "blend_cutoff") | {"stage": stage, "fixed_steps": None},
         log=log,
         watch=watch | _only(old, "detector"),
         events=events,
@@ -174,6 +173,8 @@ def _log(stream: Plain) -> Plain:
     nothing, n_ticks = SparseRows.empty(0), intake["ledger"]["n_rows"] + n_seen
     empty = Rows(0, position=np.empty(0, np.int64), scores=no_scores(0), predicted=nothing)
     blocks, waiting = from_plain([store["blocks"], intake["pending"]["rows"]], {})
+    for rows in filter(None, [*blocks, waiting]):
+        rows.stage_inputs = as_stage_inputs(vars(rows).pop("blend_inputs", None))
     X = blocks[-1].X if blocks else None
     labelled = Rows.join(
         [empty.replace(labels=nothing, tested=nothing), *(one.replace(X=None) for one in blocks)]
@@ -194,6 +195,7 @@ def _log(stream: Plain) -> Plain:
         labelled=_columns(labelled, _LABELLED, tick=np.arange(len(labelled)) + 1),
         features=features,
         inputs=features,
+        memory=None,
         index=_index(intake, stream["journal"]["schema"]["features"]),
         archive=stream["archive"],
         n_ticks=n_ticks,

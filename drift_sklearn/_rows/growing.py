@@ -63,6 +63,12 @@ class Table:
             _append_sparse(SparseRows.empty(rows.size) if new is None else new, table, start)
         self.size = stop
 
+    def cut(self, size: int) -> None:
+        """Drop the last rows. No view of them may be in use."""
+        for name, own in self._flat.items():
+            own[size : self.size] = DEFAULTS.get(name, 0)
+        self.size = size
+
     def column(self, name: str, dtype: np.dtype | type) -> np.ndarray:
         """Return a column of numbers to write to."""
         if name not in self._flat:

@@ -35,6 +35,7 @@ class Rows(Component, kind="rows"):
 
     X: Features = _ABSENT  # what the model reads
     given_X: Features = _ABSENT  # what the user gave, if the fixed steps have made `X` of that
+    words: SparseRows = _ABSENT  # what the memory of similar rows finds in that
     id: np.ndarray = _ABSENT  # a hash of the user's id
     time: np.ndarray = _ABSENT  # microseconds since 1970
     place: np.ndarray = _ABSENT  # in the caller's batch, if rows were dropped or put in order
@@ -43,7 +44,7 @@ class Rows(Component, kind="rows"):
 
     scores: SparseRows = _ABSENT  # the log-odds that were served, without the hopeless ones
     predicted: SparseRows = _ABSENT  # the labels that were served
-    blend_inputs: SparseRows = _ABSENT  # what a blend made those scores from
+    stage_inputs: SparseRows = _ABSENT  # what the second stage made those scores from
     is_unscored: np.ndarray = _ABSENT  # whether nothing is known of what was served
     cut: np.ndarray = _ABSENT  # the threshold at which `monitor` showed it to people, or NaN
     statistic: np.ndarray = _ABSENT  # of the detector

@@ -53,6 +53,9 @@ class SparseRows(Component, kind="sparse rows"):
         values = None if self.values is None else self.values[entries]
         return SparseRows(values, self.indices[entries], bounds, self.width)
 
+    def with_values(self, values: np.ndarray | None) -> "SparseRows":
+        return SparseRows(values, self.indices, self.bounds, self.width)
+
     def copy(self) -> "SparseRows":
         values = None if self.values is None else self.values.copy()
         return SparseRows(values, self.indices.copy(), self.bounds.copy(), self.width)

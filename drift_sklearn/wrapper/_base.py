@@ -399,12 +399,12 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         return rules_for(self._base, is_trained)
 
     def _has_probabilities(self) -> bool:
-        if self.__sklearn_is_fitted__() and self._learner.server.blend is not None:
+        if self.__sklearn_is_fitted__() and self._learner.server.stage is not None:
             return True
         return hasattr(self._base, "predict_proba")
 
     def _has_decision_function(self) -> bool:
-        is_bare = self.__sklearn_is_fitted__() and self._learner.server.blend is None
+        is_bare = self.__sklearn_is_fitted__() and self._learner.server.stage is None
         return (
             is_bare
             and self._schema.labels.classes is not None

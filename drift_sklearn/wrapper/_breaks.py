@@ -17,8 +17,8 @@ from .._saving import Component
 from ..detectors._changes import steepest_drop
 from ..learners import OnlineLogistic
 from ..learners._protocol import Task, try_scores
-from ._blend import Companion
 from ._log import Log
+from ._stage import Companion
 from ._server import Model
 from ._signs import skill_of
 

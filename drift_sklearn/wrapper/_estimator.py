@@ -202,8 +202,10 @@ class DriftAwareMultiLabel(BaseWrapper):
 
     def _plan(self) -> Plan:
         companion = self.companion
-        if isinstance(companion, str):
-            companion = None if is_incremental(self._base) else OnlineLogistic()
+        if isinstance(companion, str) and not is_incremental(self._base):
+            companion = OnlineLogistic()
+        elif isinstance(companion, str) and self.on_drift == "reset":
+            companion = None  # as in the papers, nothing outlasts the reset
         detector = AllRound() if self.detector is None else self.detector
         limits = self.buffer_size, self.max_retired, self.max_events, self.random_state
         return Plan(self._base, companion, detector, self.threshold, *limits, self.check_labels)

@@ -13,6 +13,7 @@ from .._rows.sparse import SparseRows
 from .._saving import Component, Plain
 from ..reporting import Archive
 from ._index import WAITING, Index, label_states
+from ._memory import Memory
 
 ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
 MOST_SCORES = 2**25  # past that the oldest are dropped, though their rows still wait
@@ -24,7 +25,7 @@ _SERVED = (
     "time",
     "scores",
     "predicted",
-    "blend_inputs",
+    "stage_inputs",
     "is_unscored",
     "cut",
     "standing",
@@ -60,15 +61,15 @@ class Log(Component, kind="log"):
     labels and for each correction, in the order they came. Ticks tell how the two interleave, so
     the log can be read as it stood at any of them. `features` and `inputs` hold the latest
     entries' rows as the user gave them and as the model reads them; mostly they are one object.
-    Entries that are dropped go into the `archive`.
+    Entries that are dropped go into the `archive`. The `memory` of similar rows follows the rest.
     """
 
     _served: Table
     _labelled: Table
     _n_needed: int  # the served rows that were kept when they were last trimmed
 
-    def __init__(self, features: Blocks, inputs: Blocks) -> None:
-        self.features, self.inputs = features, inputs
+    def __init__(self, features: Blocks, inputs: Blocks, memory: Memory | None = None) -> None:
+        self.features, self.inputs, self.memory = features, inputs, memory
         self.index, self.archive = Index(), Archive()
         self.n_ticks = self.n_dropped = self.n_corrections = 0
         no_labels = SparseRows.empty(0)
@@ -128,6 +129,8 @@ class Log(Component, kind="log"):
             self._served.append(rows if n_new == rows.size else rows[rows.position >= n_known])
         if rows.is_correction is not None:
             self._count_corrections(rows)
+        if self.memory is not None:
+            self.memory.add(rows, self.n_entries)
         self._labelled.append(rows)
         if rows.is_correction is not None:
             self._link_corrections(rows.position)
@@ -170,6 +173,8 @@ class Log(Component, kind="log"):
             self._labelled.column(name, values.dtype)[rows.entry - self.n_dropped] = values
         if rows.is_correction is not None:
             self._link_corrections(rows.position[rows.is_correction])
+        if self.memory is not None:
+            self.memory.mark(rows, columns["standing"])
 
     def set_statistic(self, positions: np.ndarray, statistic: np.ndarray) -> None:
         slots, is_kept = self._slots(positions)
@@ -179,6 +184,8 @@ class Log(Component, kind="log"):
         """Let go of old entries, once all of them have been reviewed."""
         self.features.trim()
         self.inputs.trim()
+        if self.memory is not None:
+            self.memory.trim()
         if (n_old := len(self._labelled) - self.capacity) > _SLACK:
             self.archive.add(self._read(np.arange(n_old), None, UNCHECKED))
             self._labelled = Table(self._labelled.rows[n_old:], _LABELLED)
@@ -195,8 +202,8 @@ class Log(Component, kind="log"):
     def _needed(self) -> Rows:
         rows = self._served.rows
         sizes = rows.scores.sizes()
-        if rows.blend_inputs is not None:
-            sizes += 4 * rows.blend_inputs.sizes()
+        if rows.stage_inputs is not None:
+            sizes += 4 * rows.stage_inputs.sizes()
         is_kept = self.index.is_waiting(rows.position)
         is_kept &= np.cumsum((sizes * is_kept)[::-1])[::-1] <= MOST_SCORES
         return rows.where(is_kept | np.isin(rows.position, self._labelled.rows.position))
@@ -297,6 +304,11 @@ class Log(Component, kind="log"):
         slots = self._slots_since(position, until, among)
         return self._read(slots, until, worst).in_order()
 
+    def first_entry_since(self, position: int) -> int:
+        """Return the number of the first entry whose row came at `position` or later."""
+        slots = self._slots_since(position, None, None)
+        return self.n_dropped + int(slots[0]) if len(slots) else self.n_entries
+
     def count_since(self, position: int, until: int | None = None) -> int:
         slots = self._slots_since(position, until, None)
         return len(self._current(slots, until, TRUSTED))
@@ -311,7 +323,7 @@ class Log(Component, kind="log"):
         rows = self.with_X(rows.where(rows.entry >= self.features.first), self.inputs)
         if self.features is not self.inputs and len(rows):
             rows.given_X = self.features.take(rows.entry)
-        names = "X", "given_X", "id", "labels", "is_partial", "known", "weight", "standing"
+        names = "X", "given_X", "id", "entry", "labels", "is_partial", "known", "weight", "standing"
         return Rows(len(rows), **{name: getattr(rows, name) for name in names})
 
     def time_of(self, position: int, until: int | None) -> int:
@@ -376,10 +388,12 @@ class Log(Component, kind="log"):
             "archive": copy(self.archive),
         }
         state |= {"features": blocks[self.features], "inputs": blocks[self.inputs]}
-        undo_index = self.index.backup(rows)
+        undo_index, undo_memory = self.index.backup(rows), self.memory and self.memory.backup()
 
         def undo() -> None:
             undo_index()
+            if undo_memory:
+                undo_memory()
             self.restore(state)
 
         return undo

@@ -179,7 +179,7 @@ class Stream(Component, kind="stream"):
         if winner := self.trial.judge():
             self.events.publish(winner.followup, self.log.n_ticks)
             self.trial.crown(winner, self.server.model)
-            self._swap(winner.model)
+            self._swap(winner.model, winner.followup.start)
             winner.followup.swap(winner.outcome, *self._last_served(), winner.bet)
         if self.refits.is_outgrown(self.server.model):
             self._refit(how)
@@ -227,8 +227,8 @@ class Stream(Component, kind="stream"):
         log, server = self.log, self.server
         if not server.needs_tuning or len(revised) < CLOSE:  # it would lose more than it mends
             return
-        # A blend also learns from the rows of earlier fits. Where few are trusted, it needs them.
-        first = server.since if server.blend is None else server.model.first_position
+        # A stage also learns from the rows of earlier fits. Where few are trusted, it needs them.
+        first = server.since if server.stage is None else server.model.first_position
         rows = log.since(first)[-_ROWS_TO_TUNE_AGAIN:]
         is_tuned = rows.tick <= self.reviewed_to  # the next review takes the others
         if rows.is_correction is not None:
@@ -277,7 +277,7 @@ class Stream(Component, kind="stream"):
                 retired = self.trial.retired
                 self.trial.open(self.refits.challengers(serving, retired, first, how, followup))
             else:
-                self._swap(self.refits.fit(serving, first, how, followup.event))
+                self._swap(self.refits.fit(serving, first, how, followup.event), first)
                 outcome = "reset" if self.policy == "reset" else "refitted"
                 followup.swap(outcome, *self._last_served())
         except Exception:
@@ -292,14 +292,21 @@ class Stream(Component, kind="stream"):
         except Exception:
             logger.exception("Fitting on more rows raised an error; the old model stays.")
 
-    def _swap(self, model: Model | None) -> None:
-        """Serve another model from the next row on. None means that the server has one already."""
+    def _swap(self, model: Model | None, start: int | None = None) -> None:
+        """Serve another model from the next row on. None means that the server has one already.
+
+        An online model has had only the rows from the position `start` on.
+        """
         self.catch_up()  # other threads may have been served during the fit
         if model is None:
             self.server.since = self.log.n_rows
         else:
             self.trust.before_swap(self.server)
-            self.server.replace(model, self.log.n_rows)
+            if model.learner.is_static:
+                is_anew = model.first_position != self.server.model.first_position
+                start = model.first_position if is_anew else None
+            changed_at = self.log.first_entry_since(start) if start else None
+            self.server.replace(model, self.log.n_rows, changed_at)
         self.watch.forget_model()
         self.schedule.forget_model()
 
@@ -327,8 +334,7 @@ class Stream(Component, kind="stream"):
         learner, log = self.server.model.learner, self.log
         learner.accept(rows)
         self.grow(n_labels)
-        if self.server.blend is not None:
-            self.server.blend.companion.learn(rows, self.task)
+        self.server.learn_history(rows)
         n_unkept = max(len(rows) - log.capacity, 0)
         log.skip(n_unkept)
         kept = self.server.with_inputs(rows[n_unkept:])
@@ -346,7 +352,7 @@ class Stream(Component, kind="stream"):
         if 0 < learner.n_fitted < learner.n_seen:
             self._refit(Fitting(self.batch_size, locks.serving_others))
         if learner.is_static and not self.events.listed:
-            self.server.forget_blend()
+            self.server.forget_stage()
 
     def follows(self, threshold: Setting, batch_size: int | str, policy: str) -> bool:
         return threshold is self._parameters[0] and (batch_size, policy) == self._parameters[1:]
@@ -389,8 +395,9 @@ class Stream(Component, kind="stream"):
         labels, names = self.events.schema.labels, by_name(self.threshold) or ()
         if any(one in columns for one in map(labels.column_of, names) if one is not None):
             servers = [self.server, *(kept.server for kept in self.trust.copies.all())]
+            stages = [server.stage for server in servers if server.stage]
             models = [*(server.model for server in servers), *self.trial.models()]
-            for threshold in {one.threshold for one in servers} | {one.threshold for one in models}:
+            for threshold in {one.threshold for one in (*models, *stages)}:
                 threshold.fix(self.threshold, labels)
 
     def notes(self) -> list[str]:
@@ -402,8 +409,8 @@ class Stream(Component, kind="stream"):
 
     def backup(self, rows: Rows) -> Callable[[], "Stream"]:
         """Return a function that gives the stream back as it is before it learns these rows."""
-        learners = (model.learner for model in (self.server.model, *self.trial.models()))
-        shared: list[object] = [self.log, self.events.schema, self.server.fixed_steps]
+        learners = (model.learner for model in self.trial.models())
+        shared = [self.log, self.events.schema, *self.server.fixed_parts()]
         shared += self.trust.copies.all()  # they never learn
         shared += [part for learner in learners for part in learner.fixed_parts()]
         twin, undo_log = deepcopy(self, {id(one): one for one in shared}), self.log.backup(rows)

@@ -173,6 +173,6 @@ def _has_collapsed(rows: Rows, start: int) -> bool:
     before, after = rows[rows.position < start], rows[rows.position >= start]
     if 4 * len(before) >= _ROWS_TO_COMPARE:
         usual = before.micro_f1(before.tested)
-    else:  # a model that has only just arrived has no past, so it is held against its blend
+    else:  # a model that has only just arrived has no past, so it is held against what was served
         usual = after.micro_f1(after.predicted)
     return after.micro_f1(after.tested) < _MISLEADING * usual

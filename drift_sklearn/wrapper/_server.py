@@ -1,4 +1,4 @@
-"""The model that is served, alone or in a blend."""
+"""The model that is served, alone or with a second stage."""
 
 from contextlib import suppress
 from copy import deepcopy
@@ -15,7 +15,7 @@ from .._support.log import logger
 from ..learners._foreign.answers import BARELY
 from ..learners._foreign.steps import FixedSteps
 from ..learners._protocol import Learner, try_scores
-from ._blend import Blend, model_scores
+from ._stage import Companion, Stage, model_scores
 from ._threshold import Threshold
 
 _ROWS_AT_ONCE = 128  # of those that are learned or tuned on again
@@ -39,42 +39,60 @@ def micro_f1_of(model: Model, rows: Rows) -> float:
 class Server(Component, kind="server"):
     """Scores and learns rows. Its model has served those from position `since` on."""
 
-    def __init__(self, model: Model, blend: Blend | None, fixed_steps: FixedSteps | None) -> None:
-        self.model, self.blend, self.fixed_steps, self.since = model, blend, fixed_steps, 0
+    def __init__(self, model: Model, stage: Stage | None, fixed_steps: FixedSteps | None) -> None:
+        self.model, self.stage, self.fixed_steps, self.since = model, stage, fixed_steps, 0
 
     @property
     def threshold(self) -> Threshold:
-        return self.model.threshold if self.blend is None else self.blend.threshold
+        return (
+            self.stage.threshold if self.stage and self.stage.is_trained else self.model.threshold
+        )
+
+    @property
+    def companion(self) -> Companion | None:
+        return None if self.stage is None else self.stage.companion
 
     @property
     def is_row_by_row(self) -> bool:
-        return self.model.learner.is_row_by_row and self.blend is None
+        return self.model.learner.is_row_by_row and self.companion is None
 
-    def replace(self, model: Model, since: int) -> None:
-        if self.blend is not None:
-            self.blend.forget_model()
-            if model.first_position != self.model.first_position:
-                self.blend.trust_model()
+    def replace(self, model: Model, since: int, changed_at: int | None) -> None:
+        """Serve another model. Entries before `changed_at`, if given, would mislead."""
+        if self.stage is not None:
+            self.stage.forget_model()
+            if changed_at is not None:
+                self.stage.forget_concept(changed_at, since)
         self.model, self.since = model, since
 
-    def copy(self) -> "Server":
-        shared = [self.fixed_steps, *self.model.learner.fixed_parts()]
-        return deepcopy(self, {id(one): one for one in shared})
+    def fixed_parts(self) -> list[object]:
+        """List what its copies share."""
+        memory = None if self.stage is None else self.stage.memory
+        return [self.fixed_steps, memory, *self.model.learner.fixed_parts()]
 
-    def forget_blend(self) -> None:
-        """Serve the model alone again, until the blend has learned anew."""
-        if self.blend is not None:
-            self.blend = Blend(self.blend.companion, self.model.threshold.for_new_model())
+    def copy(self) -> "Server":
+        return deepcopy(self, {id(one): one for one in self.fixed_parts()})
+
+    def forget_stage(self) -> None:
+        """Serve the model alone again, until the second stage has learned anew."""
+        if self.stage is not None:
+            self.stage.forget_lessons()
 
     def set_threshold(self, threshold: Threshold) -> None:
         self.model.threshold = threshold.for_new_model()
-        if self.blend is not None:
-            self.blend.threshold = threshold
+        if self.stage is not None:
+            self.stage.threshold = threshold
 
     def grow(self, n_labels: int) -> None:
         self.model.learner.grow(n_labels)
-        if self.blend is not None:
-            self.blend.companion.grow(n_labels)
+        if self.companion is not None:
+            self.companion.grow(n_labels)
+
+    def learn_history(self, rows: Rows) -> None:
+        """Take in the rows that the model was trained on."""
+        if self.companion is not None:
+            self.companion.learn(rows, self.model.learner.task)
+        if self.stage is not None:
+            self.stage.records.count(rows.labels)
 
     def inputs(self, X: Features) -> Features:
         """Return rows as the models read them."""
@@ -89,25 +107,25 @@ class Server(Component, kind="server"):
 
     def scores(self, X: Features, floor: float, decides: bool = True) -> Scores:
         own = self.model.learner.scores(self.inputs(X), floor)
-        if self.blend is None:
+        if self.stage is None:
             return own
-        return self.blend.mix(X, own, self.model.learner, floor, decides)[0]
+        return self.stage.scores(Rows(len(own), X=X), own, self.model.learner, floor, decides)[0]
 
     def probabilities(self, X: Features) -> np.ndarray:
         learner = self.model.learner
-        if self.blend is not None and self.blend.is_trained:
+        if self.stage is not None and self.stage.is_trained:
             return to_probabilities(self.scores(X, -np.inf, decides=False), learner.task.n_labels)
         own = learner.probabilities(self.inputs(X))
-        if self.blend is not None and len(known := learner.known_labels()) < own.shape[1]:
-            blended = to_probabilities(self.scores(X, -np.inf), own.shape[1])
-            blended[:, known] = own[:, known]
-            return blended
+        if self.stage is not None and len(known := learner.known_labels()) < own.shape[1]:
+            staged = to_probabilities(self.scores(X, -np.inf), own.shape[1])
+            staged[:, known] = own[:, known]
+            return staged
         return own
 
     def serve(self, rows: Rows, given: np.ndarray | None) -> Rows:
         """Score rows, or take the scores that were `given` elsewhere. Changes nothing."""
         own = None
-        if given is None or self.blend is not None:
+        if given is None or self.stage is not None:
             own = self.model.learner.scores(self.inputs(rows.X), self.threshold.floor)
         return self._as_served(rows, own, given)[0]
 
@@ -129,17 +147,17 @@ class Server(Component, kind="server"):
         has_new_rows = rows.position is None or rows.position[rows.position.argmin()] == NEW
         if rows.predicted is not None:  # they were served before the call began
             has_new_rows = False
-        if has_new_rows and self.blend is None:
+        if has_new_rows and self.stage is None:
             rows = self._as_served(rows, own, None)[0]
             rows.tested = rows.predicted
         else:
             rows = rows.replace(tested=self.model.threshold.decide(scores))
             if has_new_rows:
-                rows, scores = self._as_served(rows, own, None)
+                rows, scores = self._as_served(rows, own, None, in_turn=batch_size == 1)
             elif rows.predicted is not None:
                 scores = rows.scores
-        if self.blend is not None and len(taught):
-            self.blend.companion.learn(taught.as_given(), learner.task)
+        if self.companion is not None and len(taught):
+            self.companion.learn(taught.as_given(), learner.task)
         return rows, scores
 
     def _test_then_learn_some(
@@ -183,8 +201,8 @@ class Server(Component, kind="server"):
                 if not learner.is_static:
                     learner.accept(narrow)
                 rows = narrow
-        if self.blend is not None:
-            self.blend.companion.learn(rows.as_given(), learner.task)
+        if self.companion is not None:
+            self.companion.learn(rows.as_given(), learner.task)
         try:
             if not learner.is_static:
                 learner.learn_history(rows)
@@ -192,12 +210,13 @@ class Server(Component, kind="server"):
             logger.exception("Learning earlier rows again raised an error.")
 
     def _as_served(
-        self, rows: Rows, own: Scores | None, given: np.ndarray | None
+        self, rows: Rows, own: Scores | None, given: np.ndarray | None, in_turn: bool = False
     ) -> tuple[Rows, Scores]:
         threshold, rows, scores = self.threshold, rows.replace(), own
-        if self.blend is not None and own is not None:
-            mixing = rows.as_given().X, own, self.model.learner, threshold.floor
-            scores, rows.blend_inputs = self.blend.mix(*mixing)
+        if self.stage is not None and own is not None:
+            scores, rows.stage_inputs, rows.words = self.stage.scores(
+                rows.as_given(), own, self.model.learner, threshold.floor, in_turn=in_turn
+            )
             if given is not None:  # probabilities do not show the model's own thresholds
                 here = to_dense(scores, self.model.learner.task.n_labels)[:, : given.shape[1]]
                 given = np.where(abs(here) == BARELY, here, given)
@@ -213,31 +232,28 @@ class Server(Component, kind="server"):
         """Return the model's part in what was served, if it served all these rows."""
         if len(served.scored()) < len(served) or served.position.min() < self.since:
             return None
-        if self.blend is None:
+        if self.stage is None:
             return served.scores
-        return None if served.blend_inputs is None else model_scores(served.blend_inputs)
+        return None if served.stage_inputs is None else model_scores(served.stage_inputs)
 
     @property
     def needs_tuning(self) -> bool:
-        return self.blend is not None or self.model.threshold.goal is not None
+        return self.stage is not None or self.model.threshold.goal is not None
 
     def tune_again(self, rows: Rows) -> None:
-        """Forget what the blend and the thresholds were tuned on, and take these rows instead."""
+        """Forget what the second stage and the thresholds were tuned on, and take these rows instead."""
         self.model.threshold.forget(len(rows))
-        if self.blend is not None:
-            self.blend.threshold.forget(len(rows))
-            self.blend = Blend(self.blend.companion, self.blend.threshold)
+        if self.stage is not None:
+            self.stage.forget_lessons()
         for part in rows.batches(_ROWS_AT_ONCE):
             self.tune(part)
-        if self.blend is not None and not self.blend.is_trained:
-            self.blend.threshold = self.model.threshold.for_new_model()  # the model serves alone
 
     def tune(self, rows: Rows) -> None:
-        """Move the blend and the thresholds, by how the served scores turned out."""
+        """Move the second stage and the thresholds, by how the served scores turned out."""
         if not len(rows := rows.without_corrections().scored()):
             return
-        is_current = rows.position >= self.since
-        if self.blend is not None:
-            self.blend.learn(rows, is_current)
-        if len(rows := rows.where(is_current)) and (own := self.own_scores(rows)) is not None:
+        if self.stage is not None:
+            self.stage.learn(rows, self.since)
+        rows = rows.where(rows.position >= self.since)
+        if self.model.threshold.goal and len(rows) and (own := self.own_scores(rows)) is not None:
             self.model.threshold.tune(rows, own)

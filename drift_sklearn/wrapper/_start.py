@@ -23,17 +23,19 @@ from ..learners._foreign.steps import FixedSteps
 from ..learners._foreign.traits import gives_scores, is_native, seeded_clone
 from ..learners._protocol import Estimator, Learner, Task
 from ._alarms import Events
-from ._blend import Blend, Companion
 from ._log import ROWS_KEPT, Log
 from ._loop import Stream
+from ._memory import MOST_ROWS, Memory
 from ._refits import Refits
 from ._server import Model, Server
+from ._stage import Companion, Stage
 from ._threshold import Setting, Threshold
 from ._trial import Trial
 from ._trust import Trust
 from ._watch import Watch
 
 ROWS_FOR_REFITS, ROWS_FOR_STATIC_REFITS = 2000, 50_000
+FEW_FEATURES = 1024
 _WIDE = 64  # dense rows with more features are kept only for refits
 
 
@@ -41,7 +43,7 @@ class Plan(NamedTuple):
     """The parameters that hold for a whole stream."""
 
     estimator: Estimator
-    companion: Estimator | None
+    companion: Estimator | None  # "auto" stands for a second stage without one
     detector: DriftDetector
     threshold: Setting
     buffer_size: int | str
@@ -63,7 +65,7 @@ def new_stream(plan: Plan, schema: Schema, X: Features, n_own: int | None = None
         Threshold(plan.threshold, schema.labels),
     )
     needs_scores = threshold.goal or (threshold.cuts is not None and threshold.cuts.any())
-    if needs_scores and plan.companion is None and not gives_scores(template):
+    if needs_scores and isinstance(plan.companion, str | None) and not gives_scores(template):
         raise ValueError(
             f"threshold needs predict_proba or decision_function, which {template!r} lacks."
         )
@@ -83,10 +85,8 @@ def new_stream(plan: Plan, schema: Schema, X: Features, n_own: int | None = None
     else:
         learner = continued_learner(template, trained, replace(task, n_labels=n_own))
         learner.grow(schema.labels.n_labels)
-    blend = None
-    if plan.companion is not None:
-        companion = Companion(seeded_clone(plan.companion, plan.random_state))
-        blend = Blend(companion, threshold.for_new_model())
+    model = Model(learner, threshold)
+    stage = new_stage(plan.companion, plan.random_state, plan.buffer_size, schema, model)
     detector = clone(plan.detector)
     detector.prepare(learner.task.n_labels, is_open=task.is_open, random_state=plan.random_state)
 
@@ -96,9 +96,11 @@ def new_stream(plan: Plan, schema: Schema, X: Features, n_own: int | None = None
     elif not (schema.features.is_dense and (task.n_features or 0) > _WIDE):
         n_kept = max(n_kept, ROWS_KEPT)
     features = Blocks(n_kept)
-    log = Log(features, features if fixed_steps is None else Blocks(n_fitted))
+    log = Log(
+        features, features if fixed_steps is None else Blocks(n_fitted), stage and stage.memory
+    )
     return Stream(
-        Server(Model(learner, threshold), blend, fixed_steps),
+        Server(model, stage, fixed_steps),
         log,
         Trust(log, plan.checks_labels, is_fitted),
         Watch(detector),
@@ -107,6 +109,28 @@ def new_stream(plan: Plan, schema: Schema, X: Features, n_own: int | None = None
         Trial(plan.max_retired),
         plan.threshold,
     )
+
+
+def new_stage(
+    companion: Estimator | None,
+    random_state: Seed,
+    buffer_size: int | str,
+    schema: Schema,
+    model: Model,
+) -> Stage | None:
+    """Return the second stage that a model starts with, if any."""
+    features, is_alone = schema.features, isinstance(companion, str)
+    reads_text, width = features.form != "numbers", features.n_features or 0
+    if companion is None or (is_alone and schema.labels.classes is not None):
+        return None
+    if is_alone and model.learner.is_row_by_row and not reads_text and width <= FEW_FEATURES:
+        return None
+    memory = None
+    if reads_text or width > _WIDE:
+        size = MOST_ROWS if isinstance(buffer_size, str) else min(int(buffer_size), MOST_ROWS)
+        memory = Memory(size, reads_text, schema.labels)
+    beside = None if is_alone else Companion(seeded_clone(companion, random_state))
+    return Stage(beside, memory, model.threshold.for_new_model())
 
 
 def labels_of(

@@ -90,7 +90,7 @@ class Threshold(Component, kind="threshold"):
         threshold.n_rows = 0
         return threshold
 
-    def forget(self, n_rows: int) -> None:
+    def forget(self, n_rows: float = np.inf) -> None:
         """Drop all counts, before the last `n_rows` are counted again. The cuts stay until then."""
         self.counts, self.label_counts = np.zeros_like(self.counts), self.label_counts * 0
         self.n_rows = max(self.n_rows - n_rows, 0)

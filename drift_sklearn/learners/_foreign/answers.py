@@ -15,7 +15,8 @@ from .._protocol import Estimator
 from .traits import has_own_rule
 
 _VOTE = 8.0  # the score that stands for the word of a model that gives no scores
-BARELY = np.float32(1e-4)  # the score of a label that is on, though it has less than even odds
+# The score of a label that is on, though it has less than even odds. It is exact in 16 bits.
+BARELY = np.float32(2**-13)
 _TIE = 1e-6  # so near to even odds, rounding decides what is predicted
 # In these modules `predict` only cuts the probabilities at a half, so one call serves for both.
 _CONSISTENT = tuple(

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from .._rows.sparse import SparseRows
-from .._saving import Component
-from ..learners._foreign.answers import BARELY
+from ..._rows.sparse import SparseRows
+from ..._saving import Component
+from ...learners._foreign.answers import BARELY
 
-LOWEST_KEPT = -3.0  # a blend learns only from labels in doubt, since those decide F1
-_LEEWAY = 0.25
+_FARTHEST, _LEEWAY = 3.0, 0.25  # from even odds
 
 
 class OwnCuts(Component, kind="own cuts"):
@@ -37,7 +36,7 @@ class OwnCuts(Component, kind="own cuts"):
     def at(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Return the cut that each score was held against."""
         width = labels.max(initial=-1) + 1
-        below, above = 1 / np.maximum(widened(self.nearest, width)[:, labels], 1 / -LOWEST_KEPT)
+        below, above = 1 / np.maximum(widened(self.nearest, width)[:, labels], 1 / _FARTHEST)
         is_below, is_above = widened(self.is_shifted, width)[:, labels].astype(bool)
         is_below, is_above = is_below | (scores == BARELY), is_above | (scores == -BARELY)
         return np.asarray(above * is_above - below * is_below)

@@ -1,0 +1,51 @@
+"""Format 2 had a blend where the second stage now stands, and only beside a companion.
+
+The blend's inputs are the first of the stage's, so its weights carry over as they are.
+"""
+
+import numpy as np
+
+from .._rows.sparse import SparseRows
+from .._saving import Plain, from_plain, to_plain
+from ..wrapper._stage import Stage
+from ..wrapper._stage.candidates import N_INPUTS, N_SUMMED
+from ..wrapper._start import new_stage
+
+_SEEN_OFTEN = 1000.0  # it did not count the rows of each tag, and none must pass for new
+
+
+def as_stage(blend: Plain, threshold: Plain) -> Plain:
+    old = from_plain(
+        {name: blend[name] for name in ("weights", "curvature", "rates", "errors")}, {}
+    )
+    stage, n_new = Stage(None, None, None), N_SUMMED - len(old["weights"])  # type: ignore[arg-type]
+    stage.weighted_sum.weights = np.pad(old["weights"], (0, n_new))
+    stage.weighted_sum.curvature = np.pad(old["curvature"], (0, n_new))
+    stage.records.rates, stage.records.errors = old["rates"], old["errors"]
+    stage.records.counts = np.full(old["errors"].shape[1], _SEEN_OFTEN)
+    stage.is_trained = blend["is_trained"]
+    return {**to_plain(stage, {}), "companion": blend["companion"], "threshold": threshold}
+
+
+def as_stage_inputs(inputs: SparseRows | None) -> SparseRows | None:
+    if inputs is not None and inputs.values is not None:
+        n_new = N_INPUTS - inputs.values.shape[1]
+        inputs.values = np.pad(inputs.values, ((0, 0), (0, n_new))).astype(np.float16)
+    return inputs
+
+
+def add_stage(stream: Plain, parameters: Plain) -> None:
+    """Give a stream what it would start with today: an untrained stage, and an empty memory."""
+    server, schema = stream["server"], stream["events"]["schema"]
+    is_auto = isinstance(parameters["companion"], str) and parameters["on_drift"] != "reset"
+    if server["stage"] is None and not is_auto:
+        return
+    model, checked = from_plain([server["model"], schema], {})
+    companion = "auto" if server["stage"] is None else server["stage"]["companion"]["template"]
+    fresh = new_stage(companion, None, parameters["buffer_size"], checked, model)
+    if fresh is not None:
+        plain = to_plain(fresh, {})
+        stream["log"]["memory"] = memory = plain["memory"] and plain["memory"] | {
+            "labels": schema["labels"]
+        }
+        server["stage"] = (server["stage"] or plain) | {"memory": memory}

@@ -1,0 +1,212 @@
+"""From a word to the rows that hold it, and from a row's words to the rows that are most alike."""
+
+import math
+
+import numpy as np
+
+from ..._rows.growing import with_room
+from ..._rows.sparse import SparseRows
+from ..._support.compiler import helper, kernel
+
+N_NEIGHBOURS = 16
+DEPTH = 32  # only so many of the latest rows with a word are compared
+MOST_PASSED = 512  # of a word's rows, with those that have no vote
+# A neighbour votes with the square of its likeness, and among the close ones with its fourth
+# power. So much weight goes to no tag, so that a few distant rows decide nothing.
+ABSTAINING, CLOSE_ABSTAINING = 0.1**2, 0.25**4
+_HEAD_BITS = 19
+_KEY, _ROW, _EARLIER = range(3)
+
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, their labels, and each row's bounds
+
+
+class WordIndex:
+    """Chains each word of each row to the last one before it that has the same hash.
+
+    Links count from 1, so that 0 ends a chain.
+    """
+
+    def __init__(self) -> None:
+        self.heads, self.links = np.zeros(1 << _HEAD_BITS, np.int32), np.zeros((1, 3), np.int32)
+        self.n_links = 1
+
+    def add(self, words: SparseRows, first_row: int) -> None:
+        self.links = with_room(self.links, self.n_links + len(words.indices))
+        _link(words.indices, words.bounds, first_row, self.heads, self.links, self.n_links)
+        self.n_links += len(words.indices)
+
+    def take_back(self, n_words: int) -> None:
+        _unlink(self.heads, self.links[self.n_links - n_words : self.n_links])
+        self.n_links -= n_words
+
+    def votes(
+        self, words: SparseRows, first: int, stops: np.ndarray, rows: tuple[np.ndarray, ...]
+    ) -> Entries:
+        """List the labels of each row's neighbours, with their shares of the two votes.
+
+        Those are found from row `first` up to its entry in `stops`. `rows` has the bounds of the
+        indexed rows' words, their weights, their labels with bounds, and zeros to work in.
+        """
+        found: Entries = _vote(words.indices, words.bounds, first, stops, *self._chains, *rows)
+        return found
+
+    def matches(self, words: SparseRows, word_bounds: np.ndarray) -> Entries:
+        """List the indexed rows that have each row's words, with each word's share in them."""
+        found: Entries = _match(words.indices, words.bounds, *self._chains, word_bounds)
+        return found
+
+    @property
+    def _chains(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.heads, self.links
+
+
+@helper
+def _head_of(key: int) -> np.uint64:
+    return np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _HEAD_BITS)
+
+
+@kernel
+def _link(
+    keys: np.ndarray,
+    bounds: np.ndarray,
+    first_row: int,
+    heads: np.ndarray,
+    links: np.ndarray,
+    n_links: int,
+) -> None:
+    for row in range(len(bounds) - 1):
+        for k in range(bounds[row], bounds[row + 1]):
+            link, head = n_links + k, _head_of(keys[k])
+            links[link, _KEY], links[link, _ROW] = keys[k], first_row + row
+            links[link, _EARLIER], heads[head] = heads[head], link
+
+
+@kernel
+def _unlink(heads: np.ndarray, links: np.ndarray) -> None:
+    for link in range(len(links) - 1, -1, -1):
+        heads[_head_of(links[link, _KEY])] = links[link, _EARLIER]
+
+
+@helper
+def _rows_with(
+    key: int,
+    first: int,
+    stop: int,
+    heads: np.ndarray,
+    links: np.ndarray,
+    weights: np.ndarray,
+    found: np.ndarray,
+) -> tuple[int, float]:
+    """Put the latest voting rows with a word in `found`. Return their number, and its rarity."""
+    link, n_found, n_passed, span = np.uint32(heads[_head_of(key)]), 0, 0, stop - first
+    while link and links[link, _ROW] >= first:
+        row = links[link, _ROW]
+        if links[link, _KEY] == key and row < stop:
+            found[n_found] = row
+            n_found += weights[np.uint32(row)] > 0
+            n_passed += 1
+            if n_found == DEPTH or n_passed == MOST_PASSED:
+                span = stop - row
+                break
+        link = np.uint32(links[link, _EARLIER])
+    return n_found, math.log(1 + (span + 1) / (n_passed + 1)) ** 2
+
+
+@helper
+def _rank(row: int, likeness: float, neighbours: np.ndarray, likenesses: np.ndarray) -> None:
+    place = len(neighbours) - 1
+    while place and likenesses[place - 1] < likeness:
+        neighbours[place], likenesses[place] = neighbours[place - 1], likenesses[place - 1]
+        place -= 1
+    neighbours[place], likenesses[place] = row, likeness
+
+
+@kernel
+def _vote(
+    keys: np.ndarray,
+    bounds: np.ndarray,
+    first: int,
+    stops: np.ndarray,
+    heads: np.ndarray,
+    links: np.ndarray,
+    word_bounds: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    label_bounds: np.ndarray,
+    shared: np.ndarray,
+) -> Entries:
+    """Likeness is the share of a row's rarity that another row has too, less if that is longer."""
+    n_rows, found = len(bounds) - 1, np.empty(DEPTH, np.uint32)
+    neighbours, likenesses = (
+        np.zeros((n_rows, N_NEIGHBOURS), np.int64),
+        np.zeros((n_rows, N_NEIGHBOURS)),
+    )
+    touched, n_entries = np.empty(DEPTH * np.diff(bounds).max() + 1, np.uint32), 0
+    for row in range(n_rows):
+        n_touched, total, best, alike = 0, 0.0, neighbours[row], likenesses[row]
+        for k in range(bounds[row], bounds[row + 1]):
+            n_found, rarity = _rows_with(keys[k], first, stops[row], heads, links, weights, found)
+            total += rarity
+            for j in range(n_found):
+                touched[n_touched] = found[j]
+                n_touched += shared[found[j]] == 0
+                shared[found[j]] += rarity
+        n_words = bounds[row + 1] - bounds[row]
+        for j in range(n_touched):
+            other = np.int64(touched[j])
+            likeness, shared[other] = shared[other] / total, 0
+            if likeness > alike[-1]:
+                likeness *= math.sqrt(
+                    min(n_words / (word_bounds[other + 1] - word_bounds[other]), 1)
+                )
+                if likeness > alike[-1]:
+                    _rank(other, likeness, best, alike)
+        for j in range(min(n_touched, N_NEIGHBOURS)):
+            n_entries += label_bounds[best[j] + 1] - label_bounds[best[j]]
+
+    shares, voted = np.empty((n_entries, 2), np.float32), np.empty(n_entries, np.int32)
+    vote_bounds, n_entries = np.zeros(n_rows + 1, np.int64), 0
+    for row in range(n_rows):
+        total, close_total = ABSTAINING, CLOSE_ABSTAINING
+        for j in range(N_NEIGHBOURS):
+            other, square = neighbours[row, j], likenesses[row, j] ** 2
+            if square:
+                total += weights[other] * square
+                close_total += weights[other] * square**2
+                for k in range(label_bounds[other], label_bounds[other + 1]):
+                    voted[n_entries], shares[n_entries, 0] = labels[k], weights[other] * square
+                    shares[n_entries, 1] = weights[other] * square**2
+                    n_entries += 1
+        for k in range(vote_bounds[row], n_entries):
+            shares[k, 0] /= total
+            shares[k, 1] /= close_total
+        vote_bounds[row + 1] = n_entries
+    return shares, voted, vote_bounds
+
+
+@kernel
+def _match(
+    keys: np.ndarray,
+    bounds: np.ndarray,
+    heads: np.ndarray,
+    links: np.ndarray,
+    word_bounds: np.ndarray,
+) -> Entries:
+    """A word that is in more than `DEPTH` of the indexed rows points at none of them."""
+    shares, rows = (
+        np.empty(DEPTH * len(keys) + 1, np.float32),
+        np.empty(DEPTH * len(keys) + 1, np.int32),
+    )
+    found_bounds, n_found = np.zeros(len(bounds), np.int64), 0
+    for row in range(len(bounds) - 1):
+        for k in range(bounds[row], bounds[row + 1]):
+            link, start = heads[_head_of(keys[k])], n_found
+            while link and n_found <= start + DEPTH:
+                if links[link, _KEY] == keys[k]:
+                    rows[n_found] = other = links[link, _ROW]
+                    shares[n_found] = 1 / (word_bounds[other + 1] - word_bounds[other])
+                    n_found += 1
+                link = links[link, _EARLIER]
+            n_found = start if n_found > start + DEPTH else n_found
+        found_bounds[row + 1] = n_found
+    return shares[:n_found], rows[:n_found], found_bounds

@@ -1,0 +1,171 @@
+"""The words and tags of the log's latest trusted rows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._input.space import LabelSpace
+from ..._rows.growing import Table, with_room
+from ..._rows.record import BROKEN, CHOSEN, Rows
+from ..._rows.sparse import NO_INDICES, SparseRows
+from ..._rows.tables import Features
+from ..._saving import Component, Plain
+from .index import Entries, WordIndex
+from .words import words_in_numbers, words_in_text, words_of
+
+MOST_ROWS = 32_768
+_IN_DOUBT = 4096  # rows that have no vote are kept so long, since they may yet be trusted
+_COLUMNS = "entry", "position", "words", "labels", "weight", "standing"
+
+
+class Evidence(NamedTuple):
+    """What the memory says about some rows. The shares of one tag in a row are to be added up."""
+
+    words: SparseRows
+    votes: Entries  # of the neighbours
+    names: Entries  # how much of a tag's name is in the text
+
+    @classmethod
+    def none(cls, n_rows: int) -> "Evidence":
+        words = SparseRows.empty(n_rows)
+        votes, names = np.empty((0, 2), np.float32), np.empty(0, np.float32)
+        return cls(words, (votes, NO_INDICES, words.bounds), (names, NO_INDICES, words.bounds))
+
+
+class Memory(Component, kind="memory"):
+    """Keeps the last `size` entries that have a vote. The log tells it of each, and of its standing.
+
+    It outlasts the log's own rows, so that a long run of untrusted labels cannot empty it.
+    """
+
+    _table: Table
+    _index: WordIndex
+    _say: np.ndarray  # the weight of each row's vote
+    _zeros: np.ndarray
+    _names: Table
+    _name_index: WordIndex
+
+    def __init__(self, size: int, reads_text: bool, labels: LabelSpace) -> None:
+        none, nothing = np.empty(0, np.int64), SparseRows.empty(0)
+        rows = Rows(0, entry=none, position=none, words=nothing, labels=nothing)
+        self.restore({"size": size, "reads_text": reads_text, "labels": labels, "rows": rows})
+
+    size: int
+    reads_text: bool
+    labels: LabelSpace
+
+    def words(self, X: Features) -> SparseRows:
+        return words_in_text(X) if self.reads_text else words_in_numbers(X)
+
+    def words_at(self, entries: np.ndarray) -> SparseRows:
+        """Return the words of entries, or none for those that it has let go of."""
+        slots, is_kept = self._slots(entries)
+        words = self._table.sets("words").first(len(self._table))[slots[is_kept]]
+        words.bounds = words.bounds[np.r_[0, is_kept.cumsum()]]
+        return words
+
+    # Reading
+
+    def evidence(self, rows: Rows, first_entry: int, n_labels: int, in_turn: bool) -> Evidence:
+        """Ask the entries from `first_entry` on. A row that is an entry asks only earlier ones.
+
+        New rows that are learned `in_turn` also ask those before them in `rows`.
+        """
+        table, words = self._table, self.words(rows.X) if rows.words is None else rows.words
+        n_kept, entries = table.size, table.column("entry", np.int64)[: table.size]
+        first = int(entries.searchsorted(first_entry)) if first_entry else 0
+        if is_held := in_turn and rows.entry is None and rows.size > 1:
+            self._append(rows.replace(words=words))
+            stops = np.arange(n_kept, table.size)
+        else:
+            stops = np.full(rows.size, n_kept) if rows.entry is None else self._slots(rows.entry)[0]
+        labels = table.sets("labels")
+        known = table.sets("words").bounds, self._say, labels.indices, labels.bounds, self._zeros
+        try:
+            votes = self._index.votes(words, first, np.maximum(stops, first), known)
+        finally:
+            if is_held:  # the log will bring them, with their positions
+                self._index.take_back(len(words.indices))
+                table.cut(n_kept)
+        return Evidence(words, votes, self._names_in(words, n_labels))
+
+    def _names_in(self, words: SparseRows, n_labels: int) -> Entries:
+        names, n_indexed = self.labels.names if self.reads_text else None, self._names.size
+        if names is not None and n_indexed < n_labels:
+            new = words_of(map(str, names[n_indexed:n_labels]))
+            self._names.append(Rows(len(new), words=new))
+            self._name_index.add(new, n_indexed)
+        return self._name_index.matches(words, self._names.sets("words").bounds)
+
+    def _slots(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        kept = self._table.column("entry", np.int64)[: len(self._table)]
+        slots = kept.searchsorted(entries)
+        return slots, slots != kept.searchsorted(entries, "right")
+
+    # Following the log
+
+    def add(self, rows: Rows, first_entry: int) -> None:
+        words = self.words(rows.as_given().X) if rows.words is None else rows.words
+        self._append(
+            rows.replace(words=words, entry=np.arange(first_entry, first_entry + rows.size))
+        )
+        if rows.is_correction is not None:
+            self._weigh(rows.position[rows.is_correction])
+
+    def _append(self, rows: Rows) -> None:
+        start = self._table.size
+        self._table.append(rows)
+        self._index.add(rows.words, start)
+        if self._table.size > len(self._say):
+            self._say = with_room(self._say, self._table.size)
+            self._zeros = np.zeros(len(self._say))
+        self._say[start : self._table.size] = _say_of(rows)
+
+    def mark(self, rows: Rows, standing: np.ndarray) -> None:
+        slots, is_kept = self._slots(rows.entry)
+        self._table.column("standing", np.int8)[slots[is_kept]] = standing[is_kept]
+        self._weigh(rows.position)
+
+    def _weigh(self, positions: np.ndarray) -> None:
+        """Give the vote of each of these rows to its latest labels. Broken ones replace none."""
+        rows = self._table.rows.replace(words=None, labels=None)
+        slots = np.flatnonzero(np.isin(rows.position, positions))
+        self._say[slots] = 0
+        if rows.standing is not None:
+            slots = slots[rows.standing[slots] != BROKEN]
+        latest = slots[::-1][np.unique(rows.position[slots[::-1]], return_index=True)[1]]
+        self._say[latest] = _say_of(rows[latest])
+
+    def trim(self) -> None:
+        n_recent = min(self.size, _IN_DOUBT)
+        if (n_rows := len(self._table)) > 1.25 * self.size + n_recent:
+            is_kept = np.arange(n_rows) >= n_rows - n_recent
+            is_kept[np.flatnonzero(self._say[:n_rows])[-self.size :]] = True
+            self._keep(self._table.rows[is_kept])
+
+    def backup(self) -> Callable[[], None]:
+        """Return a function that undoes all that happens from now on."""
+        rows = self._table.rows
+        rows.standing = None if rows.standing is None else rows.standing.copy()
+        return lambda: self.restore({"rows": rows})
+
+    def state(self) -> Plain:
+        return super().state() | {"rows": self._table.rows}
+
+    def restore(self, state: Plain) -> None:
+        self._keep(state.pop("rows"))
+        super().restore(state)
+        self._names, self._name_index = Table(Rows(0, words=SparseRows.empty(0)), ()), WordIndex()
+
+    def _keep(self, rows: Rows) -> None:
+        self._table, self._index = Table(rows[:0], _COLUMNS), WordIndex()
+        self._say = self._zeros = np.zeros(0)
+        self._append(rows)
+        self._weigh(rows.position)
+
+
+def _say_of(rows: Rows) -> np.ndarray | float:
+    """A heavy row is still only one neighbour."""
+    say = 1.0 if rows.weight is None else np.minimum(rows.weight, 1)
+    return say if rows.standing is None else say * (rows.standing <= CHOSEN)

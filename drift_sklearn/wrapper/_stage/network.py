@@ -1,0 +1,184 @@
+"""A small network that corrects the first scores of a row's candidate tags.
+
+One hidden layer, shared by all tags, reads a candidate's inputs. Besides, each word and each tag
+has a short vector. A row's vector is the sum of those of its words and its likely tags, and each
+candidate is compared with it. So tags learn from each other, which the learner's weights cannot.
+"""
+
+import math
+
+import numpy as np
+
+from ..._rows.growing import with_room
+from ..._rows.sparse import SparseRows
+from ..._saving import Component
+from ..._support.compiler import helper, kernel
+from .candidates import LEAD, N_INPUTS
+
+N_UNITS, N_DIMENSIONS = 16, 32
+N_WORD_VECTORS = 2**15  # words share them by their hashes, so their number is bounded
+# The rows of the hidden layer after the inputs': the first score, the row's expected number of
+# tags, and each unit's weight in the output.
+FIRST, EXPECTED, OUTPUT = range(N_INPUTS, N_INPUTS + 3)
+BIAS, SQUARES = N_DIMENSIONS, N_DIMENSIONS + 1  # the columns after a vector's
+AS_CANDIDATE, AS_CLUE = range(2)  # each tag has a vector for either part
+LAYER_RATE, TAG_RATE, CLUE_RATE = 0.1, 0.1, 0.8
+LAYER_FLOOR, TAG_FLOOR, CLUE_FLOOR = 1.0, 1.0, 0.1
+LAYER_LEVEL, VECTOR_LEVEL = 2000.0, 500.0  # AdaGrad's sums stop here, so that it keeps learning
+_NOTHING = np.empty(0, np.float32)
+
+
+class Network(Component, kind="network"):
+    """It starts with no correction at all."""
+
+    def __init__(self) -> None:
+        self.layer = np.zeros((2, OUTPUT + 1, N_UNITS), np.float32)  # weights, and AdaGrad's sums
+        self.layer[0, :OUTPUT] = np.random.default_rng(0).normal(0, 0.3, (OUTPUT, N_UNITS))
+        self.words = np.zeros((0, SQUARES + 1), np.float32)
+        self.tags = np.zeros((0, 2, SQUARES + 1), np.float32)
+
+    def scores(self, inputs: SparseRows, first: np.ndarray, words: SparseRows) -> np.ndarray:
+        return self._run(inputs, first, words, _NOTHING, _NOTHING)
+
+    def learn(
+        self,
+        inputs: SparseRows,
+        first: np.ndarray,
+        words: SparseRows,
+        is_true: np.ndarray,
+        counts: np.ndarray,
+    ) -> np.ndarray:
+        """Return each candidate's score from before its row was learned."""
+        self.tags = with_room(self.tags, int(inputs.indices.max()) + 1)
+        if len(words.indices) and not len(self.words):
+            self.words = np.zeros((N_WORD_VECTORS, SQUARES + 1), np.float32)
+        return self._run(inputs, first, words, is_true.astype("f4"), counts.astype("f4"))
+
+    def _run(
+        self, inputs: SparseRows, first: np.ndarray, words: SparseRows, *lessons: np.ndarray
+    ) -> np.ndarray:
+        rows = inputs.values, inputs.indices, inputs.bounds, first, words.indices, words.bounds
+        return np.asarray(_run(*rows, *lessons, self.layer, self.words, self.tags))
+
+
+@helper
+def _probability(score: float) -> np.float32:
+    return np.float32(1 / (1 + math.exp(-min(max(score, -20.0), 20.0))))
+
+
+@helper
+def start_of(label: int, dimension: int) -> np.float32:
+    """Return one of the random numbers that a tag's vector starts with."""
+    mixed = np.uint64(N_DIMENSIONS * label + dimension + 1) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.float32((1 if mixed >> np.uint64(63) else -1) / math.sqrt(N_DIMENSIONS))
+
+
+@helper
+def _step_size(squares: float, slope: float, rate: float, floor: float) -> tuple[float, np.float32]:
+    squares = min(squares + slope, VECTOR_LEVEL)
+    return squares, np.float32(rate / math.sqrt(max(squares, slope) + floor))
+
+
+@kernel
+def _run(
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    bounds: np.ndarray,
+    first: np.ndarray,
+    keys: np.ndarray,
+    key_bounds: np.ndarray,
+    truths: np.ndarray,
+    counts: np.ndarray,
+    layer: np.ndarray,
+    words: np.ndarray,
+    tags: np.ndarray,
+) -> np.ndarray:
+    scores, learn, mask = np.empty(len(first), np.float32), len(truths) > 0, len(words) - 1
+    read, units = np.empty(OUTPUT, np.float32), np.empty(N_UNITS, np.float32)
+    vector, pull = np.empty(N_DIMENSIONS, np.float32), np.empty(N_DIMENSIONS, np.float32)
+    slopes = np.zeros((OUTPUT + 1, N_UNITS), np.float32)
+    for row in range(len(bounds) - 1):
+        start, stop = bounds[row], bounds[row + 1]
+        n_words = key_bounds[row + 1] - key_bounds[row] if len(words) and start < stop else 0
+        share, expected = np.float32(1 / math.sqrt(max(n_words, 1))), 0.1
+        for j in range(N_DIMENSIONS):
+            vector[j] = pull[j] = 0
+        for k in range(key_bounds[row], key_bounds[row] + n_words):
+            word = np.uint64(keys[k] & mask)
+            for j in range(N_DIMENSIONS):
+                vector[j] += share * words[word, j]
+        for k in range(start, stop):
+            chance, tag = _probability(first[k]), np.uint64(labels[k])
+            expected += chance
+            for j in range(N_DIMENSIONS if tag < len(tags) else 0):
+                vector[j] += chance * tags[tag, AS_CLUE, j]
+
+        for k in range(start, stop):
+            score, tag = first[k], np.uint64(labels[k])
+            for i in range(N_INPUTS):
+                read[i] = inputs[k, i] / 2 if i <= LEAD else inputs[k, i]
+            read[FIRST], read[EXPECTED] = min(max(score, -8), 8) / 2 + 1, math.log(expected)
+            for j in range(N_UNITS):
+                units[j] = 0
+            for i in range(OUTPUT):
+                for j in range(N_UNITS):
+                    units[j] += read[i] * layer[0, i, j]
+            for j in range(N_UNITS):
+                units[j] = max(units[j], np.float32(0))
+                score += units[j] * layer[0, OUTPUT, j]
+            if tag < len(tags):
+                score += tags[tag, AS_CANDIDATE, BIAS]
+                for j in range(N_DIMENSIONS):
+                    score += vector[j] * tags[tag, AS_CANDIDATE, j]
+            scores[k] = score
+            if not learn:
+                continue
+
+            error = counts[k] * (_probability(score) - truths[k])
+            if not tags[tag, AS_CANDIDATE, SQUARES]:
+                for j in range(N_DIMENSIONS):
+                    tags[tag, AS_CANDIDATE, j] = start_of(labels[k], j)
+            squares = tags[tag, AS_CANDIDATE, SQUARES]
+            squares, size = _step_size(squares, error * error, TAG_RATE, TAG_FLOOR)
+            tags[tag, AS_CANDIDATE, SQUARES] = squares
+            tags[tag, AS_CANDIDATE, BIAS] -= size * error
+            for j in range(N_DIMENSIONS):
+                pull[j] += error * tags[tag, AS_CANDIDATE, j]
+                tags[tag, AS_CANDIDATE, j] -= size * error * vector[j]
+            for j in range(N_UNITS):
+                slopes[OUTPUT, j] += error * units[j]
+                units[j] = error * layer[0, OUTPUT, j] if units[j] > 0 else np.float32(0)
+            for i in range(OUTPUT):
+                for j in range(N_UNITS):
+                    slopes[i, j] += read[i] * units[j]
+        if not learn:
+            continue
+
+        strength = 0.0
+        for j in range(N_DIMENSIONS):
+            strength += pull[j] ** 2
+        for k in range(key_bounds[row], key_bounds[row] + n_words):
+            word = np.uint64(keys[k] & mask)
+            squares, size = _step_size(
+                words[word, SQUARES], strength * share**2, CLUE_RATE, CLUE_FLOOR
+            )
+            words[word, SQUARES] = squares
+            for j in range(N_DIMENSIONS):
+                words[word, j] -= size * share * pull[j]
+        for k in range(start, stop):
+            chance, tag = _probability(first[k]), np.uint64(labels[k])
+            squares = tags[tag, AS_CLUE, SQUARES]
+            squares, size = _step_size(squares, strength * chance**2, CLUE_RATE, CLUE_FLOOR)
+            tags[tag, AS_CLUE, SQUARES] = squares
+            for j in range(N_DIMENSIONS):
+                tags[tag, AS_CLUE, j] -= size * chance * pull[j]
+        for i in range(OUTPUT + 1):
+            for j in range(N_UNITS):
+                slope, slopes[i, j] = slopes[i, j], 0
+                total = min(layer[1, i, j], np.float32(LAYER_LEVEL)) + slope * slope
+                layer[1, i, j] = total
+                layer[0, i, j] -= (
+                    np.float32(LAYER_RATE) * slope / np.sqrt(total + np.float32(LAYER_FLOOR))
+                )
+    return scores

@@ -1,0 +1,152 @@
+"""The second stage as a whole: serving with it, and teaching it.
+
+Each tag gets a first score, which is a weighted sum of its inputs. A network then corrects the
+scores of the row's likeliest tags, its candidates. Both learn at reviews, from the candidates'
+inputs as they were when the row was served.
+"""
+
+import numpy as np
+
+from ..._rows.record import Rows
+from ..._rows.scores import Scores
+from ..._rows.sparse import SparseRows
+from ..._saving import Component
+from ...learners._foreign.answers import overruled
+from ...learners._protocol import Learner
+from .._memory import Evidence, Memory
+from .._threshold import Threshold
+from .candidates import (
+    GONE,
+    IS_UNKNOWN,
+    LIMIT,
+    MODEL,
+    N_INPUTS,
+    find_candidates,
+    first_scores,
+    model_scores,
+)
+from .companion import Companion
+from .network import Network
+from .own_cuts import OwnCuts
+from .tag_records import TagRecords
+from .weighted_sum import WeightedSum
+
+_LEAST_DOUBTS, _LEAST_POSITIVES = 30.0, 200  # before it serves; that takes a few dozen rows
+_NO_WEIGHTS, _ALL_KNOWN = np.empty(0), np.ones(1, bool)
+
+
+class Stage(Component, kind="stage"):
+    """Until it `is_trained`, it serves only the tags that the model does not know.
+
+    The log's `memory` is shared by all copies of it. After a change, it asks only the entries from
+    `first_entry` on, and learns only from the rows that were served from `first_position` on.
+    """
+
+    def __init__(
+        self, companion: Companion | None, memory: Memory | None, threshold: Threshold
+    ) -> None:
+        self.companion, self.memory, self.threshold = companion, memory, threshold
+        self.first_entry, self.first_position, self.records = 0, 0, TagRecords()
+        self.forget_lessons()
+
+    def forget_lessons(self) -> None:
+        """Serve the model alone again."""
+        self.weighted_sum, self.network, self.own_cuts = WeightedSum(), Network(), OwnCuts()
+        self.is_trained, self.records.misses = False, np.zeros(0)
+        self.records.forget_model()
+        self.threshold.forget()
+
+    def forget_model(self) -> None:
+        self.records.forget_model()
+        self.own_cuts.forget_model()
+
+    def forget_concept(self, first_entry: int, first_position: int) -> None:
+        self.first_entry, self.first_position = first_entry, first_position
+        self.forget_lessons()
+
+    # Serving
+
+    def scores(
+        self,
+        rows: Rows,
+        own: Scores,
+        learner: Learner,
+        floor: float,
+        decides: bool = True,
+        in_turn: bool = False,
+    ) -> tuple[Scores, SparseRows, SparseRows]:
+        """Return the final scores of rows as the user gave them, the inputs to log, and the words.
+
+        Scores that it `decides` by keep the model's own thresholds, until another is set or tuned.
+        Rows that are learned `in_turn` are also neighbours of the later ones.
+        """
+        width, other = max(learner.task.n_labels, own.shape[1]), None
+        if self.companion is not None:
+            other = self.companion.scores(rows.X, min(floor, -LIMIT))
+        if self.memory is None:
+            evidence = Evidence.none(rows.size)
+        else:
+            evidence = self.memory.evidence(rows, self.first_entry, learner.task.n_labels, in_turn)
+        meant, is_known = own, _ALL_KNOWN
+        if not learner.is_row_by_row and isinstance(own, np.ndarray):
+            is_known = np.zeros(width + 1, bool)
+            is_known[learner.known_labels()] = True
+            meant = self.own_cuts.as_meant(own, np.arange(own.shape[1])) if self.is_trained else own
+        weights = self.weighted_sum.weights if self.is_trained else _NO_WEIGHTS
+        settings = self.records.inputs(), is_known, weights, width
+        scores, inputs, places = find_candidates(meant, other, evidence, *settings)
+        if self.is_trained:
+            scores.values[places] = self.network.scores(
+                inputs, scores.values[places], evidence.words
+            )
+        if meant is not own or (self.is_trained and self.own_cuts.is_shifted.any()):
+            self._keep_own_cuts(own, scores, inputs, decides)
+        inputs.values = inputs.values.astype(np.float16)
+        if isinstance(own, np.ndarray) and len(scores.values) == rows.size * width:
+            return scores.values.reshape(rows.size, width), inputs, evidence.words
+        return scores, inputs, evidence.words
+
+    def _keep_own_cuts(
+        self, own: np.ndarray, scores: SparseRows, inputs: SparseRows, decides: bool
+    ) -> None:
+        is_own = inputs.indices < own.shape[1]
+        given = own[inputs.row_of_entries()[is_own], inputs.indices[is_own]]
+        inputs.values[is_own, MODEL] = given.clip(-LIMIT, LIMIT)
+        cuts = self.threshold.cuts
+        if decides and cuts is not None and not cuts.any() and not self.threshold.n_rows:
+            is_own = scores.indices < own.shape[1]
+            values, own_cuts = scores.values[is_own], self.own_cuts.at(own, np.arange(own.shape[1]))
+            scores.values[is_own] = overruled(values, values > own_cuts.ravel())
+
+    # Learning
+
+    def learn(self, rows: Rows, since: int) -> None:
+        """Learn from the served inputs of entries. Today's model has served those from `since` on."""
+        if not len(rows := rows.where(rows.position >= self.first_position)):
+            return
+        logged = rows.only_known(rows.stage_inputs or SparseRows.empty(rows.size))
+        is_true, is_current = logged.also_in(rows.labels), rows.position >= since
+        inputs = logged.with_values(np.empty((0, N_INPUTS), np.float32))
+        scores = np.empty(0, np.float32)
+        if len(is_true):
+            values = inputs.values = logged.values.astype(np.float32)
+            self.own_cuts.learn(model_scores(inputs).where(is_current[inputs.row_of_entries()]))
+            values[:, MODEL] = self.own_cuts.as_meant(values[:, MODEL], inputs.indices)
+            scores = self._learn_weights(rows, inputs, is_true)
+        # Late labels come with the scores of an older stage, which would give another threshold.
+        self.threshold.tune(rows, inputs.with_values(scores))
+        self.records.learn(rows, inputs, scores, is_true, is_current)
+        self.is_trained |= self.weighted_sum.n_doubts >= _LEAST_DOUBTS
+        self.is_trained |= bool(self.records.rates[0, -1].sum() >= _LEAST_POSITIVES)  # no doubts
+
+    def _learn_weights(self, rows: Rows, inputs: SparseRows, is_true: np.ndarray) -> np.ndarray:
+        """Return the candidates' final scores."""
+        values, weights = inputs.values, rows.weights()
+        counts = np.repeat(weights, inputs.sizes())
+        if (is_summed := (values[:, IS_UNKNOWN] == 0) & (values[:, GONE] == 0)).any():
+            lesson = (one[is_summed] for one in (values, inputs.indices, is_true, counts))
+            self.weighted_sum.learn(*lesson, float(np.minimum(weights, 1).sum()))
+        first = first_scores(values, self.weighted_sum.weights)
+        memory = self.memory
+        words = SparseRows.empty(len(rows)) if memory is None else memory.words_at(rows.entry)
+        return self.network.learn(inputs, first, words, is_true, counts / max(weights.mean(), 1))
