@@ -68,20 +68,37 @@ def with_square(total, slope, row_weight, level):
     return total * max(1 - (slope / row_weight) ** 2 / level, 0) + slope**2
 
 
+def emphasised(inputs, weights, n_labels):
+    words = {
+        key: x * (1 + max(0, *(weights.get((key, j), 0) for j in range(n_labels))))
+        for key, x in inputs.items()
+        if is_word(key)
+    }
+    norm = math.hypot(*(inputs[key] for key in words))
+    return inputs | {key: x * norm / math.hypot(*words.values()) for key, x in words.items()}
+
+
+def is_word(key):
+    return isinstance(key, tuple) and isinstance(key[0], str)
+
+
 def logistic(rows, Y, is_sparse=False, row_weights=None, rate=0.5):
     """Return each row's log-odds from before it was learned. NaN in `Y` is unknown."""
     weights, squares, found = defaultdict(float), defaultdict(float), []
     for t, (inputs, y) in enumerate(zip(rows, Y, strict=True)):
-        inputs, weight = inputs | {None: 1}, 1 if row_weights is None else row_weights[t]
+        inputs = emphasised(inputs, weights, len(y)) | {None: 1}
+        weight = 1 if row_weights is None else row_weights[t]
         sums = [
             sum(weights.get((key, j), 0) * x for key, x in inputs.items()) for j in range(len(y))
         ]
         found.append(np.array(sums) - 5 * is_sparse)
         errors = expit(found[-1]) * (found[-1] > -3 if is_sparse else 1) - y
-        step = rate * (1 + 2 / (1 + t / 10)) if is_sparse else rate
         for j in np.flatnonzero(~np.isnan(y)):
+            own_age = squares[None, j] / weight**2 / 5
             for key, x in inputs.items():
-                if not is_sparse or (key, j) in weights or abs(errors[j]) > 0.45:
+                may_enter = abs(errors[j]) > 0.45 or (is_word(key) and abs(errors[j] * x) > 0.1)
+                step = rate * (1 + 2 * is_sparse / (1 + (own_age if is_word(key) else t / 10)))
+                if not is_sparse or (key, j) in weights or may_enter:
                     if is_sparse and key is None and (key, j) not in weights:
                         weights[key, j] = max(5 - math.log(1 + t), 0)
                     slope = weight * errors[j] * x

@@ -8,7 +8,7 @@ import regex
 
 from drift_sklearn._text import characters
 
-WEIGHTS = {"word": 1.0, "pair": 0.5, "stem": 0.7, "whole": 0.5, "sign": 1.0}
+WEIGHTS = {"word": 1.0, "pair": 0.75, "stem": 0.7, "whole": 0.5, "sign": 1.0}
 
 
 def listed_tokens(text, is_cell):
@@ -58,11 +58,11 @@ def has_number(key):
     return any(word[0] in "0123456789" for word in words)
 
 
-def worded_rows(texts):
+def worded_rows(texts, is_cell=False):
     """Yield each text's inputs."""
     counts, log_lengths = Counter(), []
     for n_seen, text in enumerate(texts):
-        found, n_pieces, noise_share = tokens(text), 1, 1
+        found, n_pieces, noise_share = tokens(text, is_cell), 1, 1
         usual, sigma = np.exp(np.mean(log_lengths or 99)), np.std(log_lengths or 0)
         telling = {key for key in found if counts[key] and not has_number(key)}
         if len(found) > usual * max(3, math.exp(3 * sigma)):
@@ -74,7 +74,9 @@ def worded_rows(texts):
         for key, (kind, repeats, whole) in found.items():
             if counts[key] or kind not in ("pair", "sign"):
                 rarity = 1 + math.log((n_seen + 2) / (counts[key] + 1))
-                values[key] = WEIGHTS[kind] * rarity * 30 / (30 + counts[whole])
+                often = repeats * min(1 / n_pieces, noise_share**0.5)
+                stress = rarity**1.5 * (1 + math.log(max(often, 1)))
+                values[key] = WEIGHTS[kind] * stress * 30 / (30 + counts[whole])
                 shares[key] = min(repeats / n_pieces, 1) * (1 if key in telling else noise_share)
         counts.update(found.keys())
         log_lengths += [math.log(len(found))] if found else []

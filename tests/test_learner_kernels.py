@@ -3,6 +3,7 @@
 import naive_learners as naive
 import naive_text
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import drifting, slices
 from hypothesis import given
@@ -114,6 +115,25 @@ def test_text(seed):
     assert_close_where_likely(
         one_by_one(texts, Y, seed), naive.logistic(naive_text.worded_rows(texts), Y, True)
     )
+
+
+@given(seed=seeds)
+def test_words_beside_numbers_with_unknown_labels_and_weights(seed):
+    rng = np.random.default_rng(seed)
+    texts = [" ".join(rng.choice(WORDS[:6], 4)) for _ in range(60)]
+    X, weights = rng.normal(size=(60, 2)), rng.choice([0.3, 1, 4], 60)
+    Y = np.ma.array([[word in text for word in WORDS[1:5]] for text in texts] ^ (X[:, :1] > 1))
+    Y[rng.random(60) < 0.2, 0] = np.ma.masked
+    frame = pd.DataFrame(X, columns=["x", "y"]).assign(body=texts)
+    rows = map(dict.__or__, naive_text.worded_rows(texts, True), naive.scaled_rows(X))
+    expected = naive.logistic(rows, Y.astype(float).filled(np.nan), True, weights)
+    assert_close_where_likely(one_by_one(frame, Y, seed, weights=weights), expected)
+
+
+def test_new_words_count_the_same_whether_or_not_their_row_is_learned():
+    model = OnlineLogistic().fit(["my refund", "my login"] * 20, [[1, 0], [0, 1]] * 20)
+    text = ["my refund is overdue, overdue"]
+    assert_allclose(model.predict_proba(text), model.test_then_train(text, [[1, 0]]).y_proba)
 
 
 def test_a_full_table_keeps_its_heavy_labels():

@@ -136,6 +136,24 @@ def test_a_long_text_is_tagged_as_well_as_a_short_one(is_wrapped):
         assert f1_score(np.eye(10), model.predict(long), average="micro") > short > 0.4
 
 
+def test_a_repeated_word_counts_for_more():
+    model = OnlineLogistic().fit(*about(["refund", "login", "parcel"], 1000))
+    scores = model.predict_proba(["refund, login, refund, refund", "login, refund, login, login"])
+    assert scores[0, 0] > scores[1, 0] and scores[1, 1] > scores[0, 1]
+
+
+def test_a_telling_word_is_not_lost_among_many_others():
+    rng, Y = np.random.default_rng(0), np.eye(10, dtype=int)[np.arange(1300) % 10]
+    X = [" ".join([f"topic{row.argmax()}"[::-1], *rng.choice(FILLER, 100)]) for row in Y]
+    assert later_score(X, Y, OnlineLogistic()) > 0.95
+
+
+def test_a_late_tag_is_learned_from_a_few_rows():
+    model = OnlineLogistic().fit(["my refund", "my login"] * 1000, [["billing"], ["login"]] * 1000)
+    model.partial_fit(["my lost parcel"] * 2, [["shipping"]] * 2)
+    assert model.predict(["my lost parcel"]) == [["shipping"]]
+
+
 def test_lengths_that_are_common_are_not_cut_up():
     X, Y = titles(3000, 0)
     X[::5] = [" ".join([text, *FILLER]) for text in X[::5]]

@@ -12,6 +12,7 @@ from .._saving import Plain, from_plain, to_plain
 from .._text.tokens import DIVIDER, KIND, PAIR, STEM, WORD, find_tokens
 
 _STEM_BYTES = 5
+_KIND_WEIGHTS = 1.0, 0.5, 0.7, 0.5, 1.0
 _VARIANCE, _N_TEXTS = 0.25, 30  # of a guess at the logarithms of its texts' lengths
 _PAIRED_WORDS = 2000  # pairs have no names, so those of the commonest words are searched for
 _ODD = np.uint64(0x9E3779B97F4A7C15).astype(np.int64)
@@ -47,6 +48,8 @@ def with_todays_words(learner: Plain) -> Plain:
         },
         "seed_step": 1,
         "stem_bytes": _STEM_BYTES,
+        "kind_weights": np.array(_KIND_WEIGHTS),
+        "is_plain": True,
         "lengths": np.tile([length, _VARIANCE, _N_TEXTS], (n_sources, 1)),
     }
     encoder = learner["encoder"] | {"words": words}

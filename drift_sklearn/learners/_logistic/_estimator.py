@@ -24,7 +24,7 @@ from .._protocol import Task
 from ._dense_weights import DenseWeights
 from ._encoder import Encoder
 from ._recent_labels import RecentLabels
-from ._sparse_weights import SparseWeights
+from ._sparse_weights import NO_WORDS, SparseWeights
 
 MAX_DENSE_WEIGHTS = 2**21
 
@@ -35,7 +35,8 @@ class OnlineLogistic(StreamClassifier):
     It needs no preprocessing, and takes numbers, text, or a frame of text, categories and numbers.
     Numbers are put on one scale by running estimates that wild values cannot upset, and NaN
     counts as "no information". Text in any language is read as words, word beginnings and pairs of
-    words, of which the rarer count for more. Dense and sparse input give the same model.
+    words, of which the rare, the repeated and those that speak clearly for a label count for more.
+    Dense and sparse input give the same model.
 
     For text, and beyond two million features times labels, a feature has weights only for the
     labels that it has been wrong about. Time and memory then follow what has been seen.
@@ -205,7 +206,9 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
             needs_all = template.use_recent_labels or task.classes is not None
             inputs = self.encoder.encode(X, self.n_seen, rows is not None)
             floor = -np.inf if needs_all else floor
-            scores = weights.run(inputs, lessons, rate, task, self.n_seen, floor)
+            words = self.encoder.words
+            first_word = NO_WORDS if words is None or words.is_plain else words.first_slot
+            scores = weights.run(inputs, lessons, rate, task, self.n_seen, floor, first_word)
         if template.use_recent_labels:
             return self.recent_labels.run(scores, rows, rate, task.n_labels)
         return scores

@@ -27,7 +27,9 @@ from ._lessons import (
 BASE = np.float32(-5.0)  # the score of a label that no weight has moved
 # BASE is a long way to climb in a few rows, so the first steps are larger by up to this many.
 EXTRA_STEPS, YOUNG_ROWS = 2.0, 10.0
+YOUNG_ERRORS = 5.0  # for words, each label has an age of its own: the sum of its squared errors
 ENTRY_ERROR = 0.45  # a label enters the tables of a row's features if its error is larger
+ENTRY_SLOPE = 0.1  # it also enters a word's table if its error times the word's value is larger
 HOPELESS = -3.0  # a false label with a lower score is not worth a step
 # A table can hold all labels if there are few. Among many, large ones cost more than they gain.
 MAX_SIZE, MAX_SIZE_AMONG_MANY = 1024, 256
@@ -35,6 +37,7 @@ WHOLE_FROM = 4  # a table that needs a place for one label in this many gets one
 N_PROBES = 8  # places where a label may lie. In a full table, the lightest of them gives way
 MAX_ENTRANTS = 128  # labels that one row can bring
 _START, _SIZE = range(2)
+NO_WORDS = 2**31  # as the first word, this lies past every slot
 
 Pool = tuple[np.ndarray, np.ndarray, int]  # labels, weights, and how many places are used
 
@@ -77,16 +80,24 @@ class SparseWeights(Component, kind="sparse weights"):
         return converted
 
     def run(
-        self, inputs: Inputs, lessons: Lessons, rate: float, task: Task, n_seen: int, floor: float
+        self,
+        inputs: Inputs,
+        lessons: Lessons,
+        rate: float,
+        task: Task,
+        n_seen: int,
+        floor: float,
+        first_word: int,
     ) -> SparseRows:
-        values, slots, bounds = inputs
+        """The slots from `first_word` on are words, which learn in ways that would harm numbers."""
+        _, slots, bounds = inputs
         if len(lessons[1]) > 1:
             self.tables = with_room(self.tables, int(slots.max(initial=0)) + 2)
         parts, row = [], 0
         while row < len(bounds) - 1:
             state = self.tables, self.labels, self.weights, self.n_used, self.loss
-            settings = rate, task.n_labels, n_seen, floor, row
-            scores, pool, self.loss = _run(values, slots, bounds, *lessons, *settings, *state)
+            settings = rate, task.n_labels, n_seen, floor, first_word, row
+            scores, pool, self.loss = _run(*inputs, *lessons, *settings, *state)
             if len(lessons[1]) > 1:
                 self.labels, self.weights, self.n_used = pool
             parts.append(SparseRows(*scores, max(task.n_labels, 1)))  # type: ignore[call-arg]
@@ -163,6 +174,11 @@ def _packed(tables: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Pool
 
 
 @helper
+def _table_of(one: int, tables: np.ndarray) -> tuple[int, int]:
+    return (tables[one, _START], tables[one, _SIZE]) if one < len(tables) else (0, 0)
+
+
+@helper
 def _place_of(label: int, start: int, size: int, labels: np.ndarray) -> int:
     """Return where the label lies, or else a free place for it, or else -1."""
     for probe in range(min(size, N_PROBES)):
@@ -206,6 +222,36 @@ def _make_place(
 
 
 @helper
+def _emphasise(
+    values: np.ndarray, slots: np.ndarray, first_word: int, tables: np.ndarray, sums: np.ndarray
+) -> None:
+    """Scale each word by 1 plus its highest weight, and then all words back to their old norm.
+
+    A word that speaks clearly for some label would otherwise be lost among many that do not.
+    """
+    bits = sums.view(np.int32)  # positive floats sort as these do, whose maximum is vectorised
+    before = after = 0.0
+    for k in range(len(values)):
+        if slots[k] >= first_word:
+            before += values[k] ** 2
+            start, size = _table_of(slots[k] + 1, tables)
+            highest = np.int32(0)
+            for entry in range(np.uint64(start), np.uint64(start + size)):
+                highest = max(highest, bits[entry])
+            values[k] *= 1 + np.int32(highest).view(np.float32)
+            after += values[k] ** 2
+    scale = math.sqrt(before / after) if after else 1.0
+    for k in range(len(values)):
+        if slots[k] >= first_word:
+            values[k] *= scale
+
+
+@helper
+def _rate_at(age: float, learning_rate: float) -> np.float32:
+    return np.float32(learning_rate * (1 + EXTRA_STEPS / (1 + age)))
+
+
+@helper
 def _step(
     first: int,
     inputs: np.ndarray,
@@ -216,6 +262,8 @@ def _step(
     age: int,
     weight: float,
     learning_rate: float,
+    word_rates: np.ndarray,
+    first_word: int,
     tables: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
@@ -225,17 +273,19 @@ def _step(
 
     Return the input at which the pool may lack room, if any, and the pool's used size.
     """
-    rate = np.float32(learning_rate * (1 + EXTRA_STEPS / (1 + age / YOUNG_ROWS)))
+    rate = _rate_at(age / YOUNG_ROWS, learning_rate)
     fadings = fading_of(INTERCEPT_LEVEL, weight), fading_of(SPARSE_LEVEL, weight)
     k = first
     while k < len(inputs) and n_used + 2 * MAX_SIZE <= len(labels):  # however often it doubles
         one, value = (0, np.float32(1)) if k < 0 else (slots[k] + 1, inputs[k])
         n_entrants, fading = 0, fadings[1] if one else fadings[0]
+        is_word = one > first_word
+        least_error = weight * (min(ENTRY_ERROR, ENTRY_SLOPE / value) if is_word else ENTRY_ERROR)
         for j in range(len(wrong)):
             label = wrong[j]
             place = _place_of(label, tables[one, _START], tables[one, _SIZE], labels)
             if place < 0 or not labels[np.uint64(place)]:
-                if abs(errors[label]) <= ENTRY_ERROR * weight or n_entrants == MAX_ENTRANTS:
+                if abs(errors[label]) <= least_error or n_entrants == MAX_ENTRANTS:
                     continue
                 if place < 0:
                     place, n_used = _make_place(
@@ -247,7 +297,8 @@ def _step(
                     weights[0, place] = max(-math.log(1 + age) - BASE, 0)
             entry, slope = np.uint64(place), errors[label] * value
             weights[1, entry] = with_square(weights[1, entry], slope, fading)
-            weights[0, entry] -= rate * slope / math.sqrt(weights[1, entry] + ADAGRAD_FLOOR)
+            step = (word_rates[j] if is_word else rate) * slope
+            weights[0, entry] -= step / math.sqrt(weights[1, entry] + ADAGRAD_FLOOR)
         k += 1
     return k, n_used
 
@@ -264,6 +315,7 @@ def _run(
     n_labels: int,
     n_seen: int,
     floor: float,
+    first_word: int,
     first_row: int,
     tables: np.ndarray,
     labels: np.ndarray,
@@ -278,16 +330,22 @@ def _run(
     sums, learn, n_rows = weights[0], len(on_bounds) > 1, len(bounds) - 1
     lowest = np.float32(min(floor, HOPELESS) if learn else floor) - BASE
     margins, errors = np.zeros(n_labels + 1, np.float32), np.empty(n_labels, np.float32)
+    word_rates = np.empty(n_labels, np.float32)
     chosen, own_margins = np.empty(n_labels + 1, np.int32), margins[1:]
     capacity = n_labels + min(n_rows - first_row, 4096) * min(n_labels, 1024)
     scores, scored = np.empty(capacity, np.float32), np.empty(capacity, np.int32)
     score_bounds, n_done = np.zeros(n_rows - first_row + 1, np.int64), 0
 
     for row in range(first_row, n_rows):
+        values = inputs[bounds[row] : bounds[row + 1]]
+        own_slots = slots[bounds[row] : bounds[row + 1]]
+        if first_word != NO_WORDS:
+            values = values.copy()  # the row is run again if the output is full
+            _emphasise(values, own_slots, first_word, tables, sums)
         n_entries = 0
-        for k in range(bounds[row] - 1, bounds[row + 1]):
-            one, value = (0, np.float32(1)) if k < bounds[row] else (slots[k] + 1, inputs[k])
-            start, size = (tables[one, _START], tables[one, _SIZE]) if one < len(tables) else (0, 0)
+        for k in range(-1, len(values)):
+            one, value = (0, np.float32(1)) if k < 0 else (own_slots[k] + 1, values[k])
+            start, size = _table_of(one, tables)
             n_entries += size
             if size >= n_labels:
                 whole = sums[start : start + n_labels]
@@ -312,11 +370,8 @@ def _run(
             for j in range(len(own_margins)):
                 own_margins[j] = 0
         else:
-            for k in range(bounds[row] - 1, bounds[row + 1]):
-                one = 0 if k < bounds[row] else slots[k] + 1
-                start, size = (
-                    (tables[one, _START], tables[one, _SIZE]) if one < len(tables) else (0, 0)
-                )
+            for k in range(-1, len(values)):
+                start, size = _table_of(0 if k < 0 else own_slots[k] + 1, tables)
                 for entry in range(np.uint64(start), np.uint64(start + size)):
                     marked = np.uint32(labels[entry])
                     if margins[marked] > lowest and margins[marked] != 0:
@@ -348,15 +403,20 @@ def _run(
                 chosen[n_wrong] = chosen[k]
                 n_wrong += errors[chosen[k]] != 0
             loss += row_loss
-            lesson = chosen[:n_wrong], errors, n_labels, n_seen + row, weight_of(caveats, row)
-            features = inputs[bounds[row] : bounds[row + 1]], slots[bounds[row] : bounds[row + 1]]
+            weight = weight_of(caveats, row)
+            for k in range(n_wrong):
+                place = _place_of(chosen[k], tables[0, _START], tables[0, _SIZE], labels)
+                squares = weights[1, place] if place >= 0 else 0.0  # AdaGrad's, for the intercept
+                word_rates[k] = _rate_at(squares * fading_of(YOUNG_ERRORS, weight), learning_rate)
+            lesson = chosen[:n_wrong], errors, n_labels, n_seen + row, weight
+            rates = learning_rate, word_rates, first_word
             k = -1
-            while n_wrong and k < len(features[0]):
+            while n_wrong and k < len(values):
                 if n_used + 2 * MAX_SIZE > len(labels):
                     labels, weights, n_used = _repack(tables, labels, weights, 0.5)
                     sums = weights[0]
                 k, n_used = _step(
-                    k, *features, *lesson, learning_rate, tables, labels, weights, n_used
+                    k, values, own_slots, *lesson, *rates, tables, labels, weights, n_used
                 )
         n_done += 1
         score_bounds[n_done] = n_scores

@@ -1,4 +1,4 @@
-"""Text as the inputs of the weights: its tokens, weighted by rarity."""
+"""Text as the inputs of the weights: its tokens, weighted by rarity and repeats."""
 
 import math
 from copy import copy, deepcopy
@@ -22,10 +22,11 @@ from ..._text.tokens import (
 from ._lessons import Inputs
 from ._vocabulary import Vocabulary
 
-KIND_WEIGHTS = (1.0, 0.5, 0.7, 0.5, 1.0)  # of a word, a pair, a beginning, a whole cell, a sign
+KIND_WEIGHTS = (1.0, 0.75, 0.7, 0.5, 1.0)  # of a word, a pair, a beginning, a whole cell, a sign
 TEXT_NORM = 2.0
 NAMED_AT = 3  # a word's name is kept once it has been seen this often
 MAX_WORDS = 2**21
+UNKNOWN_SLOT = 2**31 - 1  # has no weights, but its words still take their share of a text
 # A new name such as node.js is read as its parts, and a new unspaced word as its n-grams. Those
 # count half once it has been seen this often.
 FAMILIAR = 30
@@ -49,6 +50,9 @@ class Words(Component, kind="words"):
         self.names: dict[int, tuple[int, str]] = {}
         # The keys depend on these two, so they are saved. Close seeds would mix up columns.
         self.seed_step, self.stem_bytes = 0x1E3779B97F4A7C15, STEM_BYTES
+        # The weights depend on these. Format 2's words are plain: weighted by rarity alone, and
+        # learned as numbers are.
+        self.kind_weights, self.is_plain = np.array(KIND_WEIGHTS), False
         self.lengths = np.zeros((0, 3))
 
     def encode(self, texts: np.ndarray, source: int, n_seen: int, learn: bool) -> Inputs:
@@ -60,7 +64,7 @@ class Words(Component, kind="words"):
             self.lengths = lengths
             due = np.flatnonzero(counts == NAMED_AT - 1)
             self.names.update({key: (source, word) for key, word in tokens.spelled(due)})
-        found = tokens.notes, tokens.bounds, slots, counts
+        found = tokens.notes, tokens.bounds, slots, counts, self.kind_weights, self.is_plain
         return _weigh(*found, lengths[source], self.first_slot, n_seen, learn)
 
     def name(self, slot: int) -> tuple[int, str | None]:
@@ -124,6 +128,8 @@ def _weigh(
     bounds: np.ndarray,
     slots: np.ndarray,
     counts: np.ndarray,
+    kind_weights: np.ndarray,
+    is_plain: bool,
     usual: np.ndarray,
     first_slot: int,
     n_seen: int,
@@ -151,17 +157,22 @@ def _weigh(
             kind = notes[k, KIND]
             if kind in (PAIR, SIGN) and not counts[k]:
                 continue  # most never come again, and would only fill the memory
-            value = KIND_WEIGHTS[kind] * (1 + math.log((n_seen + 2) / (counts[k] + 1)))
+            rarity = 1 + math.log((n_seen + 2) / (counts[k] + 1))
+            value, repeats = kind_weights[kind] * rarity, notes[k, REPEATS] / n_pieces
+            if not is_plain:
+                # Only repeats within the usual length count, or a log's few words would stand out.
+                stress = min(repeats, notes[k, REPEATS] * math.sqrt(noise_share))
+                value *= math.sqrt(rarity) * (1 + math.log(stress) if stress > 1 else 1)
             if notes[k, PART_OF] >= 0:
                 value *= FAMILIAR / (FAMILIAR + counts[notes[k, PART_OF]])
-            share = min(notes[k, REPEATS] / n_pieces, 1.0)
+            share = min(repeats, 1.0)
             if noise_share < 1 and _is_noise(notes, counts, k):
                 share *= noise_share
             squared_norm += share * value * value
             n_words += share
-            if slots[k] >= 0:
-                values[n_kept], kept[n_kept] = share * value, first_slot + slots[k]
-                n_kept += 1
+            values[n_kept] = share * value
+            kept[n_kept] = first_slot + slots[k] if slots[k] >= 0 else UNKNOWN_SLOT
+            n_kept += 1
         for k in range(kept_bounds[row], n_kept):
             values[k] *= min(TEXT_NORM, math.sqrt(n_words)) / math.sqrt(squared_norm)
         kept_bounds[row + 1] = n_kept
