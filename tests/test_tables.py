@@ -1,6 +1,7 @@
 """One table gives one model, whatever holds it and however it is cut into batches."""
 
 import datetime as dt
+import pickle
 import re
 import tracemalloc
 from decimal import Decimal
@@ -35,7 +36,9 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from drift_sklearn import DriftAwareMultiLabel, Periodic
+from drift_sklearn._rows.sparse import bounds_of
 from drift_sklearn.learners import OnlineLogistic
+from drift_sklearn.learners._logistic._encoder import _row_by_row
 
 START = dt.datetime(2026, 3, 28)
 
@@ -98,9 +101,11 @@ def learn_in_batches(model, make, columns, y, edges):
     kinds=st.lists(st.sampled_from([*CELLS, "text"]), min_size=1, max_size=5),
     cuts=st.sets(st.integers(1, 39), max_size=6) | st.just(set(range(1, 40))),
     has_tags=st.booleans(),
+    is_wide=st.booleans(),
     seed=st.integers(0, 1000),
 )
-def test_one_table_gives_one_model(holder, kinds, cuts, has_tags, seed):
+def test_one_table_gives_one_model(holder, kinds, cuts, has_tags, is_wide, seed):
+    kinds = kinds + ["float", "integer", "boolean"] * 3 * is_wide
     rng = np.random.default_rng(seed)
     draws = rng.integers(10, size=(len(kinds), 40))
     is_gap = (rng.random(draws.shape) < 0.2) | (
@@ -186,7 +191,81 @@ def test_sparse_batches_and_batches_with_text_can_be_stored_together():
     cells = np.c_[X[200:, :2], np.full(200, "none", object)]
     model = DriftAwareMultiLabel().fit(sparse.csr_array(X[:200]), Y[:200])
     stored = through_pickle(model.partial_fit(cells, Y[200:]))._learner.log.features
-    assert stored.take(np.arange(400)).tolist() == [*X[:200].tolist(), *cells.tolist()]
+    assert np.asarray(stored.take(np.arange(400))).tolist() == [*X[:200].tolist(), *cells.tolist()]
+
+
+def text_and_vectors(n_rows, width=40):
+    (texts, told), (X, Y) = tickets(n_rows, n_tags=2), steady(n_rows, n_features=width, n_labels=2)
+    vectors = {f"v{j}": one.tolist() for j, one in enumerate(X.astype(np.float32).T)}
+    return vectors | {"text": texts.tolist()}, np.c_[told, Y]
+
+
+@pytest.mark.parametrize("holder", TABLES)
+def test_text_beside_many_numbers_gives_one_model(holder):
+    (columns, Y), make = text_and_vectors(300), TABLES[holder]
+    columns["text"][0] = columns["v3"][120] = None
+    columns["v5"][200] = 0.1  # which single precision cannot hold
+    whole = pl.DataFrame(columns)
+    expected = DriftAwareMultiLabel().partial_fit(whole, Y)
+    model = learn_in_batches(DriftAwareMultiLabel(), make, columns, Y, [0, 1, 2, 100, 201, 300])
+    model = through_skops(model)
+    assert_array_equal(model.predict_proba(make(columns)), expected.predict_proba(whole))
+    stored = pd.DataFrame(
+        np.asarray(model._learner.log.features.take(np.arange(300))), dtype=object
+    )
+    assert_array_equal(stored.fillna(0), pd.DataFrame(columns, dtype=object).fillna(0))
+
+
+@pytest.mark.parametrize("holder", ["pandas", "polars", "Arrow", "numpy"])
+def test_a_fixed_step_may_give_text_and_numbers(holder):
+    (columns, Y), make = text_and_vectors(600), TABLES[holder]
+
+    def look_up(keys):
+        return make({name: [cells[int(key)] for key in keys] for name, cells in columns.items()})
+
+    keys = [str(row) for row in range(600)]
+    pipeline = make_pipeline(FunctionTransformer(look_up), OnlineLogistic())
+    model = DriftAwareMultiLabel(pipeline, companion=None).fit(keys, Y)
+    bare = OnlineLogistic().fit(make(columns), Y)
+    assert_array_equal(model.predict_proba(keys), bare.predict_proba(make(columns)))
+    assert_array_equal(model.estimator_.predict_proba(keys), model.predict_proba(keys))
+    assert model.estimator_[-1].top_features(0) == bare.top_features(0)
+    assert model._learner.log.inputs.take(np.arange(600)).numbers.dtype == np.float32
+
+
+def test_a_fixed_step_must_keep_to_its_columns():
+    columns, Y = text_and_vectors(50)
+    step = FunctionTransformer(lambda keys: pd.DataFrame(columns)[: len(keys)])
+    model = DriftAwareMultiLabel(make_pipeline(step, OnlineLogistic())).fit(["a"] * 50, Y)
+    columns["v0"] = columns.pop("v0")
+    with pytest.raises(ValueError, match="another order"):
+        model.predict(["a"])
+
+
+def test_vectors_beside_text_take_little_more_room_than_their_own():
+    columns, Y = text_and_vectors(2000, width=384)
+    frame = pd.DataFrame(columns)
+    saved = pickle.dumps(DriftAwareMultiLabel(check_labels=False).fit(frame, Y))
+    tracemalloc.start()
+    model = pickle.loads(saved)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert model.n_samples_seen_ == 2000 and max(len(saved), held) < 2 * 4 * frame.size
+
+
+@given(st.integers(1, 4), st.integers(1, 6), st.integers(0, 1000))
+def test_the_parts_of_a_table_are_joined_row_by_row(n_parts, n_rows, seed):
+    rng, parts = np.random.default_rng(seed), []
+    for bounds in map(bounds_of, rng.integers(4, size=(n_parts, n_rows))):
+        slots = rng.integers(99, size=bounds[-1], dtype=np.int32)
+        parts.append((rng.random(len(slots), np.float32), slots, bounds))
+
+    def pairs(values, slots, bounds, row):
+        return list(zip(values, slots, strict=True))[bounds[row] : bounds[row + 1]]
+
+    joined = _row_by_row(parts)
+    for row in range(n_rows):
+        assert pairs(*joined, row) == [pair for part in parts for pair in pairs(*part, row)]
 
 
 def typed(library, dtype):

@@ -6,7 +6,15 @@ from numbers import Real
 import numpy as np
 from scipy import sparse
 
-from .._rows.cells import as_number_or_words, as_numbers_if_all, as_words, is_gap, is_name
+from .._rows.cells import (
+    PLAIN_NUMBERS,
+    as_number_or_words,
+    as_numbers_if_all,
+    as_words,
+    is_gap,
+    is_name,
+)
+from .._rows.mixed import MixedRows
 from .._rows.sparse import writable
 from .._rows.tables import Features, is_frame, take
 from .._saving import Component
@@ -20,6 +28,7 @@ from .frames import (
     column_names,
     columns_of,
     frame_library,
+    read_mixed,
 )
 from .numbers import HAS_INFINITY, HAS_NAN, as_numbers, inspect_values, ready_rows, sparse_rows
 from .numeric_columns import ENOUGH_NUMBERS, Shortfalls, refuse_odd_numbers, shortfalls_after
@@ -46,7 +55,7 @@ class FeatureSchema(Component, kind="feature schema"):
 
     Its `form` says what a checked batch is. "numbers": an array or sparse rows. "text": a 1-D
     array of objects. "cells": a 2-D array of objects. "frame": a frame of the first's library.
-    A learner that reads words gets cells from each batch that holds text, and else numbers.
+    A learner that reads words gets mixed rows from each batch that holds text, and else numbers.
     """
 
     def __init__(self, X: UserX, rules: InputRules, owner: str) -> None:
@@ -84,14 +93,16 @@ class FeatureSchema(Component, kind="feature schema"):
         if self.library:
             X = self._check_frame(X)
         elif self.form == "cells" and not self.rules.words:
-            self._checked_columns(X)
+            self._checked_table(X)
             X = np.array(X, dtype=object)
-        elif is_frame(X) and (array := all_numbers(X, self.form == "cells")) is not None:
+        elif self.form == "cells" and _may_hold_text(X):
+            X = self._check_cells(X)
+        elif is_frame(X) and (array := all_numbers(X)) is not None:
             X = self._check_numbers(array)
         elif self.rules.words and _may_hold_text(X):
             X = self._check_cells(X)
         else:
-            is_mixed = is_frame(X) or (_may_hold_text(X) and _has_strings(X))
+            is_mixed = is_frame(X) or (_may_hold_text(X) and _has_strings(np.asarray(X)))
             X = self._check_numbers(self._table_as_numbers(X) if is_mixed else X)
         self._check_width(X.shape[1])
         return X
@@ -161,43 +172,38 @@ class FeatureSchema(Component, kind="feature schema"):
         if self.rules.positive_only and (values < 0).any():
             raise ValueError(f"Negative values in data passed to {self.owner} as X.")
 
-    def _checked_columns(self, X: UserX) -> list[np.ndarray]:
+    def _checked_table(self, X: UserX) -> MixedRows:
         if not is_frame(X) and _n_dimensions(X) != 2:
             raise ValueError(_NO_TABLE)
         if not len(X):
             raise ValueError("X has 0 rows; at least one is required.")
-        columns = columns_of(X)
-        self._check_width(len(columns))
-        for column in columns:
-            if column.dtype != object:
-                self._judge(inspect_values(column), column)
-            elif not self.rules.words:
-                refuse_huge_texts(column)
-        return columns
+        table = read_mixed(X)
+        self._check_width(table.shape[1])
+        self._judge(inspect_values(table.numbers), table.numbers)
+        for column in () if self.rules.words else table.texts.values():
+            refuse_huge_texts(column)
+        return table
 
     def _check_frame(self, X: UserX) -> Features:
         assert self.names is not None
-        self._checked_columns(X)
+        self._checked_table(X)
         are_numbered = not self.has_text_names
         keys = [int(name) if are_numbered and name.isdecimal() else name for name in self.names]
         return conformed(X, keys, self.column_types, self.library)
 
     def _check_cells(self, X: UserX) -> Features:
         """Return a float or a text for each cell, with NaN for a gap."""
-        columns = self._checked_columns(X)
-        others = [j for j, one in enumerate(columns) if one.dtype == object]
-        with_dicts = [j for j in others if any(isinstance(cell, dict) for cell in columns[j])]
+        table, texts = self._checked_table(X), {}
+        with_dicts = [j for j, one in table.texts.items() if any(isinstance(x, dict) for x in one)]
         self._refuse(with_dicts, "numbers or text", X)
-        if not others:
-            return self._check_numbers(np.column_stack(columns))
-        cells = np.empty((len(columns[0]), len(columns)), object)
-        for j, column in enumerate(columns):
-            cells[:, j] = list(map(as_number_or_words, column)) if j in others else column
-        for j in others:
+        if not table.texts:
+            return self._check_numbers(table.numbers)
+        for j, column in table.texts.items():
+            texts[j] = np.fromiter(map(as_number_or_words, column), object, len(column))
             if j not in self.shortfalls:
-                refuse_odd_numbers(cells[:, j], self.names[j] if self.names else j)
-        prepare_texts(cells, self.rules.tokenizer)
-        return cells
+                refuse_odd_numbers(texts[j], self.names[j] if self.names else j)
+            prepare_texts(texts[j], self.rules.tokenizer, in_table=True)
+        return MixedRows(table.numbers, texts)
 
     def _check_text(self, X: UserX) -> np.ndarray:
         X = as_sequence(X)
@@ -253,13 +259,11 @@ def _is_text(X: UserX) -> bool:
 
 def _may_hold_text(X: UserX) -> bool:
     """Whether it is a table that must be read column by column."""
-    if is_frame(X):
+    if is_frame(X) or isinstance(X, MixedRows):
         return bool(len(X))
     if isinstance(X, list | tuple):
         cells = np.array(X, dtype=object)
-        return cells.ndim == 2 and not {float, int, bool, np.float64}.issuperset(
-            map(type, cells.flat)
-        )
+        return cells.ndim == 2 and not PLAIN_NUMBERS.issuperset(map(type, cells.flat))
     return isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUSTmM"
 
 

@@ -7,13 +7,25 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe, is_pyarrow_table
 
-from .._rows.cells import milliseconds, read_cells
+from .._rows.cells import PLAIN_NUMBERS, milliseconds, read_cells
 from .._rows.columns import is_numeric, read_column
-from .._rows.tables import Features, as_frame, is_frame, is_series, native_dtypes
+from .._rows.mixed import MixedRows
+from .._rows.tables import Features, as_frame, is_frame, is_series, native_dtypes, select_columns
 from . import Column
+
+_FEW_COLUMNS = 8  # are read sooner one by one than picked out of their frame
 
 
 def column_keys(table: Features) -> list[Any] | None:
+    if isinstance(table, MixedRows):
+        return table.keys
+    # Wrapping a frame takes narwhals longer than predicting ten rows. It refuses repeated names.
+    if is_pandas_dataframe(table) and table.columns.is_unique:
+        return table.columns.tolist()
+    if is_polars_dataframe(table):
+        return table.columns
+    if is_pyarrow_table(table) and len(set(names := table.schema.names)) == len(names):
+        return names
     return as_frame(table).columns if is_frame(table) else None
 
 
@@ -24,17 +36,9 @@ def column_names(table: Features) -> list[str] | None:
 
 def check_same_columns(table: Features, expected: list[str] | None) -> None:
     """Refuse a frame whose columns are not the stream's. An array goes by position."""
-    if expected is None or not is_frame(table):
+    if expected is None or column_keys(table) in (None, expected):
         return
-    # Wrapping a frame takes narwhals longer than predicting ten rows.
-    if is_pandas_dataframe(table) and table.columns.tolist() == expected:
-        return
-    if is_polars_dataframe(table) and table.columns == expected:
-        return
-    if is_pyarrow_table(table) and table.schema.names == expected:
-        return
-    found = column_names(table)
-    if found == expected:
+    if (found := column_names(table)) == expected:
         return
     missing = list(Counter(expected) - Counter(found))
     unseen = list(Counter(found) - Counter(expected))
@@ -49,24 +53,72 @@ def check_same_columns(table: Features, expected: list[str] | None) -> None:
     )
 
 
-def all_numbers(frame: Features, may_hold_codes: bool = False) -> np.ndarray | None:
+def all_numbers(frame: Features) -> np.ndarray | None:
     """Return a frame of numbers as one array, or None if it must be read column by column.
 
-    Unless it `may_hold_codes`, pandas' categories that are numbers count as numbers.
+    Pandas' categories that are numbers count as numbers.
     """
-    is_pandas = is_pandas_dataframe(frame)
-    if is_pandas and not may_hold_codes and (array := frame.to_numpy()).dtype.kind in "fiub":
+    if is_pandas_dataframe(frame) and (array := frame.to_numpy()).dtype.kind in "fiub":
         return array
-    if not all(map(is_numeric, set(native_dtypes(frame)))):
-        return None
-    array = frame.to_numpy(float, na_value=np.nan) if is_pandas else np.asarray(frame)
+    return _as_array(frame) if all(map(is_numeric, set(native_dtypes(frame)))) else None
+
+
+def _as_array(table: Features) -> np.ndarray | None:
+    """Read columns that should hold plain numbers. Return None if some cell is another thing."""
+    if isinstance(table, np.ndarray):
+        return table if PLAIN_NUMBERS.issuperset(map(type, table.flat)) else None
+    is_pandas = is_pandas_dataframe(table)
+    array = table.to_numpy(float, na_value=np.nan) if is_pandas else np.asarray(table)
     return array if array.dtype.kind in "fiub" else None
+
+
+def read_mixed(table: Features) -> MixedRows:
+    """Return the columns as `columns_of` would, but read many of plain numbers all at once."""
+    if isinstance(table, MixedRows):
+        return table
+    if not is_frame(table):
+        table = np.asarray(table, None if isinstance(table, np.ndarray) else object)
+        if table.dtype.kind in "fiub":
+            return MixedRows.of(table)
+    numbers, texts, unread = np.zeros(table.shape), {}, np.arange(table.shape[1])
+    if len(unread) > _FEW_COLUMNS and (is_plain := _look_plain(table)).any():
+        block = _as_array(_some_columns(table, unread[is_plain]))
+        if block is not None:
+            numbers[:, is_plain], unread = block, unread[~is_plain]
+    columns = columns_of(_some_columns(table, unread)) if len(unread) else []
+    for j, column in zip(unread.tolist(), columns, strict=True):
+        if column.dtype == object:
+            texts[j] = column
+        else:
+            numbers[:, j] = column
+    return MixedRows(numbers, texts)
+
+
+def _look_plain(table: Features) -> np.ndarray:
+    """Say which columns should hold plain numbers, by their types or by the first row."""
+    if not is_frame(table):
+        return np.array([type(cell) in PLAIN_NUMBERS for cell in table[0]])
+    dtypes = native_dtypes(table)
+    plain = set(filter(is_numeric, set(dtypes)))
+    return np.array([one in plain for one in dtypes])
+
+
+def _some_columns(table: Features, columns: np.ndarray) -> Features:
+    if len(columns) == table.shape[1]:
+        return table
+    if isinstance(table, np.ndarray) or is_pandas_dataframe(table):
+        return table.take(columns, axis=1)
+    if is_pyarrow_table(table):
+        return table.select(columns.tolist())
+    return table[:, columns] if is_polars_dataframe(table) else select_columns(table, columns)
 
 
 def columns_of(table: Features) -> list[np.ndarray]:
     """Return each column as floats with NaN for gaps, or else as objects with None for gaps."""
     if is_frame(table):
         return [read_column(series) for series in as_frame(table).iter_columns()]
+    if isinstance(table, MixedRows):
+        return [read_cells(table[:, j]) for j in range(table.shape[1])]
     if isinstance(table, np.ndarray) and table.dtype.kind in "mM":
         return list(milliseconds(table).T)
     return [read_cells(column) for column in np.asarray(table, dtype=object).T]

@@ -7,12 +7,12 @@ from numbers import Integral
 import numpy as np
 from scipy import sparse
 
-from .._rows.cells import as_number, as_words
+from .._rows.cells import as_words
 from .._rows.sparse import SparseRows, entries, writable
 from .._rows.tables import Features
 from .._support.compiler import kernel
 from . import Column
-from .frames import as_sequence, columns_of
+from .frames import as_sequence, read_mixed
 from .numbers import sparse_rows
 
 _ONE, _NO_VALUES = np.ones(1, np.int64), np.empty(0)
@@ -60,16 +60,15 @@ def fingerprints(X: Features) -> np.ndarray:
     if isinstance(X, SparseRows) or (isinstance(X, np.ndarray) and X.dtype != object):
         values, indices, bounds = entries(X)
         return np.asarray(_hash_numbers(writable(values, np.float64), indices, bounds))
-    columns, hashes = columns_of(X), np.zeros(len(X), np.int64)
-    for j, column in enumerate(columns):
-        if column.dtype == object:
-            # 404 and "404", or None and "", may be one cell in batches whose types differ.
-            texts = [as_words(cell) for cell in column]
-            numbers = np.array([as_number(cell) for cell in column])
-            is_text = np.isnan(numbers) & np.array([bool(text) for text in texts])
-            columns[j] = np.where(is_text, 0, numbers)
-            hashes += _hash_texts(f"{j} {text}" for text in texts) * is_text
-    return hashes + fingerprints(np.column_stack(columns))
+    X, hashes = read_mixed(X), np.zeros(len(X), np.int64)
+    numbers = X.as_numbers()
+    for j, column in X.texts.items():
+        # 404 and "404", or None and "", may be one cell in batches whose types differ.
+        texts = [as_words(cell) for cell in column]
+        is_text = np.isnan(numbers[:, j]) & np.array([bool(text) for text in texts])
+        numbers[is_text, j] = 0
+        hashes += _hash_texts(f"{j} {text}" for text in texts) * is_text
+    return hashes + fingerprints(numbers)
 
 
 def label_digests(labels: SparseRows) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from .._rows.cells import spells_number
+from .._rows.mixed import MixedRows
 from .._rows.tables import Features
 
 ENOUGH_NUMBERS = 30  # more than texts, for a column to be one of numbers
@@ -19,7 +20,7 @@ Shortfalls = dict[int, int]
 
 def shortfalls_after(X: Features, before: Shortfalls) -> Shortfalls:
     """Count learned rows. A string that spells a number may be a code, so it does not count."""
-    if not isinstance(X, np.ndarray):
+    if not isinstance(X, np.ndarray | MixedRows):
         return {j: n - X.shape[0] for j, n in before.items() if n > X.shape[0]}
     after = {}
     for j, n_lacking in before.items():

@@ -12,13 +12,13 @@ Tokenizer = Callable[[str], Iterable[str]]
 MAX_FOREIGN_CHARACTERS = 1_000_000  # a text for someone else's estimator must reach it whole
 
 
-def prepare_texts(cells: np.ndarray, tokenizer: Tokenizer | None) -> None:
+def prepare_texts(cells: np.ndarray, tokenizer: Tokenizer | None, in_table: bool = False) -> None:
     """Make the texts among `cells` ready for our learner, in place. Doing it again is harmless."""
-    for place, cell in enumerate(cells.ravel().tolist()):
+    for place, cell in enumerate(cells.tolist()):
         if type(cell) is str and (tokenizer or len(cell) > MAX_CHARACTERS):
             text = shortened(cell)
-            is_number = cells.ndim > 1 and spells_number(text)
-            cells.flat[place] = _tokenized(text, tokenizer) if tokenizer and not is_number else text
+            is_number = in_table and spells_number(text)
+            cells[place] = _tokenized(text, tokenizer) if tokenizer and not is_number else text
 
 
 def _tokenized(text: str, tokenizer: Tokenizer) -> str:

@@ -15,6 +15,7 @@ _SPELLED = re.compile(r"[+-]?(\d{1,30}(\.\d{0,30})?|\.\d{1,30})([eE][+-]?\d\d?)?
 _TRUTHS = {"True": 1.0, "true": 1.0, "TRUE": 1.0, "False": 0.0, "false": 0.0, "FALSE": 0.0}
 _EPOCH, _MILLISECOND = dt.datetime(1970, 1, 1, tzinfo=dt.UTC), dt.timedelta(milliseconds=1)
 _NUMBERS = Real, Decimal, np.bool_
+PLAIN_NUMBERS = frozenset([float, int, bool, np.float64, np.float32])
 _TIMES = dt.date, dt.timedelta, np.datetime64, np.timedelta64
 
 
@@ -29,8 +30,10 @@ def read_cells(cells: np.ndarray, is_text: bool = False) -> np.ndarray:
 
     A column whose type says that it `is_text` stays objects, even if it has only gaps.
     """
-    if (kinds := set(map(type, cells))) == {str}:
+    if cells.dtype != object or (kinds := set(map(type, cells))) == {str}:
         return cells
+    if kinds <= PLAIN_NUMBERS and not is_text:
+        return cells.astype(float)
     cells = np.where([is_gap(cell) for cell in cells], np.array(None), cells)
     if is_text:
         return cells

@@ -9,12 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from .columns import Series, rebuilt, type_of
+from .mixed import MixedRows
 from .sparse import SparseRows, bounds_of
 
-# A table of rows, as checked: an array, sparse rows, or a frame of a library that may be absent.
+# A table of rows, as checked: an array, sparse or mixed rows, or a frame of any library.
 Features = Any
 
-_SLICEABLE = np.ndarray, SparseRows
+_SLICEABLE = np.ndarray, SparseRows, MixedRows
 _FRAME_TYPES: dict[type, bool] = {}
 _SERIES_TYPES: dict[type, bool] = {}
 
@@ -45,7 +46,8 @@ def as_frame(table: Features) -> nw.DataFrame[Any]:
 
 def native_dtypes(frame: Features) -> list[Any]:
     """This takes a fraction of the time of narwhals' schema."""
-    return list(frame.dtypes if hasattr(type(frame), "dtypes") else frame.schema.types)
+    dtypes = frame.dtypes if hasattr(type(frame), "dtypes") else frame.schema.types
+    return dtypes if isinstance(dtypes, list) else dtypes.tolist()
 
 
 def with_columns(frame: nw.DataFrame[Any], columns: dict[Any, Series]) -> nw.DataFrame[Any]:
@@ -88,9 +90,9 @@ def stack(blocks: Sequence[Features]) -> Features:
     kinds = set(map(type, blocks))
     if kinds == {np.ndarray}:
         return np.concatenate(blocks)
+    if any(map(holds_objects, blocks)):
+        return MixedRows.join([MixedRows.of(block) for block in blocks])
     if SparseRows in kinds:
-        if any(holds_objects(block) for block in blocks):
-            return np.concatenate([as_dense(block) for block in blocks])
         return SparseRows.join([_as_sparse_rows(block) for block in blocks])
     if is_frame(blocks[0]):
         return _stack_frames(blocks)
@@ -105,11 +107,7 @@ def _as_sparse_rows(block: Features) -> SparseRows:
 
 
 def holds_objects(table: Features) -> bool:
-    return type(table) is np.ndarray and table.dtype.hasobject
-
-
-def as_dense(table: np.ndarray | SparseRows) -> np.ndarray:
-    return table.tocsr().toarray() if isinstance(table, SparseRows) else table
+    return type(table) is MixedRows or (type(table) is np.ndarray and table.dtype.hasobject)
 
 
 def _stack_frames(blocks: Sequence[Features]) -> Features:

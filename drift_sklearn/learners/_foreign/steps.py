@@ -23,12 +23,13 @@ from sklearn.preprocessing import (
 from sklearn.random_projection import GaussianRandomProjection, SparseRandomProjection
 from sklearn.utils import get_tags
 
-from ..._input.frames import as_sequence, columns_of
-from ..._rows.tables import Features, is_frame, select_columns, take
+from ..._input.frames import as_sequence, column_keys, columns_of, read_mixed
+from ..._rows.mixed import MixedRows
+from ..._rows.tables import Features, holds_objects, is_frame, select_columns, take
 from ..._saving import Component
 from .._protocol import AUTO_BATCH, Estimator
 from .answers import own_copy, transformed
-from .traits import active_steps, is_frozen, is_trained, open_parameters
+from .traits import active_steps, input_rules, is_frozen, is_native, is_trained, open_parameters
 
 # These learn only how many features there are.
 _NEED_NO_ROWS = (
@@ -158,11 +159,12 @@ def run_steps(steps: list[tuple[str, Estimator]], X: Features) -> Features:
 class FixedSteps(Component, kind="fixed steps"):
     """The first steps of a Pipeline, as far as they never learn. They may be costly.
 
-    The wrapper runs them once for all its models, which have "passthrough" in their place.
+    The wrapper runs them once for all its models, which have "passthrough" in their place. If the
+    next step is a learner of ours that `reads_words`, a table is also taken apart only once.
     """
 
-    def __init__(self, steps: list[tuple[str, Estimator]]) -> None:
-        self.steps = steps
+    def __init__(self, steps: list[tuple[str, Estimator]], reads_words: bool = False) -> None:
+        self.steps, self.reads_words = steps, reads_words
 
     @classmethod
     def of(cls, estimator: Estimator, X: Features, is_fitted: bool) -> "FixedSteps | None":
@@ -176,7 +178,8 @@ class FixedSteps(Component, kind="fixed steps"):
         # What they give is kept for refits, so a step that makes rows huge stays with each model.
         while steps and _n_values(cls(steps).transform(take(X, slice(1)))) > _MOST_VALUES:
             steps = steps[:-1]
-        return cls(steps) if steps else None
+        _, reader = active_steps(estimator)[len(steps)] if steps else (None, None)
+        return cls(steps, is_native(reader) and input_rules(reader).words) if steps else None
 
     def transform(self, X: Features) -> Features:
         X = run_steps(self.steps, X)
@@ -184,7 +187,11 @@ class FixedSteps(Component, kind="fixed steps"):
             return X.tocsr()
         if not is_frame(X) and isinstance(X := as_sequence(X), list | tuple):
             return np.fromiter(X, object, len(X))
-        return X if is_frame(X) else np.asarray(X)
+        X = X if is_frame(X) else np.asarray(X)
+        if self.reads_words and (is_frame(X) or (holds_objects(X) and X.ndim == 2)):
+            table = read_mixed(X)
+            return MixedRows(table.numbers, table.texts, column_keys(X))
+        return X
 
     def taken_out(self, pipeline: Pipeline) -> Pipeline:
         return with_steps(pipeline, {name: "passthrough" for name, _ in self.steps})

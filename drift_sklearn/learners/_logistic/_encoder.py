@@ -3,8 +3,10 @@
 import numpy as np
 
 from ..._rows.cells import as_number, as_words, is_name
-from ..._rows.tables import Features, as_dense, holds_objects
+from ..._rows.mixed import MixedRows
+from ..._rows.tables import Features, holds_objects
 from ..._saving import Component
+from ..._support.compiler import kernel
 from .._protocol import Task
 from ._lessons import Inputs
 from ._scaler import Scaler
@@ -29,20 +31,20 @@ class Encoder(Component, kind="encoder"):
         self.n_number_slots = n_numbers + (self.scaler.n_tails if self.scaler else 0)
         self.words = Words(self.n_number_slots) if has_text else None
 
-    def find_new_text(self, cells: np.ndarray, n_seen: int) -> tuple[int, int, bool] | None:
+    def find_new_text(self, X: Features, n_seen: int) -> tuple[int, int, bool] | None:
         """Return the first row in which a column turns to text, the column, and if it is mixed."""
-        if cells.ndim == 1 or self.scaler is None:
+        if X.ndim == 1 or self.scaler is None:
             return None
-        found, columns = [], self.numeric_columns or range(cells.shape[1])
-        for place in np.flatnonzero(_is_text(cells[:, columns]).any(axis=0)).tolist():
-            if (j := columns[place]) in (*self.text_columns, *self.mixed_columns):
+        found, columns = [], self.numeric_columns or range(X.shape[1])
+        for j, cells in MixedRows.of(X).texts.items():
+            if j in self.text_columns or j in self.mixed_columns:
                 continue
-            if not (rows := [row for row, cell in enumerate(cells[:, j]) if is_name(cell)]):
+            if not (rows := [row for row, cell in enumerate(cells) if is_name(cell)]):
                 continue
-            had_numbers = self.scaler.count_gaps(place) < n_seen
-            is_mixed = had_numbers or any(cell == cell for cell in cells[: rows[0], j])
+            had_numbers = self.scaler.count_gaps(columns.index(j)) < n_seen
+            is_mixed = had_numbers or any(cell == cell for cell in cells[: rows[0]])
             if is_mixed:  # a stray word makes text of all the numbers in its batch
-                rows = [row for row in rows if np.isnan(as_number(cells[row, j]))]
+                rows = [row for row in rows if np.isnan(as_number(cells[row]))]
             found += [(row, j, is_mixed) for row in rows[:1]]
         return min(found, default=None)
 
@@ -50,13 +52,10 @@ class Encoder(Component, kind="encoder"):
         self.words = self.words or Words(self.n_number_slots)
         (self.mixed_columns if is_mixed else self.text_columns).append(column)
 
-    def numbers(self, cells: np.ndarray) -> np.ndarray:
+    def numbers(self, X: Features) -> np.ndarray:
         """Return the scaler's columns, with NaN for the cells that are no numbers."""
-        numbers = cells[:, self.numeric_columns or slice(None)].copy()
-        if holds_objects(numbers):
-            is_text = _is_text(numbers)
-            numbers[is_text] = [as_number(text) for text in numbers[is_text]]
-        return np.ascontiguousarray(numbers, np.float64)
+        numbers = MixedRows.of(X).as_numbers()
+        return np.ascontiguousarray(numbers[:, self.numeric_columns or slice(None)])
 
     def encode(self, X: Features, n_seen: int, learn: bool) -> Inputs:
         if self.words is None:
@@ -64,7 +63,7 @@ class Encoder(Component, kind="encoder"):
             return self.scaler.encode(self.numbers(X) if holds_objects(X) else X, n_seen, learn)
         if not (self.text_columns or self.mixed_columns):
             return self.words.encode(X, 0, n_seen, learn)
-        X, parts = as_dense(X), []
+        X, parts = MixedRows.of(X), []
         for j in sorted(self.text_columns + self.mixed_columns):
             read = _as_code if j in self.mixed_columns else as_words
             texts = np.array([read(cell) for cell in X[:, j].tolist()], object)
@@ -95,13 +94,24 @@ class Encoder(Component, kind="encoder"):
 def _row_by_row(parts: list[Inputs]) -> Inputs:
     """Keep the order of the parts in each row. That of the slots depends on the size of calls."""
     values, slots, bounds = zip(*parts, strict=True)
-    rows = np.concatenate([np.repeat(np.arange(len(one) - 1), np.diff(one)) for one in bounds])
-    order = np.argsort(rows, kind="stable")
-    return np.concatenate(values)[order], np.concatenate(slots)[order], np.sum(bounds, axis=0)
+    return _interleave(np.concatenate(values), np.concatenate(slots), np.array(bounds))
 
 
-def _is_text(cells: np.ndarray) -> np.ndarray:
-    return np.array([type(cell) is str for cell in cells.flat]).reshape(cells.shape)
+@kernel
+def _interleave(values: np.ndarray, slots: np.ndarray, bounds: np.ndarray) -> Inputs:
+    """The parts lie end to end in `values` and `slots`, and each has a row of `bounds`."""
+    new_values, new_slots = np.empty_like(values), np.empty_like(slots)
+    new_bounds, n_done = np.zeros(bounds.shape[1], np.int64), 0
+    for row in range(1, len(new_bounds)):
+        first = 0
+        for part in range(len(bounds)):
+            for k in range(first + bounds[part, row - 1], first + bounds[part, row]):
+                new, old = np.uint64(n_done), np.uint64(k)
+                new_values[new], new_slots[new] = values[old], slots[old]
+                n_done += 1
+            first += bounds[part, -1]
+        new_bounds[row] = n_done
+    return new_values, new_slots, new_bounds
 
 
 def _as_code(cell: str | float) -> str:
