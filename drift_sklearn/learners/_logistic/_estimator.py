@@ -27,6 +27,9 @@ from ._recent_labels import RecentLabels
 from ._sparse_weights import NO_WORDS, SparseWeights
 
 MAX_DENSE_WEIGHTS = 2**21
+# Many numbers beside text, such as its embedding, move a score as far again as the words do. So the
+# steps are shorter. A few numbers make no such difference.
+MANY_NUMBERS, SHARED_RATE = 32, 0.6
 
 
 class OnlineLogistic(StreamClassifier):
@@ -163,6 +166,10 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
     def _fits_dense(self, n_labels: int) -> bool:
         return (self.task.n_features or 0) * DenseWeights.padded(n_labels) <= MAX_DENSE_WEIGHTS
 
+    def _has_text_and_many_numbers(self) -> bool:
+        n_texts = len(self.task.text_columns)
+        return 0 < n_texts < (self.task.n_features or 0) - MANY_NUMBERS
+
     def grow(self, n_labels: int) -> None:
         super().grow(n_labels)
         if isinstance(self.weights, DenseWeights):
@@ -208,7 +215,8 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
             floor = -np.inf if needs_all else floor
             words = self.encoder.words
             first_word = NO_WORDS if words is None or words.is_plain else words.first_slot
-            scores = weights.run(inputs, lessons, rate, task, self.n_seen, floor, first_word)
+            step = rate * SHARED_RATE if self._has_text_and_many_numbers() else rate
+            scores = weights.run(inputs, lessons, step, task, self.n_seen, floor, first_word)
         if template.use_recent_labels:
             return self.recent_labels.run(scores, rows, rate, task.n_labels)
         return scores
