@@ -7,6 +7,7 @@ from pathlib import Path
 
 import joblib
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 import streams
 from dask.distributed import Client, LocalCluster
@@ -119,6 +120,16 @@ def test_multilearn_model(run):
 def test_reuters_late_labels(run):
     printed = run("reuters_late_labels.py", streams.DATA / "reuters21578.csv.gz")
     assert "Resumed from a checkpoint" in printed and scores(printed)[0] > 0.7
+
+
+@pytest.mark.real_data
+def test_sentence_embeddings_help_and_each_text_is_encoded_once(run, tmp_path):
+    texts, tags, _ = (column[-800:] for column in streams.dated("arxiv"))
+    pd.DataFrame({"text": texts, "tags": map("|".join, tags)}).to_csv(tmp_path / "papers.csv")
+    printed = run("sentence_embeddings.py", "papers.csv")
+    words, both = scores(printed)
+    assert both > words + 0.03 and f"Encoded {len(set(texts))} texts" in printed
+    assert Path("tagger.joblib").stat().st_size < 10e6  # the encoder has 23 MB
 
 
 @pytest.mark.slow
