@@ -145,7 +145,8 @@ def doubtful():
 def test_the_manual_lists_every_kind_and_field_that_is_saved():
     fields, X, Y = defaultdict(set), *drifting(change="frequencies")
     fresh = DriftAwareMultiLabel(make_pipeline(FunctionTransformer(), OnlineLogistic())).fit(X, Y)
-    for model in (fresh, *doubtful(), *map(joblib.load, SAVED.glob("*/*.joblib"))):
+    mixed = DriftAwareMultiLabel().fit([["refund", 1.5]], Y[:1])
+    for model in (fresh, mixed, *doubtful(), *map(joblib.load, SAVED.glob("*/*.joblib"))):
         add_fields(model, fields)
     page = (SAVED.parents[1] / "docs" / "saved-format.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| ([^|`]+) \| (`.*`) \|$", page, re.M)

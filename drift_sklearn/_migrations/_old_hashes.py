@@ -10,7 +10,7 @@ from .._input.frames import columns_of
 from .._input.identity import fingerprints
 from .._rows.cells import as_words, read_cells
 from .._rows.sparse import SparseRows
-from .._rows.tables import Features, as_frame, is_frame
+from .._rows.tables import Features, as_frame, holds_objects, is_frame
 from .._saving import Component
 
 
@@ -52,7 +52,7 @@ class Format1Hash(Component, kind="format 1 hash"):
     positions: np.ndarray
 
     def __call__(self, X: Features) -> np.ndarray:
-        X = X.to_numpy() if is_frame(X) else X
+        X = X.to_numpy() if is_frame(X) else np.asarray(X) if holds_objects(X) else X
         if isinstance(X, np.ndarray) and X.dtype.kind not in "fiub":
             contents = [repr(row).encode() for row in X.tolist()]
         elif isinstance(X, np.ndarray):
