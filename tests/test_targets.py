@@ -75,7 +75,9 @@ def test_an_open_vocabulary():
 
 
 def test_a_trained_model_beats_the_timer():
-    assert timer.run("reuters", "ours")[0] > timer.run("reuters", "timer")[0] + 0.01
+    task = timer.task_of("rails", n_rows=6000)
+    theirs = max(timer.at_both_thresholds(task, timer.on_timer(task)[0]))
+    assert timer.ours(task)[0] > theirs + 0.01
 
 
 def test_the_ld3_papers_figure_for_plant():

@@ -17,6 +17,7 @@ SEVEN_SETS = ("birds", "plant", "enron", "yeast", "ohsumed", "20ng", "tmc2007-50
 SIX_SETS = tuple(name for name in SEVEN_SETS if name != "plant")
 EIGHT_SETS = (*SEVEN_SETS, "imdb")
 DATED = ("rails", "physics", "nvd", "arxiv", "reuters", "weather")
+TEXTS = ("rails", "physics", "arxiv", "nvd", "reuters", "jser")
 N_SHUFFLED = 13_500
 PERMUTED_AT = (4500, 9000)
 RECURRING_AT = (2700, 5400, 8100, 10_800)

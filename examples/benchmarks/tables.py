@@ -15,6 +15,19 @@ def table(title, header, rows):
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def table_by_stream(title, names, columns, n_apart=0):
+    """Print a column for each stream, and the mean of all but the last `n_apart`.
+
+    A column is a dict, whose keys are the heading and the format of each row.
+    """
+    n_pooled, rows = len(names) - n_apart, []
+    for heading, pattern in columns[0]:
+        values = [column[heading, pattern] for column in columns]
+        values.insert(n_pooled, np.mean(values[:n_pooled]))
+        rows.append([heading, *(format(value, pattern) for value in values)])
+    table(title, ["", *names[:n_pooled], "Mean", *names[n_pooled:]], rows)
+
+
 def beside(ours, quoted, digits=4):
     """Format our figure, with the published one in brackets if there is one."""
     return f"{ours:.{digits}f}" + ("" if quoted is None else f" ({float(quoted):.{digits}f})")
@@ -30,10 +43,13 @@ def best_times(*jobs, repeats=5, warms_up=True):
     return times[int(warms_up) :].min(axis=0)
 
 
-def in_parallel(study, cases):
-    """Return `study(*case)` for each case, on all cores."""
-    cases = (case if isinstance(case, tuple) else (case,) for case in cases)
-    return Parallel(n_jobs=-1)(delayed(study)(*case) for case in cases)
+def in_parallel(study, cases, first=()):
+    """Return `study(*case)` for each case, on all cores. Name the longest cases as `first`."""
+    cases = list(cases)
+    order = sorted(range(len(cases)), key=lambda place: cases[place] not in first)
+    calls = [case if isinstance(case, tuple) else (case,) for case in cases]
+    found = Parallel(n_jobs=-1)(delayed(study)(*calls[place]) for place in order)
+    return [found[place] for place in np.argsort(order)]
 
 
 def print_sections(description, *sections):

@@ -2,166 +2,195 @@
 
 import time
 import warnings
-from functools import cache
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
+from rivals import in_hindsight, micro_f1, tuned_online
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier
-from sklearn.pipeline import make_pipeline
-from streams import DATED, commonest, dated, permuted, serve_in_batches
-from tables import in_parallel, print_sections, table
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+from streams import TEXTS, commonest, dated, permuted, serve_in_batches
+from tables import in_parallel, print_sections, table_by_stream
 from threadpoolctl import threadpool_limits
 
-from drift_sklearn import DriftAwareMultiLabel, Periodic, RetrainOnTimer
+from drift_sklearn import DriftAwareMultiLabel
 
-N_ROWS, N_PERIODS = 24_000, 12
+N_ROWS, N_PERIODS, DELAY = 24_000, 12, 2000
+TEXT_MODEL = make_pipeline(
+    make_union(
+        TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), min_df=2, sublinear_tf=True),
+    ),
+    OneVsRestClassifier(LinearSVC(C=0.25, random_state=0)),
+)
+TREES = OneVsRestClassifier(HistGradientBoostingClassifier(random_state=0))
 LINEAR = OneVsRestClassifier(
     LogisticRegression(C=10, solver="liblinear", dual=True, tol=0.05, random_state=0)
 )
-PERMUTED = ("ohsumed", "tmc2007-500", "20ng")
+SHUFFLED = "rails", "arxiv"
+PERMUTED = "ohsumed", "tmc2007-500", "20ng"
 
 
-class Silent(BaseEstimator):
-    """A companion that knows nothing, which leaves the blend only its rate correction."""
+class Task(NamedTuple):
+    """A stream, a model that was trained on its `first` rows, and the CPU time that took."""
 
-    def partial_fit(self, X, Y):
-        self.n_labels_ = Y.shape[1]
+    X: np.ndarray
+    Y: np.ndarray
+    first: int
+    trained: BaseEstimator
+    seconds: float
 
-    def predict(self, X):
-        return np.zeros((len(X), self.n_labels_))
+
+@contextmanager
+def one_quiet_thread():
+    with warnings.catch_warnings(), threadpool_limits(1):
+        warnings.simplefilter("ignore")  # of labels that the first quarter lacks
+        yield
 
 
-@cache
-def task(name, is_shuffled):
-    """Return a stream, the model trained on its first quarter, and the CPU time that took."""
-    rng, model = np.random.default_rng(0), make_pipeline(TfidfVectorizer(binary=True), LINEAR)
+@one_quiet_thread()
+def task_of(name, is_shuffled=False, n_rows=N_ROWS):
     if name in PERMUTED:
         (X, Y, _), model = permuted(name, 0), LINEAR
     else:
-        X, tags, _ = dated(name)
-        rows = np.sort(rng.permutation(len(X))[:N_ROWS])
+        model, n_labels = (TREES, 4) if name == "weather" else (TEXT_MODEL, 50)
+        rng, (X, tags, _) = np.random.default_rng(0), dated(name)
+        rows = np.sort(rng.permutation(len(X))[:n_rows])
         rows = rng.permutation(rows) if is_shuffled else rows
-        X, Y = X[rows], commonest(tags[rows], 4 if name == "weather" else 50).to_numpy()
-    if name == "weather":
-        model = MultiOutputClassifier(HistGradientBoostingClassifier(random_state=0))
+        X, Y = X[rows], commonest(tags[rows], n_labels).to_numpy()
     first, began = len(Y) // 400 * 100, time.process_time()
-    model = clone(model).fit(X[:first], Y[:first])
-    return X, Y, first, model, time.process_time() - began
+    return Task(X, Y, first, clone(model).fit(X[:first], Y[:first]), time.process_time() - began)
 
 
-def run(name, side, is_shuffled=False, delay=0, n_refits=0):
-    """Return one side's micro-F1, CPU seconds, and refits."""
-    with warnings.catch_warnings(), threadpool_limits(1):
-        warnings.simplefilter("ignore")  # of labels that the first quarter lacks
-        X, Y, first, trained, seconds = task(name, is_shuffled)
-        history, n_served = (X[:first], Y[:first]), len(Y) - first
-        kind, options = {
-            "ours": (DriftAwareMultiLabel, {}),
-            "timer": (RetrainOnTimer, {"period": -(-n_served // N_PERIODS)}),
-            "never retrained": (DriftAwareMultiLabel, {"companion": None, "on_drift": "ignore"}),
-            "rate correction": (
-                DriftAwareMultiLabel,
-                {"companion": Silent(), "on_drift": "ignore"},
-            ),
-            "blend, no refits": (DriftAwareMultiLabel, {"on_drift": "ignore"}),
-            "blend, timed refits": (
-                DriftAwareMultiLabel,
-                {"detector": Periodic(n_served // (n_refits + 1) + 1)},
-            ),
-            "companion alone": (None, {}),
-        }[side]
+@one_quiet_thread()
+def ours(task, delay=0, **options):
+    """Return the wrapped model's micro-F1, CPU seconds and refits."""
+    X, Y, first, trained, seconds = task
 
-        def start():
-            if kind is None:
-                return DriftAwareMultiLabel(threshold="f1_micro", on_drift="ignore").fit(*history)
-            return kind.from_fitted(trained, *history, threshold="f1_micro", **options)
+    def run(n_history, stop, delay):
+        history = X[:n_history], Y[:n_history]
+        model = DriftAwareMultiLabel.from_fitted(trained, *history, threshold="f1_micro", **options)
+        served = serve_in_batches(model, X[:stop], Y[:stop], n_history, delay, "monitor")
+        return np.vstack(served), sum(event.n_refits for event in model.drift_events_)
 
-        serve_in_batches(
-            start(), X[: first + 300], Y[: first + 300], first, call="monitor"
-        )  # loads the kernels
-        began, model = time.process_time(), start()
-        served = np.vstack(serve_in_batches(model, X, Y, first, delay, "monitor"))
+    run(300, 900, 0)  # loads the kernels
+    began = time.process_time()
+    served, n_refits = run(first, len(Y), delay)
+    seconds += time.process_time() - began
+    return micro_f1(Y[first:], served), seconds, n_refits
+
+
+@one_quiet_thread()
+def on_timer(task):
+    """Return the timer's scores with prompt labels and with late ones, and its CPU seconds.
+
+    It is a plain loop, so that it pays for none of the wrapper's work. It retrains whenever
+    another period's labels have come, so with late labels it serves the same fits, only later.
+    """
+    X, Y, first, model, seconds = task
+    period, prompt, late = -(-(len(Y) - first) // N_PERIODS), [], []
+    for start in range(first, len(Y), period):
+        began, rows = time.process_time(), X[start : start + period]
+        if start > first:
+            model = clone(model).fit(X[:start], Y[:start])
+        prompt += [model.decision_function(rows[i : i + 100]) for i in range(0, rows.shape[0], 100)]
         seconds += time.process_time() - began
-    # The timer's last tick comes after the last row, so it is not charged for that one.
-    events = model.drift_events_
-    unused = [one for one in events if side == "timer" and one.replaced_at == len(Y) - 1]
-    seconds -= sum(one.refit_seconds for one in unused)
-    n_fits = sum(one.n_refits for one in events) - len(unused)
-    return f1_score(Y[first:], served, average="micro"), seconds, n_fits
+        rows = X[first if start == first else start + DELAY : start + period + DELAY]
+        if rows.shape[0]:
+            late.append(model.decision_function(rows))
+    return np.vstack(prompt), np.vstack(late), seconds
 
 
-def by_stream(sides, names=DATED, **options):
-    """Return an array of results, by side and stream."""
-    cases = [
-        (name, side, options.get("is_shuffled", False), options.get("delay", 0))
-        for name in names
-        for side in sides
-    ]
-    return np.reshape(in_parallel(run, cases), (len(names), len(sides), -1)).swapaxes(0, 1)
+def at_both_thresholds(task, scores, delay=0):
+    """Return micro-F1 with a threshold that is tuned online, and with the best in hindsight."""
+    Y = task.Y[task.first :]
+    scores = np.where(scores == 0, -np.inf, scores)  # 0 is for a tag that the fit never saw
+    return micro_f1(Y, tuned_online(scores, Y, delay)), micro_f1(Y, in_hindsight(scores, Y))
 
 
-def with_mean(title, values, pattern=".3f"):
-    return title, *(format(value, pattern) for value in (*values, np.mean(values)))
+def never_retrained(task):
+    return max(at_both_thresholds(task, task.trained.decision_function(task.X[task.first :])))
+
+
+def default_learner(task):
+    X, Y, first = task[:3]
+    model = DriftAwareMultiLabel(threshold="f1_micro", companion=None, on_drift="ignore")
+    served = serve_in_batches(model.fit(X[:first], Y[:first]), X, Y, first, call="monitor")
+    return micro_f1(Y[first:], np.vstack(served))
+
+
+def lead(score, online, hindsight):
+    return {
+        ("Ours", ".3f"): score,
+        ("Timer, threshold tuned online", ".3f"): online,
+        ("Timer, best threshold in hindsight", ".3f"): hindsight,
+        ("Our lead over the better", "+.3f"): score - max(online, hindsight),
+    }
+
+
+def prompt_and_late(name):
+    """Return a stream's column of each table, by the title and format of each row."""
+    task = task_of(name)
+    prompt, late, timer_seconds = on_timer(task)
+    score, seconds, n_refits = ours(task)
+    without_refits = ours(task, on_drift="ignore")[0]
+    return (
+        lead(score, *at_both_thresholds(task, prompt))
+        | {
+            ("Our CPU time, s", ".1f"): seconds,
+            ("The timer's CPU time, s", ".1f"): timer_seconds,
+            ("Our share of its time", ".2f"): seconds / timer_seconds,
+            ("Our refits", ".1f"): n_refits,
+            ("Never retrained", ".3f"): never_retrained(task),
+            ("The default learner alone", ".3f"): default_learner(task),
+            ("Second stage, no refits", ".3f"): without_refits,
+            ("What refits add", "+.3f"): score - without_refits,
+        },
+        lead(ours(task, DELAY)[0], *at_both_thresholds(task, late, DELAY)),
+    )
 
 
 def against_the_timer():
-    parts = "never retrained", "rate correction", "companion alone", "blend, no refits"
-    ours, timer, *others = by_stream(("ours", "timer", *parts))
-    cases = [
-        (name, "blend, timed refits", False, 0, int(n))
-        for name, n in zip(DATED, ours[:, 2], strict=True)
-    ]
-    others.append(np.array(in_parallel(run, cases)))
-    rows = [
-        with_mean("Ours", ours[:, 0]),
-        with_mean("Timer", timer[:, 0]),
-        with_mean("Our lead", ours[:, 0] - timer[:, 0], "+.3f"),
-        with_mean("Our CPU time, as a share of the timer's", ours[:, 1] / timer[:, 1], ".2f"),
-        with_mean("Our refits", ours[:, 2], ".1f"),
-        *(
-            with_mean(part.capitalize(), found[:, 0])
-            for part, found in zip((*parts, "blend, timed refits"), others, strict=True)
-        ),
-    ]
-    table("Against the timer", ["", *DATED, "Mean"], rows)
+    names = *TEXTS, "weather"
+    found = in_parallel(prompt_and_late, names, first=("nvd", "reuters"))
+    titles = "Against the timer", f"With labels {DELAY:,} rows late"
+    for title, columns in zip(titles, zip(*found, strict=True), strict=True):
+        table_by_stream(title, names, columns, n_apart=1)  # weather has no text
+
+
+def without_drift(name):
+    task = task_of(name, is_shuffled=True)
+    score, _, n_refits = ours(task)
+    return {
+        ("Ours", ".3f"): score,
+        ("Never retrained", ".3f"): never_retrained(task),
+        ("Our refits", ".1f"): n_refits,
+    }
 
 
 def shuffled():
-    ours, untouched = by_stream(("ours", "never retrained"), is_shuffled=True)
-    rows = (
-        with_mean("Ours", ours[:, 0]),
-        with_mean("Never retrained", untouched[:, 0]),
-        with_mean("Our refits", ours[:, 2], ".1f"),
-    )
-    table("With the rows shuffled", ["", *DATED, "Mean"], rows)
+    table_by_stream("With the rows shuffled", SHUFFLED, in_parallel(without_drift, SHUFFLED))
 
 
-def late_labels():
-    ours, timer = by_stream(("ours", "timer"), delay=2000)
-    table(
-        "With labels 2,000 rows late",
-        ["", *DATED, "Mean"],
-        (with_mean("Ours", ours[:, 0]), with_mean("Timer", timer[:, 0])),
-    )
+def with_sudden_drift(name):
+    task = task_of(name)
+    return {
+        ("Ours", ".3f"): ours(task)[0],
+        ("Timer", ".3f"): max(at_both_thresholds(task, on_timer(task)[0])),
+        ("Second stage, no refits", ".3f"): ours(task, on_drift="ignore")[0],
+    }
 
 
 def permuted_labels():
-    sides = "ours", "timer", "blend, no refits"
-    rows = (
-        with_mean(side.capitalize(), found[:, 0])
-        for side, found in zip(sides, by_stream(sides, PERMUTED), strict=True)
-    )
-    table("With permuted labels", ["", *PERMUTED, "Mean"], rows)
+    table_by_stream("With permuted labels", PERMUTED, in_parallel(with_sudden_drift, PERMUTED))
 
 
 if __name__ == "__main__":
     import timer  # workers can find functions only in a module that has a name
 
-    print_sections(
-        __doc__, timer.against_the_timer, timer.shuffled, timer.late_labels, timer.permuted_labels
-    )
+    print_sections(__doc__, timer.against_the_timer, timer.shuffled, timer.permuted_labels)
