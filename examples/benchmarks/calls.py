@@ -102,26 +102,33 @@ def seconds_to_serve(fitted, batches):
     return time.process_time() - began
 
 
-def serving_on(name, n_rows=20_000):
-    """Learn `n_rows` rows, and then serve and label as many more, in calls of each size."""
-    texts, tags, dates = (column[-2 * n_rows :] for column in dated(name))
-    columns = texts.tolist(), tags.tolist(), [f"T-{row}" for row in range(2 * n_rows)], dates
+def serving_on(name, n_learned=20_000, n_timed=4000):
+    """Return a row of the table for each wrapper, with a cell for each size of call."""
+    texts, tags, dates = (column[-n_learned - n_timed :] for column in dated(name))
+    columns = texts.tolist(), tags.tolist(), [f"T-{row}" for row in range(len(tags))], dates
+    wrappers = {
+        "default": DriftAwareMultiLabel(threshold="f1_micro"),
+        "`companion=None`": DriftAwareMultiLabel(threshold="f1_micro", companion=None),
+    }
     models = [
-        model.partial_fit(texts[:n_rows], tags[:n_rows], time=dates[:n_rows])
-        for model in (DriftAwareMultiLabel(threshold="f1_micro"), OnlineLogistic())
+        model.partial_fit(texts[:n_learned], tags[:n_learned], time=dates[:n_learned])
+        for model in (*wrappers.values(), OnlineLogistic())
     ]
+    rows = [[f"{name}, {kind}"] for kind in wrappers]
     for size in SERVING_SIZES:
-        starts = range(n_rows, 2 * n_rows, size)
+        starts = range(n_learned, len(tags), size)
         batches = [[column[row : row + size] for column in columns] for row in starts]
         runs = [[seconds_to_serve(model, batches) for model in models] for _ in range(3)]
-        ours, bare = np.min(runs, axis=0) / n_rows * 1e6
-        yield f"{ours / bare:.2f} ({ours:.0f} against {bare:.0f})"
+        *wrapped, bare = np.min(runs, axis=0) / n_timed * 1e6
+        for row, ours in zip(rows, wrapped, strict=True):
+            row.append(f"{ours / bare:.2f} ({ours:.0f} against {bare:.0f})")
+    return rows
 
 
 def serving():
-    rows = ([name, *serving_on(name)] for name in ("physics", "nvd", "arxiv", "rails"))
+    rows = [row for name in ("physics", "nvd", "arxiv", "rails") for row in serving_on(name)]
     header = ["", *(f"{size} a call" for size in SERVING_SIZES)]
-    table("Serving and labelling, against the bare learner (µs a row)", header, rows)
+    table("Calls with ids, as a multiple of the bare learner's time (µs a row)", header, rows)
 
 
 def micros_per_row(detector, Y, size):
