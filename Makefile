@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo quick test lint docs
+.PHONY: demo quick test lint docs rivals
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/quickstart.py $(if $(CSV)$(ARFF),"$(CSV)$(ARFF)") \
@@ -26,6 +26,12 @@ lint: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m sphinx -W --keep-going -q docs build/docs
+
+rivals: $(VENV)/.dev
+	$(BIN)/python examples/benchmarks/label_trees.py
+	$(BIN)/python examples/benchmarks/timer.py against_the_timer
+	$(BIN)/python examples/benchmarks/release.py
+	$(BIN)/python examples/benchmarks/calls.py serving
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
