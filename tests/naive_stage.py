@@ -18,7 +18,7 @@ def votes(words, earlier):
         passed, found, span = [], [], len(earlier)
         for row in holders:
             passed.append(row)
-            found += [row] * (earlier[row][2] > 0)
+            found += [row] if earlier[row][2] else []
             if len(found) == index.DEPTH or len(passed) == index.MOST_PASSED:
                 span = len(earlier) - row
                 break

@@ -16,6 +16,7 @@ MOST_PASSED = 512  # of a word's rows, with those that have no vote
 ABSTAINING, CLOSE_ABSTAINING = 0.1**2, 0.25**4
 _HEAD_BITS = 19
 _KEY, _ROW, _EARLIER = range(3)
+_GOING, _LINK, _N_FOUND, _N_PASSED, _SPAN = range(5)
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, their labels, and each row's bounds
 
@@ -88,28 +89,40 @@ def _unlink(heads: np.ndarray, links: np.ndarray) -> None:
 
 
 @helper
-def _rows_with(
-    key: int,
+def _follow(
+    keys: np.ndarray,
     first: int,
     stop: int,
     heads: np.ndarray,
     links: np.ndarray,
     weights: np.ndarray,
+    walks: np.ndarray,
     found: np.ndarray,
-) -> tuple[int, float]:
-    """Put the latest voting rows with a word in `found`. Return their number, and its rarity."""
-    link, n_found, n_passed, span = np.uint32(heads[_head_of(key)]), 0, 0, stop - first
-    while link and links[link, _ROW] >= first:
-        row = links[link, _ROW]
-        if links[link, _KEY] == key and row < stop:
-            found[n_found] = row
-            n_found += weights[np.uint32(row)] > 0
-            n_passed += 1
-            if n_found == DEPTH or n_passed == MOST_PASSED:
-                span = stop - row
-                break
-        link = np.uint32(links[link, _EARLIER])
-    return n_found, math.log(1 + (span + 1) / (n_passed + 1)) ** 2
+) -> None:
+    """Put each word's latest voting rows in `found`, and note in `walks` how far back they reach.
+
+    The words take steps in turn, so that the processor can wait for all their links at once.
+    """
+    going, n_going = walks[_GOING], len(keys)
+    for k in range(len(keys)):
+        going[k], walks[_LINK, k], walks[_SPAN, k] = k, heads[_head_of(keys[k])], stop - first
+        walks[_N_FOUND, k] = walks[_N_PASSED, k] = 0
+    while n_going:
+        n_left = 0
+        for place in range(n_going):
+            k = going[place]
+            link = walks[_LINK, k]
+            row, walks[_LINK, k] = links[link, _ROW], links[link, _EARLIER]
+            is_alive = (link > 0) & (row >= first)
+            is_hit = is_alive & (links[link, _KEY] == keys[k]) & (row < stop)
+            found[k, walks[_N_FOUND, k]] = row
+            walks[_N_FOUND, k] += is_hit & (weights[np.uint32(row)] > 0)
+            walks[_N_PASSED, k] += is_hit
+            is_full = (walks[_N_FOUND, k] == DEPTH) | (walks[_N_PASSED, k] == MOST_PASSED)
+            walks[_SPAN, k] = stop - row if is_full else stop - first
+            going[np.uint32(n_left)] = k
+            n_left += is_alive & (not is_full)
+        n_going = n_left
 
 
 @helper
@@ -136,31 +149,34 @@ def _vote(
     shared: np.ndarray,
 ) -> Entries:
     """Likeness is the share of a row's rarity that another row has too, less if that is longer."""
-    n_rows, found = len(bounds) - 1, np.empty(DEPTH, np.uint32)
-    neighbours, likenesses = (
-        np.zeros((n_rows, N_NEIGHBOURS), np.int64),
-        np.zeros((n_rows, N_NEIGHBOURS)),
-    )
-    touched, n_entries = np.empty(DEPTH * np.diff(bounds).max() + 1, np.uint32), 0
+    n_rows, n_entries, longest = len(bounds) - 1, 0, 0
     for row in range(n_rows):
+        longest = max(longest, bounds[row + 1] - bounds[row])
+    walks, found = np.empty((5, longest), np.uint32), np.empty((longest, DEPTH), np.uint32)
+    neighbours = np.zeros((n_rows, N_NEIGHBOURS), np.int64)
+    likenesses, touched = np.zeros((n_rows, N_NEIGHBOURS)), np.empty(found.size + 1, np.uint32)
+    for row in range(n_rows):
+        own = keys[bounds[row] : bounds[row + 1]]
         n_touched, total, best, alike = 0, 0.0, neighbours[row], likenesses[row]
-        for k in range(bounds[row], bounds[row + 1]):
-            n_found, rarity = _rows_with(keys[k], first, stops[row], heads, links, weights, found)
+        _follow(own, first, stops[row], heads, links, weights, walks, found)
+        for k in range(len(own)):
+            rarity = math.log(1 + (walks[_SPAN, k] + 1) / (walks[_N_PASSED, k] + 1)) ** 2
             total += rarity
-            for j in range(n_found):
-                touched[n_touched] = found[j]
-                n_touched += shared[found[j]] == 0
-                shared[found[j]] += rarity
-        n_words = bounds[row + 1] - bounds[row]
+            for j in range(walks[_N_FOUND, k]):
+                touched[np.uint32(n_touched)] = found[k, j]
+                n_touched += shared[found[k, j]] == 0
+                shared[found[k, j]] += rarity
+        lowest = 0.0
         for j in range(n_touched):
-            other = np.int64(touched[j])
-            likeness, shared[other] = shared[other] / total, 0
-            if likeness > alike[-1]:
-                likeness *= math.sqrt(
-                    min(n_words / (word_bounds[other + 1] - word_bounds[other]), 1)
-                )
-                if likeness > alike[-1]:
-                    _rank(other, likeness, best, alike)
+            other = touched[j]
+            rarity, shared[other] = shared[other], 0
+            if rarity > lowest:
+                rarity *= math.sqrt(min(len(own) / (word_bounds[other + 1] - word_bounds[other]), 1))
+                if rarity > lowest:
+                    _rank(other, rarity, best, alike)
+                    lowest = alike[-1]
+        for j in range(N_NEIGHBOURS if total else 0):
+            alike[j] /= total
         for j in range(min(n_touched, N_NEIGHBOURS)):
             n_entries += label_bounds[best[j] + 1] - label_bounds[best[j]]
 

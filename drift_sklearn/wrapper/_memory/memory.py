@@ -119,7 +119,7 @@ class Memory(Component, kind="memory"):
         self._index.add(rows.words, start)
         if self._table.size > len(self._say):
             self._say = with_room(self._say, self._table.size)
-            self._zeros = np.zeros(len(self._say))
+            self._zeros = np.zeros_like(self._say)
         self._say[start : self._table.size] = _say_of(rows)
 
     def mark(self, rows: Rows, standing: np.ndarray) -> None:
@@ -160,7 +160,7 @@ class Memory(Component, kind="memory"):
 
     def _keep(self, rows: Rows) -> None:
         self._table, self._index = Table(rows[:0], _COLUMNS), WordIndex()
-        self._say = self._zeros = np.zeros(0)
+        self._say = self._zeros = np.zeros(1, np.float32)
         self._append(rows)
         self._weigh(rows.position)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
-from ..._input.frames import columns_of
+from ..._input.frames import read_mixed
 from ..._rows.cells import as_words, spells_number
 from ..._rows.sparse import SparseRows
 from ..._rows.tables import Features, count_rows, holds_objects, is_frame
@@ -19,9 +19,8 @@ def words_in_text(X: Features) -> SparseRows:
     """Return the first tokens of each row's text, or of all the texts in its cells."""
     if holds_objects(X) and X.ndim == 1:
         return words_of([as_words(text)[:MOST_CHARACTERS] for text in X.tolist()])
-    has_cells = is_frame(X) or holds_objects(X)
-    columns = [one for one in columns_of(X) if one.dtype == object] if has_cells else []
-    if not columns:
+    texts = read_mixed(X).texts if is_frame(X) or holds_objects(X) else {}
+    if not (columns := [texts[j].tolist() for j in sorted(texts)]):
         return SparseRows.empty(count_rows(X))
     return words_of(
         " ".join(filter(None, map(_text_of, row))) for row in zip(*columns, strict=True)
