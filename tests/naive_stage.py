@@ -54,13 +54,14 @@ def first_score(inputs, weights, alone):
 def candidates(own, other, votes, names, by_label, is_known, weights, is_sparse):
     """Return one row's first scores, and its candidates' inputs. Each source is a dict by tag."""
     names = {tag: one for tag, one in names.items() if by_label[tag, c.NAME]}
-    scores, inputs, promises, n_on = {}, {}, {}, 0
+    scores, inputs, promises = {}, {}, {}
     for tag in sorted({*own, *(other or ()), *votes, *names}):
         given = own.get(tag, -14)
         second = given if other is None else other.get(tag, -14)
         inputs[tag] = x = by_label[tag].astype(float)
         x[c.MODEL] = c.HOPELESS if is_sparse and given <= -4 else np.clip(given, -7, 7)
         x[c.COMPANION] = x[c.MODEL] if other is None else np.clip(second, -7, 7)
+        x[c.ONE] = 1
         x[c.LEAD] *= x[c.COMPANION] - x[c.MODEL]
         x[[c.VOTE, c.CLOSE_VOTE]] = 3 * np.sqrt(votes.get(tag, 0))
         x[c.NAME] *= names.get(tag, 0)
@@ -72,7 +73,7 @@ def candidates(own, other, votes, names, by_label, is_known, weights, is_sparse)
         else:
             best = max(scores[tag], x[c.MODEL] - 2, x[c.COMPANION] - 2)
             promises[tag] = best + (x[c.VOTE] + x[c.NAME]) / 2
-        n_on += max(scores[tag], x[c.MODEL]) > 0
+    n_on = max(sum(score > 0 for score in one.values()) for one in (own, other or {}))
     ranked, n_wanted = sorted(promises.values(), reverse=True), max(c.N_CANDIDATES, 2 * n_on)
     lowest = max([c.LOWEST_PROMISE, *ranked[n_wanted:]])
     return scores, {tag: inputs[tag] for tag, one in promises.items() if one > lowest}
@@ -103,7 +104,7 @@ class Network:
             scores.append(score)
             error = weight * (expit(score) - truth)
             if not self.squares[tag]:
-                self.vectors[tag] = self.start_of(tag)
+                self.vectors[tag] = self.start_of(len(self.biases) - 1)
             pull += error * self.vectors[tag]
             size = self.step(tag, error**2, n.TAG_RATE, n.TAG_FLOOR)
             self.biases[tag] -= size * error

@@ -100,7 +100,7 @@ def test_a_long_call_never_holds_all_its_scores(call):
     tags = [[f"tag{j}" for j in row] for row in rng.integers(900, size=(12_000, 3))]
     texts = [f"the same words w{k}" for k in rng.integers(30, size=12_000)]
     model = DriftAwareMultiLabel(on_drift="ignore").fit(texts[:3000], tags[:3000])
-    n_scores = (model.predict_proba(texts[:100]) > 0.018).sum() / 100
+    n_scores = (model.estimator_.predict_proba(texts[:100]) > 0.018).sum() / 100
     model.monitor(texts[:2000])
     tracemalloc.start()
     getattr(model, call)(*((texts,) if call in ("predict", "monitor") else (texts, tags)))

@@ -128,12 +128,13 @@ def test_our_learner_in_estimator_waits_for_a_learning_thread(estimator):
         with pytest.raises(TimeoutError):
             reading.result(0.2)
         labels.may_end.set()
-        assert_array_equal(reading.result(60), model.predict_proba(texts))
+        assert_array_equal(reading.result(60), model.estimator_.predict_proba(texts))
 
 
 def test_another_librarys_model_in_estimator_is_a_copy_that_learning_leaves_alone():
     texts, Y = tickets(800)
-    model = DriftAwareMultiLabel(make_pipeline(HASHER, MultinomialNB())).fit(texts[:400], Y[:400])
+    model = DriftAwareMultiLabel(make_pipeline(HASHER, MultinomialNB()), companion=None)
+    model.fit(texts[:400], Y[:400])
     inner, expected = model.estimator_, model.predict_proba(texts)
     model.partial_fit(texts[400:], Y[400:])
     assert_array_equal(inner.predict_proba(texts), expected)

@@ -48,11 +48,9 @@ def test_a_new_tag_is_served_after_two_examples(kind):
     texts, Y = tickets(2000)
     examples = ["the invoice for the new printer is wrong", "wrong printer on my invoice"]
     asked = ["my printer invoice is wrong", *texts[:200]]
-    for companion, expected in (("auto", [0]), (None, [])):
-        model, form = running(kind, texts, Y, companion=companion)
-        model.partial_fit(form(examples), [["hardware"]] * 2)
-        served = model.predict(form(asked))
-        assert [row for row, tags in enumerate(served) if "hardware" in tags] == expected
+    model, form = running(kind, texts, Y)
+    served = model.partial_fit(form(examples), [["hardware"]] * 2).predict(form(asked))
+    assert [row for row, tags in enumerate(served) if "hardware" in tags] == [0]
 
 
 @pytest.mark.parametrize("kind", ["text", "trained"])

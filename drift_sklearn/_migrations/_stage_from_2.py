@@ -18,7 +18,7 @@ def as_stage(blend: Plain, threshold: Plain) -> Plain:
     old = from_plain(
         {name: blend[name] for name in ("weights", "curvature", "rates", "errors")}, {}
     )
-    stage, n_new = Stage(None, None, None), N_SUMMED - len(old["weights"])  # type: ignore[arg-type]
+    stage, n_new = Stage(None, None, from_plain(threshold, {})), N_SUMMED - len(old["weights"])  # type: ignore[arg-type]
     stage.weighted_sum.weights = np.pad(old["weights"], (0, n_new))
     stage.weighted_sum.curvature = np.pad(old["curvature"], (0, n_new))
     stage.records.rates, stage.records.errors = old["rates"], old["errors"]
@@ -41,8 +41,9 @@ def add_stage(stream: Plain, parameters: Plain) -> None:
     if server["stage"] is None and not is_auto:
         return
     model, checked = from_plain([server["model"], schema], {})
+    X = from_plain(stream["log"]["features"]["X"], {})
     companion = "auto" if server["stage"] is None else server["stage"]["companion"]["template"]
-    fresh = new_stage(companion, None, parameters["buffer_size"], checked, model)
+    fresh = new_stage(companion, None, parameters["buffer_size"], checked, model, X)
     if fresh is not None:
         plain = to_plain(fresh, {})
         stream["log"]["memory"] = memory = plain["memory"] and plain["memory"] | {

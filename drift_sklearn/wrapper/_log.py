@@ -17,6 +17,7 @@ from ._memory import Memory
 
 ROWS_KEPT = 16_384  # as far back as the longest window of a detector reaches
 MOST_SCORES = 2**25  # past that the oldest are dropped, though their rows still wait
+ROWS_TO_TUNE_AGAIN = 8192  # entries that keep the inputs of the second stage
 _SLACK = 8192  # rows too many, before a table is copied without them
 
 _SERVED = (
@@ -206,7 +207,11 @@ class Log(Component, kind="log"):
             sizes += 4 * rows.stage_inputs.sizes()
         is_kept = self.index.is_waiting(rows.position)
         is_kept &= np.cumsum((sizes * is_kept)[::-1])[::-1] <= MOST_SCORES
-        return rows.where(is_kept | np.isin(rows.position, self._labelled.rows.position))
+        labelled = self._labelled.rows.position
+        if (inputs := rows.stage_inputs) is not None:
+            has_inputs = is_kept | np.isin(rows.position, labelled[-ROWS_TO_TUNE_AGAIN:])
+            rows.stage_inputs = inputs.where(np.repeat(has_inputs, inputs.sizes()))
+        return rows.where(is_kept | np.isin(rows.position, labelled))
 
     # Reading. Labelled rows come with what was served for them, as they stood at the tick `until`.
     # Those whose standing is worse than `worst` are left out.

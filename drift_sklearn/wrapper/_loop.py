@@ -25,7 +25,7 @@ from ._alarms import Events
 from ._copies import LastGood
 from ._events import Followup
 from ._ids import NO_DOUBT, check_ids
-from ._log import Batch, Log
+from ._log import ROWS_TO_TUNE_AGAIN, Batch, Log
 from ._refits import Fitting, Refits
 from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
@@ -35,7 +35,7 @@ from ._trust import Revision, Trust
 from ._watch import Watch
 
 POLICIES = "challenge", "refit", "reset", "ignore"  # and for RetrainOnTimer, "retrain"
-_ROWS_TO_TUNE_AGAIN, _ROWS_TO_READ_AGAIN = 6000, 2000
+_ROWS_TO_READ_AGAIN = 2000
 _MOST_UNREAD = 512  # ticks that a call may leave the detectors behind
 Observer = Callable[[Rows, Scores], object]  # is shown each step that has been learned
 
@@ -229,7 +229,7 @@ class Stream(Component, kind="stream"):
             return
         # A stage also learns from the rows of earlier fits. Where few are trusted, it needs them.
         first = server.since if server.stage is None else server.model.first_position
-        rows = log.since(first)[-_ROWS_TO_TUNE_AGAIN:]
+        rows = log.since(first, among=ROWS_TO_TUNE_AGAIN)
         is_tuned = rows.tick <= self.reviewed_to  # the next review takes the others
         if rows.is_correction is not None:
             is_tuned |= rows.is_correction

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from .._input import UserY
+from .._input.frames import read_mixed
 from .._input.labels import as_array, tag_lists
 from .._input.schema import Schema
 from .._input.space import LabelSpace
@@ -35,6 +36,7 @@ from ._trust import Trust
 from ._watch import Watch
 
 ROWS_FOR_REFITS, ROWS_FOR_STATIC_REFITS = 2000, 50_000
+# On no more features, a second stage would take several times as long as our learner does.
 FEW_FEATURES = 1024
 _WIDE = 64  # dense rows with more features are kept only for refits
 
@@ -86,7 +88,7 @@ def new_stream(plan: Plan, schema: Schema, X: Features, n_own: int | None = None
         learner = continued_learner(template, trained, replace(task, n_labels=n_own))
         learner.grow(schema.labels.n_labels)
     model = Model(learner, threshold)
-    stage = new_stage(plan.companion, plan.random_state, plan.buffer_size, schema, model)
+    stage = new_stage(plan.companion, plan.random_state, plan.buffer_size, schema, model, X)
     detector = clone(plan.detector)
     detector.prepare(learner.task.n_labels, is_open=task.is_open, random_state=plan.random_state)
 
@@ -117,16 +119,19 @@ def new_stage(
     buffer_size: int | str,
     schema: Schema,
     model: Model,
+    X: Features = None,
 ) -> Stage | None:
-    """Return the second stage that a model starts with, if any."""
+    """Return a second stage, if it would have a companion or similar rows to go by."""
     features, is_alone = schema.features, isinstance(companion, str)
-    reads_text, width = features.form != "numbers", features.n_features or 0
-    if companion is None or (is_alone and schema.labels.classes is not None):
+    reads_text = features.form != "numbers"
+    if features.form == "frame" and X is not None:
+        reads_text = bool(read_mixed(X).texts)
+    is_quick = is_alone and model.learner.is_row_by_row
+    is_wide = (features.n_features or 0) > FEW_FEATURES or not (features.is_dense or is_quick)
+    has_words, memory = reads_text or is_wide, None
+    if companion is None or (is_alone and not (has_words and schema.labels.classes is None)):
         return None
-    if is_alone and model.learner.is_row_by_row and not reads_text and width <= FEW_FEATURES:
-        return None
-    memory = None
-    if reads_text or width > _WIDE:
+    if has_words:
         size = MOST_ROWS if isinstance(buffer_size, str) else min(int(buffer_size), MOST_ROWS)
         memory = Memory(size, reads_text, schema.labels)
     beside = None if is_alone else Companion(seeded_clone(companion, random_state))

@@ -8,7 +8,7 @@ from ..._rows.growing import with_room
 from ..._rows.sparse import SparseRows
 from ..._support.compiler import helper, kernel
 
-N_NEIGHBOURS = 16
+N_NEIGHBOURS = 10
 DEPTH = 32  # only so many of the latest rows with a word are compared
 MOST_PASSED = 512  # of a word's rows, with those that have no vote
 # A neighbour votes with the square of its likeness, and among the close ones with its fourth
@@ -171,7 +171,9 @@ def _vote(
             other = touched[j]
             rarity, shared[other] = shared[other], 0
             if rarity > lowest:
-                rarity *= math.sqrt(min(len(own) / (word_bounds[other + 1] - word_bounds[other]), 1))
+                rarity *= math.sqrt(
+                    min(len(own) / (word_bounds[other + 1] - word_bounds[other]), 1)
+                )
                 if rarity > lowest:
                     _rank(other, rarity, best, alike)
                     lowest = alike[-1]

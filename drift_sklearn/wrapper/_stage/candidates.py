@@ -1,6 +1,7 @@
 """Each tag's inputs and first score, and the few tags of a row that are worth a closer look."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,8 +18,9 @@ N_SUMMED = CLOSE_VOTE
 
 LIMIT = 7.0  # on the scores that it reads
 HOPELESS = FLOOR - 1  # stands for any score that a sparse model need not list
-N_CANDIDATES, LOWEST_PROMISE = 16, -4.5
+N_CANDIDATES, LOWEST_PROMISE = 12, -4.5
 YOUNG = 4.0  # rows with a tag, up to which its close neighbours are taken at their word
+_OWN, _OTHER, _VOTE, _NAME, _CLOSE_VOTE = range(5)  # the facts that inputs are made of
 _NONE = np.empty(0, np.float32), np.empty(0, np.int32), np.empty(0, np.int64)
 
 
@@ -50,60 +52,62 @@ def model_scores(inputs: SparseRows) -> SparseRows:
 
 
 @helper
-def _first_score(inputs: np.ndarray, k: int, weights: np.ndarray, alone: float) -> float:
-    """A tag that the model does not know has the companion's score `alone`."""
+def _first_score(inputs: Sequence[float], weights: np.ndarray, alone: float) -> float:
+    """`alone` is the model's score or, for a tag that it does not know, the companion's."""
     score = alone
-    if not inputs[k, IS_UNKNOWN]:
+    if not inputs[IS_UNKNOWN]:
         if not len(weights):
             return score
         score = 0.0
         for j in range(N_SUMMED):
-            score += weights[j] * inputs[k, j]
-    if inputs[k, CLOSE_VOTE] > 0.1:  # no model can have learned much from one or two rows
-        youth = min(YOUNG * math.exp(-2 * (inputs[k, COUNT] + 2)), 1.0)
-        share = min(inputs[k, CLOSE_VOTE] ** 2 / 9, 0.99) * youth**2
+            score += weights[j] * inputs[j]
+    if inputs[CLOSE_VOTE] > 0.1:  # no model can have learned much from one or two rows
+        youth = min(YOUNG * math.exp(-2 * (inputs[COUNT] + 2)), 1.0)
+        share = min(inputs[CLOSE_VOTE] ** 2 / 9, 0.99) * youth**2
         score = max(score, math.log(share / (1 - share))) if share > 0.05 else score
-    return float(score - inputs[k, GONE])
+    return score - inputs[GONE]
 
 
 @kernel
 def first_scores(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     scores = np.empty(len(inputs), np.float32)
     for k in range(len(inputs)):
-        scores[k] = _first_score(inputs, k, weights, inputs[k, COMPANION])
+        scores[k] = _first_score(inputs[k], weights, inputs[k, COMPANION])
     return scores
 
 
 @helper
-def _place_of(
-    label: int, places: np.ndarray, listed: np.ndarray, facts: np.ndarray, n_listed: int
-) -> tuple[int, int]:
-    """Return where a label is in a row's list, and that list's length. `places` count from 1."""
-    if not places[label]:
-        listed[n_listed], places[label] = label, n_listed + 1
-        facts[n_listed, MODEL] = facts[n_listed, COMPANION] = UNLISTED
-        facts[n_listed, VOTE] = facts[n_listed, NAME] = facts[n_listed, CLOSE_VOTE] = 0
-        n_listed += 1
-    return places[label] - 1, n_listed
+def _inputs(
+    facts: np.ndarray, label: int, by_label: np.ndarray, is_known: bool, is_sparse: bool
+) -> tuple[float, ...]:
+    """Turn what has been gathered about a tag into its inputs."""
+    usual = np.uint32(min(label, len(by_label) - 1))
+    own, other = np.float64(facts[label, _OWN]), np.float64(facts[label, _OTHER])
+    own = HOPELESS if is_sparse and own <= FLOOR else min(max(own, -LIMIT), LIMIT)
+    other = own if math.isnan(other) else min(max(other, -LIMIT), LIMIT)
+    return (
+        own,
+        other,
+        by_label[usual, LEAD] * (other - own),
+        1.0 * by_label[usual, RATES],
+        1.0 * by_label[usual, RATES + 1],
+        1.0 * by_label[usual, RATES + 2],
+        1.0,
+        3.0 * math.sqrt(facts[label, _VOTE]),
+        1.0 * by_label[usual, NAME] * facts[label, _NAME],
+        3.0 * math.sqrt(facts[label, _CLOSE_VOTE]),
+        1.0 * by_label[usual, COUNT],
+        1.0 * by_label[usual, GONE],
+        1.0 - is_known,
+    )
 
 
 @helper
-def _fill_in(
-    facts: np.ndarray, k: int, usual: np.ndarray, is_sparse: bool, has_other: bool
-) -> float:
-    """Turn what has been gathered about a tag into its inputs. Return the score that it came with."""
-    own = facts[k, MODEL]
-    other = facts[k, COMPANION] if has_other else own
-    facts[k, MODEL] = HOPELESS if is_sparse and own <= FLOOR else min(max(own, -LIMIT), LIMIT)
-    facts[k, COMPANION] = min(max(other, -LIMIT), LIMIT) if has_other else facts[k, MODEL]
-    facts[k, LEAD] = usual[LEAD] * (facts[k, COMPANION] - facts[k, MODEL])
-    for j in range(RATES, ONE + 1):
-        facts[k, j] = usual[j]
-    facts[k, VOTE] = 3 * math.sqrt(facts[k, VOTE])
-    facts[k, CLOSE_VOTE] = 3 * math.sqrt(facts[k, CLOSE_VOTE])
-    facts[k, NAME] *= usual[NAME]
-    facts[k, COUNT], facts[k, GONE] = usual[COUNT], usual[GONE]
-    return float(other if facts[k, IS_UNKNOWN] else own)
+def _n_on(scores: np.ndarray) -> int:
+    n_on = 0
+    for k in range(len(scores)):
+        n_on += scores[k] > 0
+    return n_on
 
 
 @helper
@@ -144,65 +148,72 @@ def _find(
     n_rows, has_other = len(own_bounds) - 1, len(other_bounds) > 0
     room = min(len(own) + len(other) + len(voted) + len(named), n_rows * width)
     scores, labels = np.empty(room, np.float32), np.empty(room, np.int32)
-    inputs, chosen = np.empty((room, N_INPUTS), np.float32), np.empty(room, np.int64)
+    chosen = np.empty(min(room, n_rows * N_CANDIDATES + 2 * (_n_on(own) + _n_on(other))), np.int64)
+    inputs, n_chosen = np.empty((len(chosen), N_INPUTS), np.float32), 0
     bounds, chosen_bounds = np.zeros(n_rows + 1, np.int64), np.zeros(n_rows + 1, np.int64)
-    places, listed = np.zeros(width, np.int32), np.empty(min(room, width), np.int32)
-    facts, promises = np.empty((len(listed), N_INPUTS), np.float32), np.empty(len(listed))
-    best, n_chosen = np.empty(2 * len(listed) + N_CANDIDATES + 1), 0
+    facts, is_listed = np.empty((width, 5), np.float32), np.zeros(width, np.bool_)
+    promises = np.empty(min(room, width), np.float32)
+    best = np.empty(4 * len(promises) + N_CANDIDATES + 1, np.float32)
     for row in range(n_rows):
-        n_listed, start = 0, bounds[row]
-        for k in range(own_bounds[row], own_bounds[row + 1]):
-            label = own_labels[k] if is_sparse else k - own_bounds[row]
-            place, n_listed = _place_of(label, places, listed, facts, n_listed)
-            facts[place, MODEL] = own[k]
-        n_own = n_listed
-        for k in range(
-            other_bounds[row] if has_other else 0, other_bounds[row + 1] if has_other else 0
-        ):
-            label = other_labels[k] if len(other_labels) else k - other_bounds[row]
-            place, n_listed = _place_of(label, places, listed, facts, n_listed)
-            facts[place, COMPANION] = other[k]
-        for k in range(vote_bounds[row], vote_bounds[row + 1]):
-            place, n_listed = _place_of(voted[k], places, listed, facts, n_listed)
-            facts[place, VOTE] += votes[k, 0]
-            facts[place, CLOSE_VOTE] += votes[k, 1]
-        for k in range(name_bounds[row], name_bounds[row + 1]):
-            if by_label[min(named[k], len(by_label) - 1), NAME]:
-                place, n_listed = _place_of(named[k], places, listed, facts, n_listed)
-                facts[place, NAME] += names[k]
+        start = stop = bounds[row]
+        own_part, other_part = own[own_bounds[row] : own_bounds[row + 1]], other[:0]
+        if has_other:
+            other_part = other[other_bounds[row] : other_bounds[row + 1]]
+        n_votes = vote_bounds[row + 1] - vote_bounds[row]
+        n_names = name_bounds[row + 1] - name_bounds[row]
+        for source, size in enumerate((len(own_part), len(other_part), n_votes, n_names)):
+            for k in range(size):
+                if source == _OWN:
+                    label = own_labels[own_bounds[row] + k] if is_sparse else k
+                elif source == _OTHER:
+                    label = other_labels[other_bounds[row] + k] if len(other_labels) else k
+                elif source == _VOTE:
+                    label = voted[vote_bounds[row] + k]
+                else:
+                    label = named[name_bounds[row] + k]
+                    if not by_label[min(label, len(by_label) - 1), NAME]:
+                        continue
+                at = np.uint32(label)
+                if not is_listed[at]:
+                    facts[at, _OWN], facts[at, _OTHER] = UNLISTED, UNLISTED if has_other else np.nan
+                    facts[at, _VOTE] = facts[at, _CLOSE_VOTE] = facts[at, _NAME] = 0
+                    place = stop
+                    # The model's labels are in order, wherever their order matters.
+                    while source != _OWN and place > start and labels[place - 1] > label:
+                        labels[place] = labels[place - 1]
+                        place -= 1
+                    labels[place], is_listed[at] = label, True
+                    stop += 1
+                if source == _VOTE:
+                    facts[at, _VOTE] += votes[vote_bounds[row] + k, 0]
+                    facts[at, _CLOSE_VOTE] += votes[vote_bounds[row] + k, 1]
+                elif source == _NAME:
+                    facts[at, _NAME] += names[name_bounds[row] + k]
+                else:
+                    facts[at, source] = own_part[k] if source == _OWN else other_part[k]
 
-        for k in range(n_own, n_listed):  # the model's are in order, wherever order matters
-            label, place = listed[k], k
-            while place and listed[place - 1] > label:
-                listed[place] = listed[place - 1]
-                place -= 1
-            listed[place] = label
-
-        n_on = 0
-        for j in range(n_listed):
-            label = labels[start + j] = listed[j]
-            k = places[label] - 1
-            is_lost = is_sparse and facts[k, MODEL] <= FLOOR and not facts[k, VOTE] + facts[k, NAME]
-            is_lost &= facts[k, COMPANION] <= -LIMIT
-            facts[k, IS_UNKNOWN] = not is_known[min(label, len(is_known) - 1)]
-            alone = _fill_in(
-                facts, k, by_label[min(label, len(by_label) - 1)], is_sparse, has_other
-            )
-            score = _first_score(facts, k, weights, alone)
-            doubt = max(facts[k, MODEL], facts[k, COMPANION]) - 2  # in case the weights are wrong
-            promises[j] = max(score, doubt) + 0.5 * (facts[k, VOTE] + facts[k, NAME])
-            if is_lost:  # whether the model listed it must not matter
-                score, promises[j] = alone + min(score - HOPELESS, 0) * (len(weights) > 0), -np.inf
-            scores[start + j] = score
-            n_on += max(score, facts[k, MODEL]) > 0
-        lowest = _lowest_kept(promises[:n_listed], max(N_CANDIDATES, 2 * n_on), best)
-        for j in range(n_listed):
-            k, places[listed[j]] = places[listed[j]] - 1, 0
-            if promises[j] > lowest:
-                for column in range(N_INPUTS):
-                    inputs[n_chosen, column] = facts[k, column]
-                chosen[n_chosen] = start + j
+        for k in range(stop - start):
+            at = np.uint32(labels[np.uint64(start + k)])
+            knows = is_known[np.uint32(min(at, len(is_known) - 1))]
+            read = _inputs(facts, at, by_label, knows, is_sparse)
+            alone = facts[at, _OWN] if knows or not has_other else facts[at, _OTHER]
+            score = _first_score(read, weights, alone)
+            doubt = max(read[MODEL], read[COMPANION]) - 2  # in case the weights are wrong
+            promises[k] = max(score, doubt) + 0.5 * (read[VOTE] + read[NAME])
+            is_backed = read[VOTE] + read[NAME] > 0 or facts[at, _OTHER] > -LIMIT
+            if is_sparse and alone <= FLOOR and not is_backed:  # it need not have been listed
+                score, promises[k] = alone + min(score - HOPELESS, 0) * (len(weights) > 0), -np.inf
+            scores[np.uint64(start + k)], is_listed[at] = score, False
+        n_wanted = max(N_CANDIDATES, 2 * max(_n_on(own_part), _n_on(other_part)))
+        lowest = _lowest_kept(promises[: stop - start], n_wanted, best)
+        for k in range(stop - start):
+            if promises[k] > lowest:
+                at = np.uint32(labels[start + k])
+                knows = is_known[np.uint32(min(at, len(is_known) - 1))]
+                for column, value in enumerate(_inputs(facts, at, by_label, knows, is_sparse)):
+                    inputs[n_chosen, column] = value
+                chosen[n_chosen] = start + k
                 n_chosen += 1
-        bounds[row + 1], chosen_bounds[row + 1] = start + n_listed, n_chosen
+        bounds[row + 1], chosen_bounds[row + 1] = stop, n_chosen
     every = scores[: bounds[-1]], labels[: bounds[-1]], bounds
     return every, (inputs[:n_chosen], labels[chosen[:n_chosen]], chosen_bounds), chosen[:n_chosen]

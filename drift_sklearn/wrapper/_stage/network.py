@@ -67,9 +67,12 @@ def _probability(score: float) -> np.float32:
 
 
 @helper
-def start_of(label: int, dimension: int) -> np.float32:
-    """Return one of the random numbers that a tag's vector starts with."""
-    mixed = np.uint64(N_DIMENSIONS * label + dimension + 1) * np.uint64(0x9E3779B97F4A7C15)
+def start_of(number: int, dimension: int) -> np.float32:
+    """Return one of the random numbers that the vector of the `number`th tag starts with.
+
+    Tags are numbered as it meets them, since their columns depend on the order within calls.
+    """
+    mixed = np.uint64(N_DIMENSIONS * number + dimension + 1) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
     return np.float32((1 if mixed >> np.uint64(63) else -1) / math.sqrt(N_DIMENSIONS))
 
@@ -98,6 +101,7 @@ def _run(
     read, units = np.empty(OUTPUT, np.float32), np.empty(N_UNITS, np.float32)
     vector, pull = np.empty(N_DIMENSIONS, np.float32), np.empty(N_DIMENSIONS, np.float32)
     slopes = np.zeros((OUTPUT + 1, N_UNITS), np.float32)
+    n_started = np.count_nonzero(tags[: len(tags) * learn, AS_CANDIDATE, SQUARES])
     for row in range(len(bounds) - 1):
         start, stop = bounds[row], bounds[row + 1]
         n_words = key_bounds[row + 1] - key_bounds[row] if len(words) and start < stop else 0
@@ -138,7 +142,8 @@ def _run(
             error = counts[k] * (_probability(score) - truths[k])
             if not tags[tag, AS_CANDIDATE, SQUARES]:
                 for j in range(N_DIMENSIONS):
-                    tags[tag, AS_CANDIDATE, j] = start_of(labels[k], j)
+                    tags[tag, AS_CANDIDATE, j] = start_of(n_started, j)
+                n_started += 1
             squares = tags[tag, AS_CANDIDATE, SQUARES]
             squares, size = _step_size(squares, error * error, TAG_RATE, TAG_FLOOR)
             tags[tag, AS_CANDIDATE, SQUARES] = squares

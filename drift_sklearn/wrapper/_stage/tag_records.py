@@ -40,7 +40,7 @@ class TagRecords(Component, kind="tag records"):
             (own, other), counts = widened(self.errors, width), widened(self.counts, width)
             self._inputs = inputs = np.zeros((width, N_INPUTS), np.float32)
             inputs[:, LEAD] = (own - other) / (own + other + _ERROR_PRIOR)
-            inputs[:, RATES:ONE], inputs[:, ONE] = np.log(seen / expected).T, 1
+            inputs[:, RATES:ONE] = np.log(seen / expected).T
             inputs[:, NAME] = 2 * (counts > 0)  # else its joining would give a row's label away
             inputs[:, COUNT] = np.log1p(counts) / 2 - 2
             inputs[:, GONE] = np.clip(widened(self.misses, width) - BAD_LUCK, 0, 20)
