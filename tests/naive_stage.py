@@ -96,15 +96,16 @@ class Network:
         clues += [(("clue", tag), expit(one)) for tag, one in zip(tags, first, strict=True)]
         row = sum(share * self.vectors[name] for name, share in clues)
         scores, slopes, pull = [], np.zeros(self.layer.shape), np.zeros(n.N_DIMENSIONS)
-        for tag, x, score, truth in zip(tags, inputs, first, truths, strict=True):
+        n_started = len(self.biases)
+        for tag, x, start, truth in zip(tags, inputs, first, truths, strict=True):
             expected = np.log(0.1 + expit(first).sum())
-            read = np.r_[x[:3] / 2, x[3:], np.clip(score, -8, 8) / 2 + 1, expected]
+            read = np.r_[x[:3] / 2, x[3:], np.clip(start, -8, 8) / 2 + 1, expected]
             units = np.maximum(read @ self.layer[:-1], 0)
-            score += units @ self.layer[-1] + self.biases[tag] + row @ self.vectors[tag]
+            score = start + units @ self.layer[-1] + self.biases[tag] + row @ self.vectors[tag]
             scores.append(score)
             error = weight * (expit(score) - truth)
             if not self.squares[tag]:
-                self.vectors[tag] = self.start_of(len(self.biases) - 1)
+                self.vectors[tag] = self.start_of(64 * n_started + (first > start).sum())
             pull += error * self.vectors[tag]
             size = self.step(tag, error**2, n.TAG_RATE, n.TAG_FLOOR)
             self.biases[tag] -= size * error

@@ -62,7 +62,7 @@ class AgainstReference(RuleBasedStateMachine):
     @initialize(policy=st.sampled_from(["ignore", "reset"]))
     def begin(self, policy):
         self.model = DriftAwareMultiLabel(
-            detector=Periodic(PERIOD), on_drift=policy, check_labels=False
+            detector=Periodic(PERIOD), companion=None, on_drift=policy, check_labels=False
         )
         self.reference = Reference(policy == "reset")
         self.send({row: TAGS[row] for row in range(FIRST)}, FIRST)

@@ -184,9 +184,12 @@ def test_a_few_corrections_leave_a_real_swap_alone():
 
 @pytest.mark.parametrize("kind", ["default", "sgd"])
 def test_light_rows_move_nothing(kind):
-    model = trained(kind)
-    before = score(model), model.threshold_, model.report().recent_score
-    send(model, slice(FIRST, 4500), np.roll(Y, 1, axis=1), sample_weight=1e-6)
+    """The twin's light rows have their true labels. Both bring the same reviews."""
+    model, twin = (
+        send(trained(kind), slice(FIRST, 4500), labels, sample_weight=1e-6)
+        for labels in (np.roll(Y, 1, axis=1), Y)
+    )
+    before = score(trained(kind)), twin.threshold_, trained(kind).report().recent_score
     after = score(model), model.threshold_, model.report().recent_score
     assert after == pytest.approx(before, abs=0.03) and not model.drift_events_
 

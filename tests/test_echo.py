@@ -140,8 +140,12 @@ def test_honest_labels_give_the_model_that_believes_them():
     for model in models:
         model.fit(texts[:1000], tags[:1000]).monitor(texts[1000:])
         model.partial_fit(texts[1000:], tags[1000:])
-    assert_array_equal(*(model.predict_proba(texts[:100]) for model in models))
-    assert models[0].report().served_interval == (models[1].report().served_score,) * 2
+    assert_array_equal(*(model.estimator_.predict_proba(texts[:100]) for model in models))
+    # The checks bring some reviews sooner, and the threshold and the second stage learn at those.
+    assert np.mean(models[0].predict(texts) == models[1].predict(texts)) > 0.998
+    checked, naive = (model.report() for model in models)
+    assert checked.served_interval == (checked.served_score,) * 2
+    assert checked.served_score == pytest.approx(naive.served_score, abs=0.002)
 
 
 def test_an_echo_of_classes():

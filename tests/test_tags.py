@@ -262,12 +262,13 @@ def test_missing_text_and_any_script_are_read():
     assert model.predict(["请求退款", "возврат денег!".upper(), ""]) == [["zh"], ["ru"], []]
 
 
-def test_saved_size_follows_what_was_seen():
+@pytest.mark.parametrize(("companion", "most"), [(None, 1.5e6), ("auto", 3e6)])
+def test_saved_size_follows_what_was_seen(companion, most):
     texts, Y = tickets(2000, n_tags=20)
     model = DriftAwareMultiLabel(
-        make_pipeline(HashingVectorizer(n_features=2**26), OnlineLogistic())
+        make_pipeline(HashingVectorizer(n_features=2**26), OnlineLogistic()), companion=companion
     ).fit(texts, Y)
-    assert len(pickle.dumps(model)) < 1.5e6
+    assert len(pickle.dumps(model)) < most
     assert micro_f1(Y, model.predict(texts)) > 0.8
 
 

@@ -27,6 +27,7 @@ _SERVED = (
     "is_unscored",
     "statistic",
     "cut",
+    "is_monitored",
 )
 _LABELLED = "position", "id", "labels", "is_partial", "known", "weight", "tested", "stands_for"
 
@@ -156,6 +157,7 @@ def _stream(old: Plain) -> Plain:
         policy=None,  # the wrapper sets these two from its parameters
         batch_size=None,
         reviewed_to=log["n_ticks"],
+        tuned_to=log["n_ticks"],
         id_doubt=(0, 0.0, 0),
     )
 
@@ -185,7 +187,7 @@ def _log(stream: Plain) -> Plain:
     server = stream["server"]
     # Their threshold was not kept, so that of the day of saving stands in.
     cuts = (server.get("blend_cutoff") or server["model"]["threshold"])["cuts"]
-    is_waiting = ~np.isin(served.position, labelled.position)
+    served.is_monitored = is_waiting = ~np.isin(served.position, labelled.position)
     served.cut = np.where(is_waiting, 0 if cuts is None else cuts[-1], np.nan).astype(np.float32)
     first = n_seen - (0 if X is None else len(blocks[-1]))
     features = _part("blocks", capacity=store["buffer_size"], first=first, X=X)

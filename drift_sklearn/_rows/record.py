@@ -46,7 +46,8 @@ class Rows(Component, kind="rows"):
     predicted: SparseRows = _ABSENT  # the labels that were served
     stage_inputs: SparseRows = _ABSENT  # what the second stage made those scores from
     is_unscored: np.ndarray = _ABSENT  # whether nothing is known of what was served
-    cut: np.ndarray = _ABSENT  # the threshold at which `monitor` showed it to people, or NaN
+    cut: np.ndarray = _ABSENT  # the threshold at which it was served, or NaN
+    is_monitored: np.ndarray = _ABSENT  # whether `monitor` showed it to people
     statistic: np.ndarray = _ABSENT  # of the detector
 
     labels: SparseRows = _ABSENT  # the labels that are on
@@ -136,7 +137,7 @@ class Rows(Component, kind="rows"):
         return np.asarray((mixed >> np.uint64(11)) < chances * 2.0**53)
 
     def is_shown(self) -> np.ndarray:
-        return np.zeros(self.size, bool) if self.cut is None else ~np.isnan(self.cut)
+        return np.zeros(self.size, bool) if self.is_monitored is None else self.is_monitored
 
     def margins(self, cuts: np.ndarray | None) -> np.ndarray:
         """Return how far each score lay above the threshold, which has since moved to `cuts`."""

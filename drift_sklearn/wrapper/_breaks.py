@@ -18,9 +18,9 @@ from ..detectors._changes import steepest_drop
 from ..learners import OnlineLogistic
 from ..learners._protocol import Task, try_scores
 from ._log import Log
-from ._stage import Companion
 from ._server import Model
 from ._signs import skill_of
+from ._stage import Companion
 
 MOST_ROWS = 1024  # that are examined
 _FEWEST_CONSTANT, _FEWEST_UNRELATED, _FEWEST_SOUND = 64, 250, 16

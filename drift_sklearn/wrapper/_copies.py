@@ -53,7 +53,8 @@ class Copies(Component, kind="copies"):
         if kept is None:
             stays = False
         elif self.swapped_at is None or not is_new_trouble:
-            stays = now < kept.entry + reach
+            # At the start of a trouble, it must be young enough to last through it.
+            stays = now + is_new_trouble * reach // 3 < kept.entry + reach
         else:  # that swap has stood, unless it only just came before the sign
             stays = now < self.swapped_at + _SAME_TROUBLE
         if not stays:

@@ -58,9 +58,11 @@ class DriftAwareMultiLabel(BaseWrapper):
         one for each of some names, which may join later. "f1_micro" tunes one threshold on what
         has been served, and "f1_macro" one for each label.
     companion : "auto", None or estimator, default="auto"
-        An online learner whose scores are blended with the estimator's. "auto" means
-        :class:`~drift_sklearn.learners.OnlineLogistic` beside an estimator that has only
-        ``fit``, and none beside any other.
+        An online learner beside the estimator. A :doc:`second stage </second-stage>` turns the
+        scores of both, and the tags of similar rows, into probabilities. "auto" puts
+        :class:`~drift_sklearn.learners.OnlineLogistic` beside an estimator that has only ``fit``,
+        and gives any other the second stage alone if it reads text or wide rows. None serves the
+        estimator alone.
     on_drift : {"challenge", "refit", "reset", "ignore"}, default="challenge"
         "challenge" serves the refitted clone once it proves better, and "refit" without
         a trial. "reset" serves an empty clone, as the papers do. "ignore" only records the event.
@@ -70,7 +72,7 @@ class DriftAwareMultiLabel(BaseWrapper):
     buffer_size : int or "auto", default="auto"
         Most rows whose features are kept, for refits and to explain events. "auto" keeps 50,000
         for an estimator that has only ``fit``. Any other is refitted on at most 2,000, and
-        16,384 are kept unless they are dense and wide.
+        16,384 are kept unless they are dense and wide. At most 32,768 count as similar rows.
     batch_size : int or "auto", default="auto"
         Most rows predicted before they are learned; no row waits for a batch to fill. "auto" is
         1 for the compiled learners and 100 for others.
@@ -86,7 +88,7 @@ class DriftAwareMultiLabel(BaseWrapper):
     Attributes
     ----------
     estimator_ : estimator
-        The serving model, without the companion.
+        The serving model, without the companion and the second stage.
     detector_ : DriftDetector
         The watching clone of `detector`.
     drift_events_ : list of DriftEvent

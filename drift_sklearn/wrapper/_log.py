@@ -28,7 +28,6 @@ _SERVED = (
     "predicted",
     "stage_inputs",
     "is_unscored",
-    "cut",
     "standing",
 )
 _LABELLED = (
@@ -96,9 +95,14 @@ class Log(Component, kind="log"):
         """Log rows that wait for labels, with `hashes` of their features. Their ids are new."""
         rows.position = self.index.add(rows.size, hashes, rows.id)
         rows.tick = self._next_ticks(rows.size)
+        slots = self._add_to_served(rows, cut)
+        self._served.column("is_monitored", bool)[slots] = True
+
+    def _add_to_served(self, rows: Rows, cut: float) -> slice:
         self._served.append(rows)
-        end = self._served.size
-        self._served.column("cut", np.float32)[end - rows.size : end] = cut
+        slots = slice(self._served.size - rows.size, self._served.size)
+        self._served.column("cut", np.float32)[slots] = cut
+        return slots
 
     def sort_out(self, rows: Rows) -> Batch:
         """Find the position of each labelled row that the log knows. Changes nothing."""
@@ -122,12 +126,12 @@ class Log(Component, kind="log"):
         order = places if order is None else places[order]
         return Batch(rows[ranks[~is_repeat]], positions[is_repeat], order, resent)
 
-    def add_labelled(self, rows: Rows) -> Rows:
+    def add_labelled(self, rows: Rows, cut: float = np.nan) -> Rows:
         """Log rows that have been learned, and return them with their positions."""
         n_known, rows = self.n_rows, rows.replace(tick=self._next_ticks(rows.size))
         rows.position = self.index.label(rows)
         if n_new := self.n_rows - n_known:
-            self._served.append(rows if n_new == rows.size else rows[rows.position >= n_known])
+            self._add_to_served(rows if n_new == rows.size else rows[rows.position >= n_known], cut)
         if rows.is_correction is not None:
             self._count_corrections(rows)
         if self.memory is not None:

@@ -59,7 +59,7 @@ class Stream(Component, kind="stream"):
         self.server, self.log, self.watch, self.events = server, log, watch, events
         self.trust, self.refits, self.trial, self.schedule = trust, refits, trial, Schedule()
         self.threshold, self.batch_size, self.policy = deepcopy(threshold), 1, "challenge"
-        self.reviewed_to = 0  # a tick
+        self.reviewed_to = self.tuned_to = 0  # ticks
         self.id_doubt = NO_DOUBT
 
     # Every call
@@ -122,7 +122,7 @@ class Stream(Component, kind="stream"):
         kept = self.trust.copy_if_first(step, server)
         step = self.trust.with_standing(step, server)
         step, scores = server.test_then_learn(step, self.batch_size, self._scores_in_log(step))
-        step = log.add_labelled(step)
+        step = log.add_labelled(step, server.threshold.cut)
         if kept is not None:
             self.trust.begin(kept, step)
             self.schedule.review_by(kept.entry + 2 * CLOSE)
@@ -170,8 +170,7 @@ class Stream(Component, kind="stream"):
         self._revise(self.trust.review(self.server))
         after, self.reviewed_to = self.reviewed_to, self.log.n_ticks
         self.watch.share_bursts()
-        if self.server.needs_tuning:
-            self.server.tune(self.log.entries(after))
+        self._tune()
         self.trial.play(self.log, after, self.batch_size)
         for followup in self.events.due():
             if self._answer(followup, how):
@@ -186,6 +185,23 @@ class Stream(Component, kind="stream"):
         self.log.trim()
         self._plan()
 
+    def _tune(self) -> None:
+        """A second stage follows bad labels far sooner than its model, so it waits out an alert.
+
+        Beside a companion it is all that can follow a change at once.
+        """
+        stage, log = self.server.stage, self.log
+        is_wary = stage is not None and stage.is_trained and stage.companion is None
+        if (
+            is_wary
+            and self.trust.is_alert
+            and log.n_entries - log.n_entries_at(self.tuned_to) < CALM
+        ):
+            return
+        after, self.tuned_to = self.tuned_to, log.n_ticks
+        if self.server.needs_tuning:
+            self.server.tune(log.entries(after))
+
     def _revise(self, revision: Revision | None) -> None:
         """Undo what entries did while they were counted wrongly."""
         if revision is None:
@@ -199,7 +215,7 @@ class Stream(Component, kind="stream"):
         self.trial.revise(rows.position, withdrawn)
         if kept is not None:
             self._go_back(kept, rows, is_broken=fault is not None)
-        elif rows.tick.min() <= self.reviewed_to and rows.position.max() >= self.server.since:
+        elif rows.tick.min() <= self.tuned_to and rows.position.max() >= self.server.since:
             self._tune_again(rows)
         if len(rows) >= CLOSE:  # fewer do a detector less harm than a restart
             self.watch.start_over(log.latest(len(rows) + _ROWS_TO_READ_AGAIN), self.server)
@@ -221,7 +237,7 @@ class Stream(Component, kind="stream"):
 
     def _learn_again(self, rows: Rows) -> None:
         self.server.learn_again(self.log.to_learn(rows), self.batch_size)
-        self.reviewed_to = self.log.n_ticks
+        self.reviewed_to = self.tuned_to = self.log.n_ticks
 
     def _tune_again(self, revised: Rows) -> None:
         log, server = self.log, self.server
@@ -230,7 +246,7 @@ class Stream(Component, kind="stream"):
         # A stage also learns from the rows of earlier fits. Where few are trusted, it needs them.
         first = server.since if server.stage is None else server.model.first_position
         rows = log.since(first, among=ROWS_TO_TUNE_AGAIN)
-        is_tuned = rows.tick <= self.reviewed_to  # the next review takes the others
+        is_tuned = rows.tick <= self.tuned_to  # the next review takes the others
         if rows.is_correction is not None:
             is_tuned |= rows.is_correction
             if 4 * len(revised) > log.n_entries - len(revised) - revised.entry[0]:
@@ -343,7 +359,8 @@ class Stream(Component, kind="stream"):
         log.add_labelled(kept.replace(is_unscored=is_unscored, **served))
         self.watch.read_history(rows, log.n_ticks)
         self.trust.signs.skip(log)
-        self.reviewed_to, self.refits.fitted_at = log.n_ticks, log.n_entries
+        self.reviewed_to = self.tuned_to = log.n_ticks
+        self.refits.fitted_at = log.n_entries
         self.schedule.plan(log.n_entries, 1)
 
     def end_fit(self, locks: Locks) -> None:

@@ -107,7 +107,7 @@ class Sample(Component, kind="sample"):
             first = min(first, self._estimate_choice(rows, server))
         elif self.echo and not was_judged:  # from now on it is known what `predict` gave
             self.first, self.next_estimate = log.n_entries, log.n_entries + _LONGEST_WAIT // 2
-        elif self.echo is None and n_rows >= _LONGEST_WAIT // 4:
+        elif self.echo is None and n_rows >= _LONGEST_WAIT:
             self.next_estimate = None
         if not len(rows := rows.where(rows.entry >= first)):
             return None

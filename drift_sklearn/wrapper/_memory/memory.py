@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._input.space import LabelSpace
 from ..._rows.growing import Table, with_room
-from ..._rows.record import BROKEN, CHOSEN, Rows
+from ..._rows.record import BROKEN, TRUSTED, Rows
 from ..._rows.sparse import NO_INDICES, SparseRows
 from ..._rows.tables import Features
 from ..._saving import Component, Plain
@@ -16,6 +16,7 @@ from .words import words_in_numbers, words_in_text, words_of
 
 MOST_ROWS = 32_768
 _IN_DOUBT = 4096  # rows that have no vote are kept so long, since they may yet be trusted
+_LIGHT = 0.05
 _COLUMNS = "entry", "position", "words", "labels", "weight", "standing"
 
 
@@ -166,6 +167,6 @@ class Memory(Component, kind="memory"):
 
 
 def _say_of(rows: Rows) -> np.ndarray | float:
-    """A heavy row is still only one neighbour."""
-    say = 1.0 if rows.weight is None else np.minimum(rows.weight, 1)
-    return say if rows.standing is None else say * (rows.standing <= CHOSEN)
+    """A heavy row is still only one neighbour. Light and chosen rows would crowd out others."""
+    say = 1.0 if rows.weight is None else np.minimum(rows.weight, 1) * (rows.weight >= _LIGHT)
+    return say if rows.standing is None else say * (rows.standing == TRUSTED)

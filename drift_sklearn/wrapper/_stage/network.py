@@ -68,9 +68,9 @@ def _probability(score: float) -> np.float32:
 
 @helper
 def start_of(number: int, dimension: int) -> np.float32:
-    """Return one of the random numbers that the vector of the `number`th tag starts with.
+    """Return one of the random numbers that a tag's vector starts with.
 
-    Tags are numbered as it meets them, since their columns depend on the order within calls.
+    Its `number` says when it was met. Its column would depend on the order of rows within a call.
     """
     mixed = np.uint64(N_DIMENSIONS * number + dimension + 1) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
@@ -103,7 +103,7 @@ def _run(
     slopes = np.zeros((OUTPUT + 1, N_UNITS), np.float32)
     n_started = np.count_nonzero(tags[: len(tags) * learn, AS_CANDIDATE, SQUARES])
     for row in range(len(bounds) - 1):
-        start, stop = bounds[row], bounds[row + 1]
+        start, stop, n_started_before = bounds[row], bounds[row + 1], n_started
         n_words = key_bounds[row + 1] - key_bounds[row] if len(words) and start < stop else 0
         share, expected = np.float32(1 / math.sqrt(max(n_words, 1))), 0.1
         for j in range(N_DIMENSIONS):
@@ -141,8 +141,9 @@ def _run(
 
             error = counts[k] * (_probability(score) - truths[k])
             if not tags[tag, AS_CANDIDATE, SQUARES]:
+                number = 64 * n_started_before + np.count_nonzero(first[start:stop] > first[k])
                 for j in range(N_DIMENSIONS):
-                    tags[tag, AS_CANDIDATE, j] = start_of(n_started, j)
+                    tags[tag, AS_CANDIDATE, j] = start_of(number, j)
                 n_started += 1
             squares = tags[tag, AS_CANDIDATE, SQUARES]
             squares, size = _step_size(squares, error * error, TAG_RATE, TAG_FLOOR)
