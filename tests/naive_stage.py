@@ -42,13 +42,17 @@ def name_shares(words, names):
     return {tag: share for tag, share in shares.items() if share}
 
 
+def least_score(inputs):
+    n_rows = np.expm1(2 * (inputs[c.COUNT] + 2))
+    share = min(max(inputs[c.CLOSE_VOTE] / 3, 0) ** 2, 0.99) * min(c.YOUNG / (1 + n_rows), 1) ** 2
+    return logit(share) - inputs[c.GONE] if share > 0.05 else -np.inf
+
+
 def first_score(inputs, weights, alone):
     if not inputs[c.IS_UNKNOWN] and not len(weights):
         return alone
     score = alone if inputs[c.IS_UNKNOWN] else weights @ inputs[: c.N_SUMMED]
-    n_rows = np.expm1(2 * (inputs[c.COUNT] + 2))
-    share = min((inputs[c.CLOSE_VOTE] / 3) ** 2, 0.99) * min(c.YOUNG / (1 + n_rows), 1) ** 2
-    return (max(score, logit(share)) if share > 0.05 else score) - inputs[c.GONE]
+    return max(score - inputs[c.GONE], least_score(inputs))
 
 
 def candidates(own, other, votes, names, by_label, is_known, weights, is_sparse):
@@ -102,7 +106,7 @@ class Network:
             read = np.r_[x[:3] / 2, x[3:], np.clip(start, -8, 8) / 2 + 1, expected]
             units = np.maximum(read @ self.layer[:-1], 0)
             score = start + units @ self.layer[-1] + self.biases[tag] + row @ self.vectors[tag]
-            scores.append(score)
+            scores.append(max(score, least_score(x)))
             error = weight * (expit(score) - truth)
             if not self.squares[tag]:
                 self.vectors[tag] = self.start_of(64 * n_started + (first > start).sum())

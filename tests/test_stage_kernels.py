@@ -126,9 +126,11 @@ def test_the_network():
     start_of = numba.njit(lambda tag, j: network.start_of(tag, j))
     slow = naive.Network(fast.layer[0], lambda tag: np.array([start_of(tag, j) for j in range(32)]))
     inputs = random_table(rng, 0.1, lambda n: rng.normal(size=(n, c.N_INPUTS)))
+    inputs.values[:, c.COUNT] = np.log1p(rng.integers(30, size=len(inputs.indices))) / 2 - 2
     first = rng.normal(0, 4, len(inputs.indices)).astype(np.float32)
     truths, weights, words = inputs.values[:, 0] > 0, 2 * rng.random(40), random_words(rng, 40, 9)
-    assert (fast.scores(inputs, first, as_rows(words)) == first).all()
+    least = [naive.least_score(one) for one in inputs.values]
+    assert_allclose(fast.scores(inputs, first, as_rows(words)), np.maximum(first, least), atol=1e-5)
 
     for _ in range(3):
         before = fast.scores(inputs, first, as_rows(words))

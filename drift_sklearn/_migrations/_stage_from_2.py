@@ -18,7 +18,7 @@ def as_stage(blend: Plain, threshold: Plain) -> Plain:
     old = from_plain(
         {name: blend[name] for name in ("weights", "curvature", "rates", "errors")}, {}
     )
-    stage, n_new = Stage(None, None, from_plain(threshold, {})), N_SUMMED - len(old["weights"])  # type: ignore[arg-type]
+    stage, n_new = Stage(None, None, from_plain(threshold, {})), N_SUMMED - len(old["weights"])
     stage.weighted_sum.weights = np.pad(old["weights"], (0, n_new))
     stage.weighted_sum.curvature = np.pad(old["curvature"], (0, n_new))
     stage.records.rates, stage.records.errors = old["rates"], old["errors"]

@@ -414,7 +414,7 @@ class Stream(Component, kind="stream"):
             servers = [self.server, *(kept.server for kept in self.trust.copies.all())]
             stages = [server.stage for server in servers if server.stage]
             models = [*(server.model for server in servers), *self.trial.models()]
-            for threshold in {one.threshold for one in (*models, *stages)}:
+            for threshold in {one.threshold for one in models} | {one.threshold for one in stages}:
                 threshold.fix(self.threshold, labels)
 
     def notes(self) -> list[str]:

@@ -241,7 +241,7 @@ class Server(Component, kind="server"):
         return self.stage is not None or self.model.threshold.goal is not None
 
     def tune_again(self, rows: Rows) -> None:
-        """Forget what the second stage and the thresholds were tuned on, and take these rows instead."""
+        """Forget what the second stage and the thresholds learned, and take these rows instead."""
         self.model.threshold.forget(len(rows))
         if self.stage is not None:
             self.stage.forget_lessons()

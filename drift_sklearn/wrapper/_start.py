@@ -99,7 +99,9 @@ def new_stream(plan: Plan, schema: Schema, X: Features, n_own: int | None = None
         n_kept = max(n_kept, ROWS_KEPT)
     features = Blocks(n_kept)
     log = Log(
-        features, features if fixed_steps is None else Blocks(n_fitted), stage and stage.memory
+        features,
+        features if fixed_steps is None else Blocks(n_fitted),
+        stage.memory if stage else None,
     )
     return Stream(
         Server(model, stage, fixed_steps),

@@ -35,7 +35,7 @@ class Evidence(NamedTuple):
 
 
 class Memory(Component, kind="memory"):
-    """Keeps the last `size` entries that have a vote. The log tells it of each, and of its standing.
+    """Keeps the last `size` entries that have a vote. The log tells it each one's standing.
 
     It outlasts the log's own rows, so that a long run of untrusted labels cannot empty it.
     """

@@ -52,6 +52,16 @@ def model_scores(inputs: SparseRows) -> SparseRows:
 
 
 @helper
+def least_score(inputs: Sequence[float]) -> float:
+    """No model can have learned much from one or two rows, so their close vote stands."""
+    if inputs[CLOSE_VOTE] < 0.5:
+        return -np.inf
+    youth = min(YOUNG * math.exp(-2 * (inputs[COUNT] + 2)), 1.0)
+    share = min(inputs[CLOSE_VOTE] ** 2 / 9, 0.99) * youth**2
+    return math.log(share / (1 - share)) - inputs[GONE] if share > 0.05 else -np.inf
+
+
+@helper
 def _first_score(inputs: Sequence[float], weights: np.ndarray, alone: float) -> float:
     """`alone` is the model's score or, for a tag that it does not know, the companion's."""
     score = alone
@@ -61,11 +71,7 @@ def _first_score(inputs: Sequence[float], weights: np.ndarray, alone: float) -> 
         score = 0.0
         for j in range(N_SUMMED):
             score += weights[j] * inputs[j]
-    if inputs[CLOSE_VOTE] > 0.1:  # no model can have learned much from one or two rows
-        youth = min(YOUNG * math.exp(-2 * (inputs[COUNT] + 2)), 1.0)
-        share = min(inputs[CLOSE_VOTE] ** 2 / 9, 0.99) * youth**2
-        score = max(score, math.log(share / (1 - share))) if share > 0.05 else score
-    return score - inputs[GONE]
+    return max(score - inputs[GONE], least_score(inputs))
 
 
 @kernel
@@ -82,7 +88,7 @@ def _inputs(
 ) -> tuple[float, ...]:
     """Turn what has been gathered about a tag into its inputs."""
     usual = np.uint32(min(label, len(by_label) - 1))
-    own, other = np.float64(facts[label, _OWN]), np.float64(facts[label, _OTHER])
+    own, other = 1.0 * facts[label, _OWN], 1.0 * facts[label, _OTHER]
     own = HOPELESS if is_sparse and own <= FLOOR else min(max(own, -LIMIT), LIMIT)
     other = own if math.isnan(other) else min(max(other, -LIMIT), LIMIT)
     return (
@@ -194,7 +200,7 @@ def _find(
 
         for k in range(stop - start):
             at = np.uint32(labels[np.uint64(start + k)])
-            knows = is_known[np.uint32(min(at, len(is_known) - 1))]
+            knows = is_known[at if at < len(is_known) else -1]
             read = _inputs(facts, at, by_label, knows, is_sparse)
             alone = facts[at, _OWN] if knows or not has_other else facts[at, _OTHER]
             score = _first_score(read, weights, alone)
@@ -209,7 +215,7 @@ def _find(
         for k in range(stop - start):
             if promises[k] > lowest:
                 at = np.uint32(labels[start + k])
-                knows = is_known[np.uint32(min(at, len(is_known) - 1))]
+                knows = is_known[at if at < len(is_known) else -1]
                 for column, value in enumerate(_inputs(facts, at, by_label, knows, is_sparse)):
                     inputs[n_chosen, column] = value
                 chosen[n_chosen] = start + k

@@ -13,7 +13,7 @@ from ..._rows.growing import with_room
 from ..._rows.sparse import SparseRows
 from ..._saving import Component
 from ..._support.compiler import helper, kernel
-from .candidates import LEAD, N_INPUTS
+from .candidates import LEAD, N_INPUTS, least_score
 
 N_UNITS, N_DIMENSIONS = 16, 32
 N_WORD_VECTORS = 2**15  # words share them by their hashes, so their number is bounded
@@ -135,7 +135,7 @@ def _run(
                 score += tags[tag, AS_CANDIDATE, BIAS]
                 for j in range(N_DIMENSIONS):
                     score += vector[j] * tags[tag, AS_CANDIDATE, j]
-            scores[k] = score
+            scores[k] = max(score, least_score(inputs[k]))
             if not learn:
                 continue
 

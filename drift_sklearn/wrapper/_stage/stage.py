@@ -99,12 +99,16 @@ class Stage(Component, kind="stage"):
             scores.values[places] = self.network.scores(
                 inputs, scores.values[places], evidence.words
             )
-        if meant is not own or (self.is_trained and self.own_cuts.is_shifted.any()):
+        if isinstance(own, np.ndarray) and (meant is not own or self._has_own_cuts):
             self._keep_own_cuts(own, scores, inputs, decides)
         inputs.values = inputs.values.astype(np.float16)
         if isinstance(own, np.ndarray) and len(scores.values) == rows.size * width:
             return scores.values.reshape(rows.size, width), inputs, evidence.words
         return scores, inputs, evidence.words
+
+    @property
+    def _has_own_cuts(self) -> bool:
+        return self.is_trained and bool(self.own_cuts.is_shifted.any())
 
     def _keep_own_cuts(
         self, own: np.ndarray, scores: SparseRows, inputs: SparseRows, decides: bool
@@ -121,7 +125,7 @@ class Stage(Component, kind="stage"):
     # Learning
 
     def learn(self, rows: Rows, since: int) -> None:
-        """Learn from the served inputs of entries. Today's model has served those from `since` on."""
+        """Learn from the served inputs of entries. Today's model served those from `since` on."""
         if not len(rows := rows.where(rows.position >= self.first_position)):
             return
         logged = rows.only_known(rows.stage_inputs or SparseRows.empty(rows.size))
@@ -144,8 +148,9 @@ class Stage(Component, kind="stage"):
         values, weights = inputs.values, rows.weights()
         counts = np.repeat(weights, inputs.sizes())
         if (is_summed := (values[:, IS_UNKNOWN] == 0) & (values[:, GONE] == 0)).any():
-            lesson = (one[is_summed] for one in (values, inputs.indices, is_true, counts))
-            self.weighted_sum.learn(*lesson, float(np.minimum(weights, 1).sum()))
+            summed, labels = values[is_summed], inputs.indices[is_summed]
+            n_rows = float(np.minimum(weights, 1).sum())
+            self.weighted_sum.learn(summed, labels, is_true[is_summed], counts[is_summed], n_rows)
         first = first_scores(values, self.weighted_sum.weights)
         memory = self.memory
         words = SparseRows.empty(len(rows)) if memory is None else memory.words_at(rows.entry)

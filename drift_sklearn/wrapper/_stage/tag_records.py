@@ -19,7 +19,7 @@ BAD_LUCK = 5.0
 
 
 class TagRecords(Component, kind="tag records"):
-    """Has each tag's `counts`, and its `misses`: the rows that should have had it since its last."""
+    """`counts` are each tag's rows. `misses` add up its probabilities since the last one."""
 
     _inputs: np.ndarray | None = None
 
