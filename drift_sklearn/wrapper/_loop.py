@@ -286,7 +286,7 @@ class Stream(Component, kind="stream"):
         if serving.learner.is_static and is_overtaken:  # one refit answers both
             followup.conclude("superseded")
             return True
-        if (first := self.refits.first_position(self.policy, followup, serving)) is None:
+        if (first := self.refits.first_position(self.policy, followup, self.server)) is None:
             return False
         try:
             if self.policy == "challenge":

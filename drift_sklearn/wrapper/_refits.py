@@ -14,12 +14,13 @@ from .._saving import Component
 from ..learners._protocol import Learner
 from ._events import DriftEvent, Followup
 from ._log import Log
-from ._server import Model, micro_f1_of
+from ._server import Model, Server, micro_f1_of
 from ._trial import Challenger, copy_of
 
 # A fit-only model is refitted on at most this many rows for each one learned since its last fit.
 # So however many alarms come, the total cost is linear in the length of the stream.
 RATION = 3
+RATION_BESIDE_COMPANION = 2  # it has followed any mild change, so a refit on all rows adds little
 GROWN_ROWS = 4000  # until a fit has had this many, it is repeated whenever its rows have doubled
 _ROWS_TO_WAIT_FOR = {"challenge": 32, "refit": 300}  # since the change
 _FEWEST_ROWS, _ROWS_TO_COMPARE, _ROWS_TO_REVIVE = 10, 200, 2000
@@ -41,12 +42,14 @@ class Refits(Component, kind="refits"):
         self.log, self.most_rows = log, most_rows
         self.fitted_at = 0  # the number of entries at the last fit
 
-    def first_position(self, policy: str, followup: Followup, serving: Model) -> int | None:
+    def first_position(self, policy: str, followup: Followup, server: Server) -> int | None:
         """Say from which position on a new model is to be fitted, or None to wait for more rows."""
         if policy in ("reset", "retrain"):
             return followup.index + 1 if policy == "reset" else 0
-        if serving.learner.is_static:
-            return self._first_of_history(followup, serving.first_position)
+        if server.model.learner.is_static:
+            has_help = policy == "challenge" and server.companion is not None
+            ration = RATION_BESIDE_COMPANION if has_help else RATION
+            return self._first_of_history(followup, server.model.first_position, ration)
         if (start := followup.start) is None:
             return 0
         n_rows, fewest = self.log.count_since(start), _ROWS_TO_WAIT_FOR[policy]
@@ -54,16 +57,16 @@ class Refits(Component, kind="refits"):
             fewest = _FEWEST_ROWS  # all up to the alarm are here
         return start if n_rows >= min(fewest, self.most_rows) else None
 
-    def _first_of_history(self, followup: Followup, first: int) -> int | None:
+    def _first_of_history(self, followup: Followup, first: int, ration: int) -> int | None:
         if (start := followup.start) is not None and start > first:
             if followup.do_old_rows_mislead is None:
                 around = self.log.since(start - 10 * _ROWS_TO_COMPARE).scored()
                 if (around.position >= start).sum() < _ROWS_TO_COMPARE:
                     return None
                 followup.do_old_rows_mislead = _has_collapsed(around, start)
-            first = start if followup.do_old_rows_mislead else first
+            first, ration = (start, RATION) if followup.do_old_rows_mislead else (first, ration)
         n_rows = min(self.log.count_since(first), self.most_rows)
-        return first if 0 < n_rows <= RATION * (self.log.n_entries - self.fitted_at) else None
+        return first if 0 < n_rows <= ration * (self.log.n_entries - self.fitted_at) else None
 
     def is_outgrown(self, serving: Model) -> bool:
         """Whether it is a young fit-only model that could now be fitted on twice as many rows."""
