@@ -51,6 +51,7 @@ def test_votes(first, voting_share):
     weights = rng.random(1200) * (rng.random(1200) < voting_share)
     rows, labels, index = as_rows(words), as_rows(tags), WordIndex()
     index.add(rows[:1000], 0)
+    index.tidy()
     index.add(extra := as_rows(random_words(rng, 50, 14)), 1000)
     index.take_back(len(extra.indices))
     index.add(rows[1000:], 1000)

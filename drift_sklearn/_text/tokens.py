@@ -4,7 +4,9 @@ scikit-learn's hashers take longer to find a title's words than we take to learn
 cannot say which word a feature was.
 """
 
+import weakref
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +59,9 @@ class Tokens(NamedTuple):
                 yield key, self.letters[start:stop].decode()
 
 
+_LAST: dict[tuple[int, int, int], tuple[Tokens, object]] = {}
+
+
 def shortened(text: str) -> str:
     """Leave out the middle of a long text. What its writer has to say comes first or last."""
     if len(text) <= MAX_CHARACTERS:
@@ -65,7 +70,21 @@ def shortened(text: str) -> str:
 
 
 def find_tokens(texts: Iterable[str], seed: int = 0, stem_bytes: int = STEM_BYTES) -> Tokens:
-    """Return the tokens of texts. Each `seed` gives other keys, and all but 0 are for cells."""
+    """Return the tokens of texts. Each `seed` gives other keys, and all but 0 are for cells.
+
+    The learner and the memory of similar rows read the same checked array, so the last one's
+    tokens are kept for as long as it lives.
+    """
+    if type(texts) is not np.ndarray:
+        return _tokens_of(texts, seed, stem_bytes)
+    if (found := _LAST.get(key := (id(texts), seed, stem_bytes))) is None:
+        found = _tokens_of(texts, seed, stem_bytes), weakref.ref(texts, partial(_LAST.pop, key))
+        _LAST.clear()
+        _LAST[key] = found
+    return found[0]
+
+
+def _tokens_of(texts: Iterable[str], seed: int, stem_bytes: int) -> Tokens:
     encoded = [
         (text if text[:1] == DIVIDER else shortened(normalised(text))).encode(errors="replace")
         for text in texts

@@ -110,11 +110,13 @@ class Echo(Component, kind="echo"):
 
 def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Finding:
     """Return the echo in the latest of these rows, if there is one, and where those begin."""
-    scores, margin = rows.scores, rows.margins(cuts)
+    margin = rows.margins(cuts)
+    is_near = (margin >= -NEAR) & (margin < NEAR)
+    scores, margin = rows.scores.where(is_near), margin[is_near]
     row, bins = scores.row_of_entries(), np.floor((margin + NEAR) * (_N_BINS / 2 / NEAR))
     # A label that is never served, such as one with a constant score, has nothing to compare.
     is_served = np.isin(scores.indices, rows.predicted.indices, kind="table")
-    near = np.flatnonzero((bins >= 0) & (bins < _N_BINS) & is_served)
+    near = np.flatnonzero((bins < _N_BINS) & is_served)
     keys = (row[near] // _BURST * MAX_LABELS + scores.indices[near]) * _N_BINS + bins[near]
     near = near[np.sort(np.unique(keys, return_index=True)[1])]
     is_on, is_true = (scores.also_in(one)[near] for one in (rows.predicted, rows.labels))

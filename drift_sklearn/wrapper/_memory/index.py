@@ -40,6 +40,10 @@ class WordIndex:
         _unlink(self.heads, self.links[self.n_links - n_words : self.n_links])
         self.n_links -= n_words
 
+    def tidy(self) -> None:
+        """Lay each chain out in one piece. A search mostly waits for links that lie far apart."""
+        self.links = _sorted_by_head(self.heads, self.links, self.n_links)
+
     def votes(
         self, words: SparseRows, first: int, stops: np.ndarray, rows: tuple[np.ndarray, ...]
     ) -> Entries:
@@ -86,6 +90,22 @@ def _link(
 def _unlink(heads: np.ndarray, links: np.ndarray) -> None:
     for link in range(len(links) - 1, -1, -1):
         heads[_head_of(links[link, _KEY])] = links[link, _EARLIER]
+
+
+@kernel
+def _sorted_by_head(heads: np.ndarray, links: np.ndarray, n_links: int) -> np.ndarray:
+    tidy, places = np.zeros(links.shape, np.int32), np.zeros(len(heads), np.int32)
+    for link in range(1, n_links):
+        places[_head_of(links[link, _KEY])] += 1
+    n_placed = 1
+    for head in range(len(heads)):
+        places[head], n_placed, heads[head] = n_placed, n_placed + places[head], 0
+    for link in range(1, n_links):
+        at = _head_of(links[link, _KEY])
+        place = np.uint32(places[at])
+        tidy[place, _KEY], tidy[place, _ROW] = links[link, _KEY], links[link, _ROW]
+        tidy[place, _EARLIER], heads[at], places[at] = heads[at], place, place + 1
+    return tidy
 
 
 @helper
@@ -158,7 +178,7 @@ def _vote(
     for row in range(n_rows):
         own = keys[bounds[row] : bounds[row + 1]]
         n_touched, total, best, alike = 0, 0.0, neighbours[row], likenesses[row]
-        _follow(own, first, stops[row], heads, links, weights, walks, found)
+        _follow(own, first, max(stops[row], first), heads, links, weights, walks, found)
         for k in range(len(own)):
             rarity = math.log(1 + (walks[_SPAN, k] + 1) / (walks[_N_PASSED, k] + 1)) ** 2
             total += rarity

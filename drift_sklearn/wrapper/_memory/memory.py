@@ -16,7 +16,7 @@ from .words import words_in_numbers, words_in_text, words_of
 
 MOST_ROWS = 32_768
 _IN_DOUBT = 4096  # rows that have no vote are kept so long, since they may yet be trusted
-_LIGHT = 0.05
+_LIGHT, _UNTIDY_ROWS = 0.05, 4096
 _COLUMNS = "entry", "position", "words", "labels", "weight", "standing"
 
 
@@ -40,8 +40,12 @@ class Memory(Component, kind="memory"):
     It outlasts the log's own rows, so that a long run of untrusted labels cannot empty it.
     """
 
+    size: int
+    reads_text: bool
+    labels: LabelSpace
     _table: Table
     _index: WordIndex
+    _n_tidy: int  # the rows that it had when it was last tidied
     _say: np.ndarray  # the weight of each row's vote
     _zeros: np.ndarray
     _names: Table
@@ -51,10 +55,6 @@ class Memory(Component, kind="memory"):
         none, nothing = np.empty(0, np.int64), SparseRows.empty(0)
         rows = Rows(0, entry=none, position=none, words=nothing, labels=nothing)
         self.restore({"size": size, "reads_text": reads_text, "labels": labels, "rows": rows})
-
-    size: int
-    reads_text: bool
-    labels: LabelSpace
 
     def words(self, X: Features) -> SparseRows:
         return words_in_text(X) if self.reads_text else words_in_numbers(X)
@@ -73,18 +73,19 @@ class Memory(Component, kind="memory"):
 
         New rows that are learned `in_turn` also ask those before them in `rows`.
         """
-        table, words = self._table, self.words(rows.X) if rows.words is None else rows.words
-        n_kept, entries = table.size, table.column("entry", np.int64)[: table.size]
-        first = int(entries.searchsorted(first_entry)) if first_entry else 0
+        table, words, n_kept = self._table, self.words(rows.X), self._table.size
+        first = int(self._slots(np.array(first_entry))[0]) if first_entry else 0
         if is_held := in_turn and rows.entry is None and rows.size > 1:
             self._append(rows.replace(words=words))
             stops = np.arange(n_kept, table.size)
         else:
-            stops = np.full(rows.size, n_kept) if rows.entry is None else self._slots(rows.entry)[0]
+            stops = (
+                np.array([n_kept] * rows.size) if rows.entry is None else self._slots(rows.entry)[0]
+            )
         labels = table.sets("labels")
         known = table.sets("words").bounds, self._say, labels.indices, labels.bounds, self._zeros
         try:
-            votes = self._index.votes(words, first, np.maximum(stops, first), known)
+            votes = self._index.votes(words, first, stops, known)
         finally:
             if is_held:  # the log will bring them, with their positions
                 self._index.take_back(len(words.indices))
@@ -144,6 +145,9 @@ class Memory(Component, kind="memory"):
             is_kept = np.arange(n_rows) >= n_rows - n_recent
             is_kept[np.flatnonzero(self._say[:n_rows])[-self.size :]] = True
             self._keep(self._table.rows[is_kept])
+        if len(self._table) > self._n_tidy + _UNTIDY_ROWS:
+            self._index.tidy()
+            self._n_tidy = len(self._table)
 
     def backup(self) -> Callable[[], None]:
         """Return a function that undoes all that happens from now on."""
@@ -160,7 +164,7 @@ class Memory(Component, kind="memory"):
         self._names, self._name_index = Table(Rows(0, words=SparseRows.empty(0)), ()), WordIndex()
 
     def _keep(self, rows: Rows) -> None:
-        self._table, self._index = Table(rows[:0], _COLUMNS), WordIndex()
+        self._table, self._index, self._n_tidy = Table(rows[:0], _COLUMNS), WordIndex(), 0
         self._say = self._zeros = np.zeros(1, np.float32)
         self._append(rows)
         self._weigh(rows.position)

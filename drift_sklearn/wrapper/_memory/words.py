@@ -11,14 +11,15 @@ from ..._rows.sparse import SparseRows
 from ..._rows.tables import Features, count_rows, holds_objects, is_frame
 from ..._text.tokens import find_tokens
 
-MOST_WORDS, MOST_CHARACTERS = 128, 1000  # of a row, and of each of its texts
+MOST_WORDS, MOST_CHARACTERS = 128, 1000  # of a row, and of each cell of a table
 _SPARSE = 0.25  # a row with a larger share of its columns on is like any other, by those alone
 
 
 def words_in_text(X: Features) -> SparseRows:
     """Return the first tokens of each row's text, or of all the texts in its cells."""
     if holds_objects(X) and X.ndim == 1:
-        return words_of([as_words(text)[:MOST_CHARACTERS] for text in X.tolist()])
+        is_text = {str}.issuperset(map(type, X.tolist()))
+        return words_of(X if is_text else map(as_words, X.tolist()))
     texts = read_mixed(X).texts if is_frame(X) or holds_objects(X) else {}
     if not (columns := [texts[j].tolist() for j in sorted(texts)]):
         return SparseRows.empty(count_rows(X))
