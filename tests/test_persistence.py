@@ -115,6 +115,20 @@ def test_rows_that_wait_in_a_released_model_are_known_by_their_old_hash(name):
     assert through_pickle(model).partial_fit(*rows).report().n_pending == 0
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", ["text", "trained_table"])
+def test_a_released_model_of_text_gets_a_second_stage_and_a_memory(name):
+    model, rest = (
+        joblib.load(SAVED / "format_2" / f"{name}.joblib"),
+        np.load(SAVED / "format_2" / "rest.npz"),
+    )
+    model.partial_fit(*in_its_form(name, rest["X"], rest["Y"]))
+    stream = through_pickle(model)._learner
+    assert stream.server.stage.is_trained and stream.server.stage.memory is stream.log.memory
+    assert stream.log.memory.labels is stream.events.schema.labels
+    assert stream.log.memory.words_at(np.array([stream.log.n_entries - 1])).sizes() > 0
+
+
 def add_fields(state, fields):
     if isinstance(state, persistence.SavedEstimator):
         state, name = state.__getstate__(), type(state).__name__

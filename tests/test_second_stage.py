@@ -14,7 +14,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from drift_sklearn import DriftAwareMultiLabel
+from drift_sklearn import DriftAwareMultiLabel, Periodic
 from drift_sklearn.learners import OnlineLogistic
 
 FORMS = {
@@ -174,6 +174,39 @@ def test_old_rows_have_no_vote_after_a_swap():
     served = serve(model, texts, Y, 3000)
     assert model.drift_events_[0].outcome == "promoted"
     assert micro_f1(Y[3600:], served[600:]) > 0.87
+
+
+class Picky(SGDClassifier):
+    def partial_fit(self, X, y, **options):
+        if X.getnnz(axis=1).max() > 100:
+            raise ValueError("too long")
+        return super().partial_fit(X, y, **options)
+
+
+def test_a_call_that_fails_leaves_the_memory_as_it_was():
+    texts, Y = tickets(1500)
+    estimator = make_pipeline(HashingVectorizer(n_features=4096), Picky("log_loss", random_state=0))
+    model = DriftAwareMultiLabel(estimator, buffer_size=200).fit(texts[:500], Y[:500])
+    twin, long = through_pickle(model), " ".join(f"x{k}" for k in range(200))
+    with pytest.raises(ValueError, match="too long"):
+        model.partial_fit([*texts[500:1499], long], Y[500:])
+    for one in (model, twin):
+        one.partial_fit(texts[1000:1200], Y[1000:1200])
+    assert_array_equal(model.predict_proba(texts), twin.predict_proba(texts))
+
+
+@pytest.mark.parametrize(("companion", "n_rows"), [("auto", 2000), (None, 1500)])
+def test_a_refit_on_all_rows_waits_longer_beside_a_companion(companion, n_rows):
+    texts, Y = tickets(2200)
+    model = DriftAwareMultiLabel.from_fitted(
+        svm(texts[:1000], Y[:1000]),
+        texts[:1000],
+        Y[:1000],
+        detector=Periodic(300),
+        companion=companion,
+    )
+    events = model.partial_fit(texts[1000:], Y[1000:]).drift_events_
+    assert [one.refit_rows for one in events if one.n_refits][0] == n_rows
 
 
 @pytest.mark.parametrize(("share", "n_stopped"), [(0.8, 1), (1, 1), (1, 2)])
