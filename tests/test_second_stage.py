@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import as_tags, micro_f1, serve, slices, steady, through_pickle, tickets
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -16,6 +17,7 @@ from sklearn.svm import LinearSVC
 
 from drift_sklearn import DriftAwareMultiLabel, Periodic
 from drift_sklearn.learners import OnlineLogistic
+from drift_sklearn.wrapper._memory.words import words_in_numbers
 
 FORMS = {
     "text": lambda texts: texts,
@@ -62,7 +64,9 @@ def test_a_tag_that_goes_out_of_use_stops_and_can_come_back(kind, tag):
     model.set_params(on_drift="ignore")
     model.partial_fit(texts[5000:5600], as_tags(Y[5000:5600] * (np.arange(6) != tag)))
     assert not any(name in tags for tags in model.predict(asked))
-    model.partial_fit(texts[5600:], as_tags(Y[5600:]))
+    model.partial_fit(texts[5600:5750], as_tags(Y[5600:5750]))
+    assert name in model.predict(texts[5600:5700][Y[5600:5700, tag] == 1][:1])[0]
+    model.partial_fit(texts[5750:], as_tags(Y[5750:]))
     assert np.mean([name in tags for tags in model.predict(asked)]) > 0.8
 
 
@@ -176,11 +180,56 @@ def test_old_rows_have_no_vote_after_a_swap():
     assert micro_f1(Y[3600:], served[600:]) > 0.87
 
 
+def test_corrections_bring_a_tag_back():
+    texts, Y = tickets(2500)
+    model, ids = running("trained", texts[:1500], Y[:1500])[0], np.arange(2500)
+    model.partial_fit(texts[1500:1900], as_tags(Y[1500:1900] * (ids[:6] != 5)), ids=ids[1500:1900])
+    asked = texts[Y[:, 5] == 1]
+    assert not any("f" in tags for tags in model.predict(asked))
+    model.partial_fit(texts[1500:1900], as_tags(Y[1500:1900]), ids=ids[1500:1900])
+    assert np.mean(["f" in tags for tags in model.predict(asked)]) > 0.7
+
+
+def test_labels_that_have_never_been_on():
+    texts, Y = tickets(600, n_tags=8)
+    Y = np.pad(Y, ((0, 0), (0, 2)))
+    estimator = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(LinearSVC()))
+    assert micro_f1(Y, DriftAwareMultiLabel(estimator).fit(texts, Y).predict(texts)) > 0.8
+
+
+def test_rows_that_are_partly_checked_do_not_vote_a_tag_down():
+    texts, Y = tickets(6000)
+    model = DriftAwareMultiLabel().fit(texts[:2000], Y[:2000])
+    model.partial_fit(texts[2000:5000], Y[2000:5000], known=np.tile(np.arange(6) > 0, (3000, 1)))
+    assert model.predict_proba(texts[5000:])[:, 0].mean() == pytest.approx(0.4, abs=0.04)
+
+
+def test_a_sparse_row_is_known_by_its_largest_values():
+    X = np.zeros((2, 2000))
+    X[0, :300], X[1] = np.arange(300) + 1, 1
+    for form in (np.asarray, sparse.csr_matrix):
+        words = words_in_numbers(form(X))
+        assert (sorted(words.indices), words.sizes().tolist()) == ([*range(172, 300)], [128, 0])
+
+
+@pytest.mark.parametrize("kind", ["text", "trained"])
+def test_further_passes_over_the_same_rows_do_not_make_it_trust_its_memory(kind):
+    texts, Y = tickets(3000)
+    texts = np.array([f"{text} n{k} m{k % 1500}" for k, text in enumerate(texts)], object)
+    Y = Y * (np.random.default_rng(1).random(Y.shape) < 0.7)
+    model = running(kind, texts[:1500], Y[:1500])[0]
+    for _ in range(3):
+        model.partial_fit(texts[:1500], as_tags(Y[:1500]))
+    columns = model.label_names_.argsort()
+    assert Y[1500:][model.predict_proba(texts[1500:])[:, columns] > 0.6].mean() > 0.62
+    assert micro_f1(Y[1500:], model.predict_proba(texts[1500:])[:, columns] > 0.3) > 0.7
+
+
 class Picky(SGDClassifier):
-    def partial_fit(self, X, y, **options):
+    def partial_fit(self, X, y, classes=None):
         if X.getnnz(axis=1).max() > 100:
             raise ValueError("too long")
-        return super().partial_fit(X, y, **options)
+        return super().partial_fit(X, y, classes)
 
 
 def test_a_call_that_fails_leaves_the_memory_as_it_was():
@@ -206,7 +255,7 @@ def test_a_refit_on_all_rows_waits_longer_beside_a_companion(companion, n_rows):
         companion=companion,
     )
     events = model.partial_fit(texts[1000:], Y[1000:]).drift_events_
-    assert [one.refit_rows for one in events if one.n_refits][0] == n_rows
+    assert next(one.refit_rows for one in events if one.n_refits) == n_rows
 
 
 @pytest.mark.parametrize(("share", "n_stopped"), [(0.8, 1), (1, 1), (1, 2)])

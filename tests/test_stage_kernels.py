@@ -160,8 +160,11 @@ def test_the_records_after_three_rows():
     values = np.zeros((6, c.N_INPUTS), np.float32)
     values[:, c.MODEL], values[:, c.COMPANION] = own.ravel(), other.ravel()
     inputs = SparseRows.from_mask(np.ones((3, 2))).with_values(values)
-    rows, final = Rows(3, labels=SparseRows.from_mask(Y)), own + 1.0
+    rows, final = Rows(3, labels=SparseRows.from_mask(Y), entry=np.arange(3)), own + 1.0
     records.learn(rows, inputs, final.ravel(), Y.ravel() > 0, np.ones(3, bool))
+    for _ in range(2):
+        records.note(rows)
+    assert records.counts.tolist() == [1, 1]
 
     errors = [((expit(scores) - Y) ** 2).sum(axis=0) for scores in (own, other)]
     found = records.inputs()

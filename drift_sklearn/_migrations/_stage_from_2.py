@@ -11,8 +11,6 @@ from ..wrapper._stage import Stage
 from ..wrapper._stage.candidates import N_INPUTS, N_SUMMED
 from ..wrapper._start import new_stage
 
-_SEEN_OFTEN = 1000.0  # it did not count the rows of each tag, and none must pass for new
-
 
 def as_stage(blend: Plain, threshold: Plain) -> Plain:
     old = from_plain(
@@ -22,7 +20,6 @@ def as_stage(blend: Plain, threshold: Plain) -> Plain:
     stage.weighted_sum.weights = np.pad(old["weights"], (0, n_new))
     stage.weighted_sum.curvature = np.pad(old["curvature"], (0, n_new))
     stage.records.rates, stage.records.errors = old["rates"], old["errors"]
-    stage.records.counts = np.full(old["errors"].shape[1], _SEEN_OFTEN)
     stage.is_trained = blend["is_trained"]
     return {**to_plain(stage, {}), "companion": blend["companion"], "threshold": threshold}
 
@@ -45,8 +42,11 @@ def add_stage(stream: Plain, parameters: Plain) -> None:
     companion = "auto" if server["stage"] is None else server["stage"]["companion"]["template"]
     fresh = new_stage(companion, None, parameters["buffer_size"], checked, model, X)
     if fresh is not None:
+        fresh.records.count(from_plain(stream["log"]["labelled"]["labels"], {}))
+        fresh.first_position = stream["log"]["index"]["n_rows"]  # waiting rows have no inputs
         plain = to_plain(fresh, {})
         stream["log"]["memory"] = memory = plain["memory"] and plain["memory"] | {
             "labels": schema["labels"]
         }
         server["stage"] = (server["stage"] or plain) | {"memory": memory}
+        server["stage"]["records"]["counts"] = fresh.records.counts

@@ -36,6 +36,7 @@ class Rows(Component, kind="rows"):
     X: Features = _ABSENT  # what the model reads
     given_X: Features = _ABSENT  # what the user gave, if the fixed steps have made `X` of that
     words: SparseRows = _ABSENT  # what the memory of similar rows finds in that
+    digest: np.ndarray = _ABSENT  # a hash of what the user gave, if it came with its labels, or 0
     id: np.ndarray = _ABSENT  # a hash of the user's id
     time: np.ndarray = _ABSENT  # microseconds since 1970
     place: np.ndarray = _ABSENT  # in the caller's batch, if rows were dropped or put in order

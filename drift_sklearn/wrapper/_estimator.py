@@ -32,6 +32,8 @@ def _check_detector(detector: object, name: str) -> None:
 
 
 def _check_companion(companion: Estimator, name: str) -> None:
+    if isinstance(companion, bool | str):
+        raise TypeError(f'{name} must be "auto", None or an estimator, got {companion!r}.')
     if companion is not None:
         check_classifier(companion, name)
         if not is_incremental(companion):
@@ -72,7 +74,8 @@ class DriftAwareMultiLabel(BaseWrapper):
     buffer_size : int or "auto", default="auto"
         Most rows whose features are kept, for refits and to explain events. "auto" keeps 50,000
         for an estimator that has only ``fit``. Any other is refitted on at most 2,000, and
-        16,384 are kept unless they are dense and wide. At most 32,768 count as similar rows.
+        16,384 are kept unless they are dense and wide.
+        The memory of similar rows holds about 32,768.
     batch_size : int or "auto", default="auto"
         Most rows predicted before they are learned; no row waits for a batch to fill. "auto" is
         1 for the compiled learners and 100 for others.

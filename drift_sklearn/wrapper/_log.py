@@ -135,7 +135,7 @@ class Log(Component, kind="log"):
         if rows.is_correction is not None:
             self._count_corrections(rows)
         if self.memory is not None:
-            self.memory.add(rows, self.n_entries)
+            self.memory.add(rows, self.n_entries, n_known)
         self._labelled.append(rows)
         if rows.is_correction is not None:
             self._link_corrections(rows.position)

@@ -130,8 +130,12 @@ class Stream(Component, kind="stream"):
 
     def _is_review_due(self) -> bool:
         n_entries = self.log.n_entries
-        if n_entries >= self.trust.signs.next_read and self.trust.read_signs(self.server):
-            self.schedule.review_by(n_entries)
+        if n_entries >= self.trust.signs.next_read:
+            if self.server.stage is not None:  # a tag that is back should not wait for the review
+                labels, _, first, stop = self.log.tail(self.trust.signs.read_to)
+                self.server.stage.revive(labels.indices[labels.bounds[first] : labels.bounds[stop]])
+            if self.trust.read_signs(self.server):
+                self.schedule.review_by(n_entries)
         return self.schedule.is_due(n_entries, self._loss)
 
     def _checked(self, rows: Rows, n_labels: int) -> Rows:
@@ -236,7 +240,13 @@ class Stream(Component, kind="stream"):
         self._learn_again(self.log.latest(self.log.n_entries - kept.entry, worst=CHOSEN))
 
     def _learn_again(self, rows: Rows) -> None:
-        self.server.learn_again(self.log.to_learn(rows), self.batch_size)
+        lessons = self.log.to_learn(rows)
+        if len(lessons) and rows.is_correction is not None:
+            # Only a row whose old labels the model has learned is still a correction to it.
+            old = self.log.replaced(0, self.log.n_ticks)
+            is_known = np.isin(rows.position, old.position[old.entry < rows.entry[0]])
+            lessons.is_correction = is_known[-len(lessons) :]
+        self.server.learn_again(lessons, self.batch_size)
         self.reviewed_to = self.tuned_to = self.log.n_ticks
 
     def _tune_again(self, revised: Rows) -> None:

@@ -250,10 +250,8 @@ class Server(Component, kind="server"):
 
     def tune(self, rows: Rows) -> None:
         """Move the second stage and the thresholds, by how the served scores turned out."""
-        if not len(rows := rows.without_corrections().scored()):
-            return
-        if self.stage is not None:
+        if self.stage is not None and len(rows):
             self.stage.learn(rows, self.since)
-        rows = rows.where(rows.position >= self.since)
+        rows = rows.where(rows.position >= self.since).without_corrections().scored()
         if self.model.threshold.goal and len(rows) and (own := self.own_scores(rows)) is not None:
             self.model.threshold.tune(rows, own)

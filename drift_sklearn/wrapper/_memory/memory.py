@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._input.identity import fingerprints
 from ..._input.space import LabelSpace
 from ..._rows.growing import Table, with_room
-from ..._rows.record import BROKEN, TRUSTED, Rows
+from ..._rows.record import BROKEN, CHOSEN, TRUSTED, Rows
 from ..._rows.sparse import NO_INDICES, SparseRows
 from ..._rows.tables import Features
 from ..._saving import Component, Plain
@@ -17,7 +18,7 @@ from .words import words_in_numbers, words_in_text, words_of
 MOST_ROWS = 32_768
 _IN_DOUBT = 4096  # rows that have no vote are kept so long, since they may yet be trusted
 _LIGHT, _UNTIDY_ROWS = 0.05, 4096
-_COLUMNS = "entry", "position", "words", "labels", "weight", "standing"
+_COLUMNS = "entry", "position", "digest", "words", "labels", "weight", "is_partial", "standing"
 
 
 class Evidence(NamedTuple):
@@ -68,6 +69,16 @@ class Memory(Component, kind="memory"):
 
     # Reading
 
+    def are_repeats(self, entries: np.ndarray) -> np.ndarray:
+        """Mark the entries that were never served, and have the features of an earlier one."""
+        slots, is_kept = self._slots(entries)
+        digests = self._table.column("digest", np.int64)[: self._table.size]
+        if not len(asked := np.setdiff1d(digests[slots[is_kept]], 0)):
+            return np.zeros(len(entries), bool)
+        alike = np.flatnonzero(asked.take(asked.searchsorted(digests), mode="clip") == digests)
+        repeats = np.delete(alike, np.unique(digests[alike], return_index=True)[1])
+        return is_kept & np.isin(slots, repeats)
+
     def evidence(self, rows: Rows, first_entry: int, n_labels: int, in_turn: bool) -> Evidence:
         """Ask the entries from `first_entry` on. A row that is an entry asks only earlier ones.
 
@@ -107,11 +118,17 @@ class Memory(Component, kind="memory"):
 
     # Following the log
 
-    def add(self, rows: Rows, first_entry: int) -> None:
-        words = self.words(rows.as_given().X) if rows.words is None else rows.words
-        self._append(
-            rows.replace(words=words, entry=np.arange(first_entry, first_entry + rows.size))
+    def add(self, rows: Rows, first_entry: int, first_new: int) -> None:
+        """Take the next entries. Rows from the position `first_new` on came with their labels."""
+        X, rows = (
+            rows.as_given().X,
+            rows.replace(entry=np.arange(first_entry, first_entry + rows.size)),
         )
+        if rows.words is None:
+            rows.words = self.words(X)
+        if rows.position[rows.position.argmax()] >= first_new:
+            rows.digest = fingerprints(X) * (rows.position >= first_new)
+        self._append(rows)
         if rows.is_correction is not None:
             self._weigh(rows.position[rows.is_correction])
 
@@ -125,7 +142,9 @@ class Memory(Component, kind="memory"):
         self._say[start : self._table.size] = _say_of(rows)
 
     def mark(self, rows: Rows, standing: np.ndarray) -> None:
+        """Rows that turn out to be chosen keep their vote, for the sake of a new tag's examples."""
         slots, is_kept = self._slots(rows.entry)
+        standing = np.where(standing == CHOSEN, TRUSTED, standing)
         self._table.column("standing", np.int8)[slots[is_kept]] = standing[is_kept]
         self._weigh(rows.position)
 
@@ -171,6 +190,10 @@ class Memory(Component, kind="memory"):
 
 
 def _say_of(rows: Rows) -> np.ndarray | float:
-    """A heavy row is still only one neighbour. Light and chosen rows would crowd out others."""
+    """A heavy row is still only one neighbour. Light and chosen rows would crowd out others.
+
+    A partly checked row would vote against the tags that nobody looked at.
+    """
     say = 1.0 if rows.weight is None else np.minimum(rows.weight, 1) * (rows.weight >= _LIGHT)
+    say = say if rows.is_partial is None else say * ~rows.is_partial
     return say if rows.standing is None else say * (rows.standing == TRUSTED)

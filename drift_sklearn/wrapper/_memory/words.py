@@ -44,11 +44,15 @@ def words_in_numbers(X: Features) -> SparseRows:
     if type(X) is SparseRows:
         on = X.where(abs(X.values) > 0)
     elif type(X) is np.ndarray and not holds_objects(X):
-        on = SparseRows.from_mask(abs(X) > 0)
+        on = SparseRows.from_mask(is_on := abs(X) > 0).with_values(X[is_on])
     else:
         return SparseRows.empty(count_rows(X))
-    sizes, on = on.sizes(), SparseRows(None, on.indices, on.bounds, 0)
-    return _first(on.where(np.repeat(sizes <= _SPARSE * X.shape[1], sizes)))
+    sizes = on.sizes()
+    on = on.where(np.repeat(sizes <= _SPARSE * X.shape[1], sizes))
+    order: slice | np.ndarray = slice(None)
+    if sizes.max() > MOST_WORDS:  # the largest values come first
+        order = np.lexsort((-abs(on.values), on.row_of_entries()))
+    return _first(SparseRows(None, on.indices[order], on.bounds, 0))
 
 
 def _first(words: SparseRows) -> SparseRows:

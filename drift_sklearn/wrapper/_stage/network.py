@@ -37,6 +37,9 @@ class Network(Component, kind="network"):
         self.words = np.zeros((0, SQUARES + 1), np.float32)
         self.tags = np.zeros((0, 2, SQUARES + 1), np.float32)
 
+    def forget(self, labels: np.ndarray) -> None:
+        self.tags[labels[labels < len(self.tags)]] = 0
+
     def scores(self, inputs: SparseRows, first: np.ndarray, words: SparseRows) -> np.ndarray:
         return self._run(inputs, first, words, _NOTHING, _NOTHING)
 

@@ -125,20 +125,32 @@ class Stage(Component, kind="stage"):
     # Learning
 
     def learn(self, rows: Rows, since: int) -> None:
-        """Learn from the served inputs of entries. Today's model served those from `since` on."""
-        if not len(rows := rows.where(rows.position >= self.first_position)):
-            return
+        """Learn from entries. Today's model has served the rows from position `since` on."""
+        self.revive(rows.labels.indices)
+        fresh = rows.without_corrections().scored()
+        if len(fresh := fresh.where(fresh.position >= self.first_position)):
+            self._learn_as_served(fresh, since)
+        self.records.note(rows)
+
+    def revive(self, labels: np.ndarray) -> None:
+        """Take note that these tags are in use."""
+        self.network.forget(self.records.revive(labels))
+
+    def _learn_as_served(self, rows: Rows, since: int) -> None:
         logged = rows.only_known(rows.stage_inputs or SparseRows.empty(rows.size))
         is_true, is_current = logged.also_in(rows.labels), rows.position >= since
         inputs = logged.with_values(np.empty((0, N_INPUTS), np.float32))
-        scores = np.empty(0, np.float32)
+        scores, weighed = np.empty(0, np.float32), rows
+        if self.memory is not None and (is_repeat := self.memory.are_repeats(rows.entry)).any():
+            # The model and the memory may have had its labels, as in a second pass over a file.
+            weighed = rows.replace(weight=rows.weights() * ~is_repeat)
         if len(is_true):
             values = inputs.values = logged.values.astype(np.float32)
             self.own_cuts.learn(model_scores(inputs).where(is_current[inputs.row_of_entries()]))
             values[:, MODEL] = self.own_cuts.as_meant(values[:, MODEL], inputs.indices)
-            scores = self._learn_weights(rows, inputs, is_true)
+            scores = self._learn_weights(weighed, inputs, is_true)
         # Late labels come with the scores of an older stage, which would give another threshold.
-        self.threshold.tune(rows, inputs.with_values(scores))
+        self.threshold.tune(weighed, inputs.with_values(scores))
         self.records.learn(rows, inputs, scores, is_true, is_current)
         self.is_trained |= self.weighted_sum.n_doubts >= _LEAST_DOUBTS
         self.is_trained |= bool(self.records.rates[0, -1].sum() >= _LEAST_POSITIVES)  # no doubts
@@ -146,12 +158,14 @@ class Stage(Component, kind="stage"):
     def _learn_weights(self, rows: Rows, inputs: SparseRows, is_true: np.ndarray) -> np.ndarray:
         """Return the candidates' final scores."""
         values, weights = inputs.values, rows.weights()
-        counts = np.repeat(weights, inputs.sizes())
-        if (is_summed := (values[:, IS_UNKNOWN] == 0) & (values[:, GONE] == 0)).any():
+        counts = np.repeat(weights / max(weights.mean(), 1), inputs.sizes())
+        if (
+            is_summed := (values[:, IS_UNKNOWN] == 0) & (values[:, GONE] == 0) & (counts > 0)
+        ).any():
             summed, labels = values[is_summed], inputs.indices[is_summed]
             n_rows = float(np.minimum(weights, 1).sum())
             self.weighted_sum.learn(summed, labels, is_true[is_summed], counts[is_summed], n_rows)
         first = first_scores(values, self.weighted_sum.weights)
         memory = self.memory
         words = SparseRows.empty(len(rows)) if memory is None else memory.words_at(rows.entry)
-        return self.network.learn(inputs, first, words, is_true, counts / max(weights.mean(), 1))
+        return self.network.learn(inputs, first, words, is_true, counts)

@@ -15,7 +15,7 @@ _RATE_PRIOR = 1.0  # positives that are added to both the seen and the expected 
 _ERROR_PRIOR = 3.0
 # A tag that is still in use is missing where so many rows should have had it once in e ** 5 runs.
 # Each further one lowers its odds by e, until it is seen again.
-BAD_LUCK = 5.0
+BAD_LUCK, LONG_GONE = 5.0, 7.0
 
 
 class TagRecords(Component, kind="tag records"):
@@ -24,7 +24,7 @@ class TagRecords(Component, kind="tag records"):
     _inputs: np.ndarray | None = None
 
     def __init__(self) -> None:
-        self.counts, self.misses = np.zeros(0), np.zeros(0)
+        self.counts, self.misses, self.counted_to = np.zeros(0), np.zeros(0), 0  # an entry
         self.forget_model()
 
     def forget_model(self) -> None:
@@ -35,20 +35,39 @@ class TagRecords(Component, kind="tag records"):
     def inputs(self) -> np.ndarray:
         """Return a row for each tag, and a last one for any that has not been seen."""
         if self._inputs is None:
-            width = max(len(self.counts), self.rates.shape[-1]) + 1
+            width = max(len(self.counts), len(self.misses), self.rates.shape[-1]) + 1
             seen, expected = widened(self.rates, width) + _RATE_PRIOR
             (own, other), counts = widened(self.errors, width), widened(self.counts, width)
-            self._inputs = inputs = np.zeros((width, N_INPUTS), np.float32)
+            inputs = np.zeros((width, N_INPUTS), np.float32)
             inputs[:, LEAD] = (own - other) / (own + other + _ERROR_PRIOR)
             inputs[:, RATES:ONE] = np.log(seen / expected).T
             inputs[:, NAME] = 2 * (counts > 0)  # else its joining would give a row's label away
             inputs[:, COUNT] = np.log1p(counts) / 2 - 2
             inputs[:, GONE] = np.clip(widened(self.misses, width) - BAD_LUCK, 0, 20)
+            self._inputs = inputs
         return self._inputs
 
     def count(self, labels: SparseRows) -> None:
         counts = labels.counts(len(self.counts))
         self.counts, self._inputs = widened(self.counts, len(counts)) + counts, None
+
+    def revive(self, labels: np.ndarray) -> np.ndarray:
+        """Let those of these tags that had long gone start again as new ones, and return them."""
+        labels = labels[labels < len(self.misses)]
+        if len(back := labels[self.misses[labels] > LONG_GONE]):
+            self.misses[back], self._inputs = 0, None
+            for record in (self.counts, self.rates):
+                record[..., back[back < record.shape[-1]]] = 0
+        return back
+
+    def note(self, rows: Rows) -> None:
+        """Count each entry once, though it may be learned again. A correction brings a tag back."""
+        if len(rows := rows.where(rows.entry >= self.counted_to)):
+            self.count(rows.labels)
+            self.counted_to = int(rows.entry.max()) + 1
+            if rows.is_correction is not None:
+                corrected = rows.labels[rows.is_correction].indices
+                self.misses[corrected[corrected < len(self.misses)]] = 0
 
     def learn(
         self,
@@ -59,8 +78,7 @@ class TagRecords(Component, kind="tag records"):
         is_current: np.ndarray,
     ) -> None:
         """Take in the candidates of rows, with their final `scores`."""
-        self.count(rows.labels)
-        width = max(inputs.width, len(self.counts))
+        width, self._inputs = max(inputs.width, rows.labels.indices.max(initial=0) + 1), None
         self.rates, self.errors, self.misses = (
             widened(one, width) for one in (self.rates, self.errors, self.misses)
         )
