@@ -225,6 +225,13 @@ def test_further_passes_over_the_same_rows_do_not_make_it_trust_its_memory(kind)
     assert micro_f1(Y[1500:], model.predict_proba(texts[1500:])[:, columns] > 0.3) > 0.7
 
 
+def test_a_stream_of_a_few_common_texts_still_teaches_it():
+    texts = np.random.default_rng(0).choice([f"text w{k}" for k in range(10)], 1500).astype(object)
+    Y = np.array([[text < "text w5", text < "text w3"] for text in texts], int)
+    model = DriftAwareMultiLabel.from_fitted(FrozenEstimator(svm(texts, Y)), texts[:300], Y[:300])
+    assert_array_equal(model.partial_fit(texts[300:], Y[300:, ::-1]).predict(texts), Y[:, ::-1])
+
+
 class Picky(SGDClassifier):
     def partial_fit(self, X, y, classes=None):
         if X.getnnz(axis=1).max() > 100:

@@ -250,8 +250,11 @@ class Server(Component, kind="server"):
 
     def tune(self, rows: Rows) -> None:
         """Move the second stage and the thresholds, by how the served scores turned out."""
+        fresh = rows.without_corrections().scored()
         if self.stage is not None and len(rows):
-            self.stage.learn(rows, self.since)
-        rows = rows.where(rows.position >= self.since).without_corrections().scored()
+            if (memory := self.stage.memory) is not None:
+                fresh = fresh.where(~memory.are_repeats(fresh.entry))
+            self.stage.learn(rows, fresh, self.since)
+        rows = fresh.where(fresh.position >= self.since)
         if self.model.threshold.goal and len(rows) and (own := self.own_scores(rows)) is not None:
             self.model.threshold.tune(rows, own)

@@ -93,7 +93,7 @@ def changing_tags():
         "Tags that come and go",
         [
             "",
-            "Examples before a new tag's first hit",
+            "A new tag's misses before its first hit",
             "Times a dropped tag is served",
             "Its last row",
         ],

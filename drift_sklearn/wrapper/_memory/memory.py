@@ -17,7 +17,8 @@ from .words import words_in_numbers, words_in_text, words_of
 
 MOST_ROWS = 32_768
 _IN_DOUBT = 4096  # rows that have no vote are kept so long, since they may yet be trusted
-_LIGHT, _UNTIDY_ROWS = 0.05, 4096
+_LIGHT, _COMMON = 0.05, 0.005  # a weight, and a share of all rows
+_UNTIDY_ROWS = 4096
 _COLUMNS = "entry", "position", "digest", "words", "labels", "weight", "is_partial", "standing"
 
 
@@ -70,14 +71,20 @@ class Memory(Component, kind="memory"):
     # Reading
 
     def are_repeats(self, entries: np.ndarray) -> np.ndarray:
-        """Mark the entries that were never served, and have the features of an earlier one."""
+        """Mark the entries that were never served, and have the features of an earlier one.
+
+        The model may have had their labels, as in a second pass over a file. A row that is very
+        common is no such repeat, since the rows to come will be like it.
+        """
         slots, is_kept = self._slots(entries)
         digests = self._table.column("digest", np.int64)[: self._table.size]
         if not len(asked := np.setdiff1d(digests[slots[is_kept]], 0)):
             return np.zeros(len(entries), bool)
         alike = np.flatnonzero(asked.take(asked.searchsorted(digests), mode="clip") == digests)
-        repeats = np.delete(alike, np.unique(digests[alike], return_index=True)[1])
-        return is_kept & np.isin(slots, repeats)
+        _, firsts, kinds, counts = np.unique(digests[alike], True, True, True)
+        is_repeat = counts[kinds] < _COMMON * len(digests)
+        is_repeat[firsts] = False
+        return is_kept & np.isin(slots, alike[is_repeat])
 
     def evidence(self, rows: Rows, first_entry: int, n_labels: int, in_turn: bool) -> Evidence:
         """Ask the entries from `first_entry` on. A row that is an entry asks only earlier ones.

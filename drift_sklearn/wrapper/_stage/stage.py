@@ -124,10 +124,12 @@ class Stage(Component, kind="stage"):
 
     # Learning
 
-    def learn(self, rows: Rows, since: int) -> None:
-        """Learn from entries. Today's model has served the rows from position `since` on."""
+    def learn(self, rows: Rows, fresh: Rows, since: int) -> None:
+        """Take in entries, of which the `fresh` ones were scored before any of their labels came.
+
+        Today's model has served the rows from position `since` on.
+        """
         self.revive(rows.labels.indices)
-        fresh = rows.without_corrections().scored()
         if len(fresh := fresh.where(fresh.position >= self.first_position)):
             self._learn_as_served(fresh, since)
         self.records.note(rows)
@@ -140,17 +142,14 @@ class Stage(Component, kind="stage"):
         logged = rows.only_known(rows.stage_inputs or SparseRows.empty(rows.size))
         is_true, is_current = logged.also_in(rows.labels), rows.position >= since
         inputs = logged.with_values(np.empty((0, N_INPUTS), np.float32))
-        scores, weighed = np.empty(0, np.float32), rows
-        if self.memory is not None and (is_repeat := self.memory.are_repeats(rows.entry)).any():
-            # The model and the memory may have had its labels, as in a second pass over a file.
-            weighed = rows.replace(weight=rows.weights() * ~is_repeat)
+        scores = np.empty(0, np.float32)
         if len(is_true):
             values = inputs.values = logged.values.astype(np.float32)
             self.own_cuts.learn(model_scores(inputs).where(is_current[inputs.row_of_entries()]))
             values[:, MODEL] = self.own_cuts.as_meant(values[:, MODEL], inputs.indices)
-            scores = self._learn_weights(weighed, inputs, is_true)
+            scores = self._learn_weights(rows, inputs, is_true)
         # Late labels come with the scores of an older stage, which would give another threshold.
-        self.threshold.tune(weighed, inputs.with_values(scores))
+        self.threshold.tune(rows, inputs.with_values(scores))
         self.records.learn(rows, inputs, scores, is_true, is_current)
         self.is_trained |= self.weighted_sum.n_doubts >= _LEAST_DOUBTS
         self.is_trained |= bool(self.records.rates[0, -1].sum() >= _LEAST_POSITIVES)  # no doubts
