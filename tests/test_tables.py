@@ -245,7 +245,7 @@ def test_a_fixed_step_must_keep_to_its_columns():
 def test_vectors_beside_text_take_little_more_room_than_their_own():
     columns, Y = text_and_vectors(2000, width=384)
     frame = pd.DataFrame(columns)
-    saved = pickle.dumps(DriftAwareMultiLabel(check_labels=False).fit(frame, Y))
+    saved = pickle.dumps(DriftAwareMultiLabel(companion=None, check_labels=False).fit(frame, Y))
     tracemalloc.start()
     model = pickle.loads(saved)
     held = tracemalloc.get_traced_memory()[0]

@@ -563,7 +563,7 @@ def test_the_blend_is_as_good_as_the_better_of_its_parts(delay):
 def test_a_refit_uses_old_rows_unless_they_mislead_and_records_its_cost(
     change, do_old_rows_mislead
 ):
-    X, Y = drifting(8000, (4000,), n_labels=8, n_features=40, change=change)
+    X, Y = drifting(10_000, (4000,), n_labels=8, n_features=40, change=change)
     model = DriftAwareMultiLabel(LogisticRegression()).fit(X[:2000], Y[:2000])
     serve(model, X, Y, 2000)
     event = model.drift_events_[0]

@@ -37,6 +37,10 @@ class Network(Component, kind="network"):
         self.words = np.zeros((0, SQUARES + 1), np.float32)
         self.tags = np.zeros((0, 2, SQUARES + 1), np.float32)
 
+    def forget_model(self) -> None:
+        """Each tag's bias made up for the errors of the old model."""
+        self.tags[:, AS_CANDIDATE, BIAS] = 0
+
     def forget(self, labels: np.ndarray) -> None:
         self.tags[labels[labels < len(self.tags)]] = 0
 

@@ -58,6 +58,7 @@ class Stage(Component, kind="stage"):
 
     def forget_model(self) -> None:
         self.records.forget_model()
+        self.network.forget_model()
         self.own_cuts.forget_model()
 
     def forget_concept(self, first_entry: int, first_position: int) -> None:
@@ -158,9 +159,7 @@ class Stage(Component, kind="stage"):
         """Return the candidates' final scores."""
         values, weights = inputs.values, rows.weights()
         counts = np.repeat(weights / max(weights.mean(), 1), inputs.sizes())
-        if (
-            is_summed := (values[:, IS_UNKNOWN] == 0) & (values[:, GONE] == 0) & (counts > 0)
-        ).any():
+        if (is_summed := (values[:, IS_UNKNOWN] == 0) & (values[:, GONE] == 0)).any():
             summed, labels = values[is_summed], inputs.indices[is_summed]
             n_rows = float(np.minimum(weights, 1).sum())
             self.weighted_sum.learn(summed, labels, is_true[is_summed], counts[is_summed], n_rows)
