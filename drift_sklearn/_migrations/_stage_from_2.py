@@ -13,9 +13,8 @@ from ..wrapper._start import new_stage
 
 
 def as_stage(blend: Plain, threshold: Plain) -> Plain:
-    old = from_plain(
-        {name: blend[name] for name in ("weights", "curvature", "rates", "errors")}, {}
-    )
+    names = "weights", "curvature", "rates", "errors"
+    old = {name: from_plain(blend[name], {}) for name in names}
     stage, n_new = Stage(None, None, from_plain(threshold, {})), N_SUMMED - len(old["weights"])
     stage.weighted_sum.weights = np.pad(old["weights"], (0, n_new))
     stage.weighted_sum.curvature = np.pad(old["curvature"], (0, n_new))
@@ -45,8 +44,7 @@ def add_stage(stream: Plain, parameters: Plain) -> None:
         fresh.records.count(from_plain(stream["log"]["labelled"]["labels"], {}))
         fresh.first_position = stream["log"]["index"]["n_rows"]  # waiting rows have no inputs
         plain = to_plain(fresh, {})
-        stream["log"]["memory"] = memory = plain["memory"] and plain["memory"] | {
-            "labels": schema["labels"]
-        }
+        memory = plain["memory"] and plain["memory"] | {"labels": schema["labels"]}
+        stream["log"]["memory"] = memory
         server["stage"] = (server["stage"] or plain) | {"memory": memory}
         server["stage"]["records"]["counts"] = fresh.records.counts

@@ -196,11 +196,8 @@ class Stream(Component, kind="stream"):
         """
         stage, log = self.server.stage, self.log
         is_wary = stage is not None and stage.is_trained and stage.companion is None
-        if (
-            is_wary
-            and self.trust.is_alert
-            and log.n_entries - log.n_entries_at(self.tuned_to) < CALM
-        ):
+        n_waiting = log.n_entries - log.n_entries_at(self.tuned_to)
+        if is_wary and self.trust.is_alert and n_waiting < CALM:
             return
         after, self.tuned_to = self.tuned_to, log.n_ticks
         if self.server.needs_tuning:

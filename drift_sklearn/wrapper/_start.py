@@ -98,11 +98,8 @@ def new_stream(plan: Plan, schema: Schema, X: Features, n_own: int | None = None
     elif not (schema.features.is_dense and (task.n_features or 0) > _WIDE):
         n_kept = max(n_kept, ROWS_KEPT)
     features = Blocks(n_kept)
-    log = Log(
-        features,
-        features if fixed_steps is None else Blocks(n_fitted),
-        stage.memory if stage else None,
-    )
+    inputs = features if fixed_steps is None else Blocks(n_fitted)
+    log = Log(features, inputs, None if stage is None else stage.memory)
     return Stream(
         Server(model, stage, fixed_steps),
         log,

@@ -102,7 +102,7 @@ def seconds_to_serve(fitted, batches):
     return time.process_time() - began
 
 
-def serving_on(name, n_learned=20_000, n_timed=4000):
+def serving_on(name, n_learned=20_000, n_timed=20_000):
     """Return a row of the table for each wrapper, with a cell for each size of call."""
     texts, tags, dates = (column[-n_learned - n_timed :] for column in dated(name))
     columns = texts.tolist(), tags.tolist(), [f"T-{row}" for row in range(len(tags))], dates

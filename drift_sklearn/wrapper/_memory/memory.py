@@ -81,7 +81,9 @@ class Memory(Component, kind="memory"):
         if not len(asked := np.setdiff1d(digests[slots[is_kept]], 0)):
             return np.zeros(len(entries), bool)
         alike = np.flatnonzero(asked.take(asked.searchsorted(digests), mode="clip") == digests)
-        _, firsts, kinds, counts = np.unique(digests[alike], True, True, True)
+        _, firsts, kinds, counts = np.unique(
+            digests[alike], return_index=True, return_inverse=True, return_counts=True
+        )
         is_repeat = counts[kinds] < _COMMON * len(digests)
         is_repeat[firsts] = False
         return is_kept & np.isin(slots, alike[is_repeat])
@@ -93,13 +95,14 @@ class Memory(Component, kind="memory"):
         """
         table, words, n_kept = self._table, self.words(rows.X), self._table.size
         first = int(self._slots(np.array(first_entry))[0]) if first_entry else 0
-        if is_held := in_turn and rows.entry is None and rows.size > 1:
+        is_held = in_turn and rows.entry is None and rows.size > 1
+        if rows.entry is not None:
+            stops = self._slots(rows.entry)[0]
+        elif is_held:
             self._append(rows.replace(words=words))
             stops = np.arange(n_kept, table.size)
         else:
-            stops = (
-                np.array([n_kept] * rows.size) if rows.entry is None else self._slots(rows.entry)[0]
-            )
+            stops = np.array([n_kept] * rows.size)
         labels = table.sets("labels")
         known = table.sets("words").bounds, self._say, labels.indices, labels.bounds, self._zeros
         try:
@@ -127,10 +130,8 @@ class Memory(Component, kind="memory"):
 
     def add(self, rows: Rows, first_entry: int, first_new: int) -> None:
         """Take the next entries. Rows from the position `first_new` on came with their labels."""
-        X, rows = (
-            rows.as_given().X,
-            rows.replace(entry=np.arange(first_entry, first_entry + rows.size)),
-        )
+        X, entries = rows.as_given().X, np.arange(first_entry, first_entry + rows.size)
+        rows = rows.replace(entry=entries)
         if rows.words is None:
             rows.words = self.words(X)
         if rows.position[rows.position.argmax()] >= first_new:

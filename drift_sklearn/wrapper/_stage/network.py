@@ -85,9 +85,51 @@ def start_of(number: int, dimension: int) -> np.float32:
 
 
 @helper
-def _step_size(squares: float, slope: float, rate: float, floor: float) -> tuple[float, np.float32]:
-    squares = min(squares + slope, VECTOR_LEVEL)
-    return squares, np.float32(rate / math.sqrt(max(squares, slope) + floor))
+def _step_size(vector: np.ndarray, square: float, rate: float, floor: float) -> np.float32:
+    """Add a squared slope to a vector's sum of them, and return AdaGrad's step."""
+    vector[SQUARES] = squares = min(vector[SQUARES] + square, VECTOR_LEVEL)
+    return np.float32(rate / math.sqrt(max(squares, square) + floor))
+
+
+@helper
+def _add(total: np.ndarray, factor: np.float32, vector: np.ndarray) -> None:
+    for j in range(N_DIMENSIONS):
+        total[j] += factor * vector[j]
+
+
+@helper
+def _through_layer(score: float, read: np.ndarray, layer: np.ndarray, units: np.ndarray) -> float:
+    for j in range(N_UNITS):
+        units[j] = 0
+    for i in range(OUTPUT):
+        for j in range(N_UNITS):
+            units[j] += read[i] * layer[0, i, j]
+    for j in range(N_UNITS):
+        units[j] = max(units[j], np.float32(0))
+        score += units[j] * layer[0, OUTPUT, j]
+    return score
+
+
+@helper
+def _add_slopes(
+    error: np.float32, read: np.ndarray, layer: np.ndarray, units: np.ndarray, slopes: np.ndarray
+) -> None:
+    for j in range(N_UNITS):
+        slopes[OUTPUT, j] += error * units[j]
+        units[j] = error * layer[0, OUTPUT, j] if units[j] > 0 else np.float32(0)
+    for i in range(OUTPUT):
+        for j in range(N_UNITS):
+            slopes[i, j] += read[i] * units[j]
+
+
+@helper
+def _step_layer(layer: np.ndarray, slopes: np.ndarray) -> None:
+    rate, floor = np.float32(LAYER_RATE), np.float32(LAYER_FLOOR)
+    for i in range(OUTPUT + 1):
+        for j in range(N_UNITS):
+            slope, slopes[i, j] = slopes[i, j], 0
+            layer[1, i, j] = total = min(layer[1, i, j], np.float32(LAYER_LEVEL)) + slope * slope
+            layer[0, i, j] -= rate * slope / np.sqrt(total + floor)
 
 
 @kernel
@@ -104,6 +146,7 @@ def _run(
     words: np.ndarray,
     tags: np.ndarray,
 ) -> np.ndarray:
+    """Score each row's candidates and then, if there are `truths`, learn the row."""
     scores, learn, mask = np.empty(len(first), np.float32), len(truths) > 0, len(words) - 1
     read, units = np.empty(OUTPUT, np.float32), np.empty(N_UNITS, np.float32)
     vector, pull = np.empty(N_DIMENSIONS, np.float32), np.empty(N_DIMENSIONS, np.float32)
@@ -116,55 +159,36 @@ def _run(
         for j in range(N_DIMENSIONS):
             vector[j] = pull[j] = 0
         for k in range(key_bounds[row], key_bounds[row] + n_words):
-            word = np.uint64(keys[k] & mask)
-            for j in range(N_DIMENSIONS):
-                vector[j] += share * words[word, j]
+            _add(vector, share, words[keys[k] & mask])
         for k in range(start, stop):
-            chance, tag = _probability(first[k]), np.uint64(labels[k])
+            chance = _probability(first[k])
             expected += chance
-            for j in range(N_DIMENSIONS if tag < len(tags) else 0):
-                vector[j] += chance * tags[tag, AS_CLUE, j]
+            if labels[k] < len(tags):
+                _add(vector, chance, tags[labels[k], AS_CLUE])
 
         for k in range(start, stop):
-            score, tag = first[k], np.uint64(labels[k])
             for i in range(N_INPUTS):
                 read[i] = inputs[k, i] / 2 if i <= LEAD else inputs[k, i]
-            read[FIRST], read[EXPECTED] = min(max(score, -8), 8) / 2 + 1, math.log(expected)
-            for j in range(N_UNITS):
-                units[j] = 0
-            for i in range(OUTPUT):
-                for j in range(N_UNITS):
-                    units[j] += read[i] * layer[0, i, j]
-            for j in range(N_UNITS):
-                units[j] = max(units[j], np.float32(0))
-                score += units[j] * layer[0, OUTPUT, j]
-            if tag < len(tags):
-                score += tags[tag, AS_CANDIDATE, BIAS]
+            read[FIRST], read[EXPECTED] = min(max(first[k], -8), 8) / 2 + 1, math.log(expected)
+            score = _through_layer(first[k], read, layer, units)
+            if labels[k] < len(tags):
+                tag = tags[labels[k], AS_CANDIDATE]
+                score += tag[BIAS]
                 for j in range(N_DIMENSIONS):
-                    score += vector[j] * tags[tag, AS_CANDIDATE, j]
+                    score += vector[j] * tag[j]
+                if learn:
+                    if not tag[SQUARES]:
+                        rank = np.count_nonzero(first[start:stop] > first[k])
+                        for j in range(N_DIMENSIONS):
+                            tag[j] = start_of(64 * n_started_before + rank, j)
+                        n_started += 1
+                    error = counts[k] * (_probability(score) - truths[k])
+                    step = -_step_size(tag, error * error, TAG_RATE, TAG_FLOOR) * error
+                    _add(pull, error, tag)
+                    _add(tag, step, vector)
+                    tag[BIAS] += step
+                    _add_slopes(error, read, layer, units, slopes)
             scores[k] = max(score, least_score(inputs[k]))
-            if not learn:
-                continue
-
-            error = counts[k] * (_probability(score) - truths[k])
-            if not tags[tag, AS_CANDIDATE, SQUARES]:
-                number = 64 * n_started_before + np.count_nonzero(first[start:stop] > first[k])
-                for j in range(N_DIMENSIONS):
-                    tags[tag, AS_CANDIDATE, j] = start_of(number, j)
-                n_started += 1
-            squares = tags[tag, AS_CANDIDATE, SQUARES]
-            squares, size = _step_size(squares, error * error, TAG_RATE, TAG_FLOOR)
-            tags[tag, AS_CANDIDATE, SQUARES] = squares
-            tags[tag, AS_CANDIDATE, BIAS] -= size * error
-            for j in range(N_DIMENSIONS):
-                pull[j] += error * tags[tag, AS_CANDIDATE, j]
-                tags[tag, AS_CANDIDATE, j] -= size * error * vector[j]
-            for j in range(N_UNITS):
-                slopes[OUTPUT, j] += error * units[j]
-                units[j] = error * layer[0, OUTPUT, j] if units[j] > 0 else np.float32(0)
-            for i in range(OUTPUT):
-                for j in range(N_UNITS):
-                    slopes[i, j] += read[i] * units[j]
         if not learn:
             continue
 
@@ -172,26 +196,12 @@ def _run(
         for j in range(N_DIMENSIONS):
             strength += pull[j] ** 2
         for k in range(key_bounds[row], key_bounds[row] + n_words):
-            word = np.uint64(keys[k] & mask)
-            squares, size = _step_size(
-                words[word, SQUARES], strength * share**2, CLUE_RATE, CLUE_FLOOR
-            )
-            words[word, SQUARES] = squares
-            for j in range(N_DIMENSIONS):
-                words[word, j] -= size * share * pull[j]
+            clue = words[keys[k] & mask]
+            _add(clue, -_step_size(clue, strength * share**2, CLUE_RATE, CLUE_FLOOR) * share, pull)
         for k in range(start, stop):
-            chance, tag = _probability(first[k]), np.uint64(labels[k])
-            squares = tags[tag, AS_CLUE, SQUARES]
-            squares, size = _step_size(squares, strength * chance**2, CLUE_RATE, CLUE_FLOOR)
-            tags[tag, AS_CLUE, SQUARES] = squares
-            for j in range(N_DIMENSIONS):
-                tags[tag, AS_CLUE, j] -= size * chance * pull[j]
-        for i in range(OUTPUT + 1):
-            for j in range(N_UNITS):
-                slope, slopes[i, j] = slopes[i, j], 0
-                total = min(layer[1, i, j], np.float32(LAYER_LEVEL)) + slope * slope
-                layer[1, i, j] = total
-                layer[0, i, j] -= (
-                    np.float32(LAYER_RATE) * slope / np.sqrt(total + np.float32(LAYER_FLOOR))
-                )
+            clue, chance = tags[labels[k], AS_CLUE], _probability(first[k])
+            _add(
+                clue, -_step_size(clue, strength * chance**2, CLUE_RATE, CLUE_FLOOR) * chance, pull
+            )
+        _step_layer(layer, slopes)
     return scores
