@@ -69,9 +69,10 @@ def test_days_in_random_order_give_no_events(name, seed):
     assert events.count_false(name, seed) == [0, 0]
 
 
-def test_an_open_vocabulary():
-    micro, _, _, megabytes, _ = tags.open_stream("rails")
-    assert micro >= 0.468 and megabytes < 40
+@pytest.mark.parametrize(("companion", "least", "most"), [(None, 0.48, 40), ("auto", 0.495, 55)])
+def test_an_open_vocabulary(companion, least, most):
+    micro, _, _, megabytes, _ = tags.run_open(*streams.dated("rails")[:2], companion=companion)
+    assert micro >= least and megabytes < most
 
 
 def test_a_trained_model_beats_the_timer():

@@ -6,12 +6,14 @@ from unittest.mock import patch
 
 import label_trees
 import numpy as np
+import timer
 from streams import dated
 from tables import in_parallel, print_sections, table, table_by_stream
 
 from drift_sklearn import DriftAwareMultiLabel
 from drift_sklearn._rows.sparse import SparseRows
 from drift_sklearn.wrapper._memory import Evidence, Memory
+from drift_sklearn.wrapper._stage import Companion
 from drift_sklearn.wrapper._stage.candidates import GONE, ONE, RATES
 from drift_sklearn.wrapper._stage.network import Network
 from drift_sklearn.wrapper._stage.tag_records import TagRecords
@@ -40,6 +42,10 @@ def without_rates():
     return changed(TagRecords, "inputs", change)
 
 
+def without_companion():
+    return changed(Companion, "scores", lambda _: None)
+
+
 PARTS = {
     "The neighbours' vote": lambda: without_evidence("votes"),
     "The tag's name": lambda: without_evidence("names"),
@@ -65,6 +71,23 @@ def gains_on(name):
 
 def inputs():
     table_by_stream("What each input adds", STREAMS, in_parallel(gains_on, STREAMS))
+
+
+def gains_beside_a_trained_model(name):
+    task = timer.task_of(name)
+
+    def score(setting=nullcontext):
+        with setting():
+            return timer.ours(task, on_drift="ignore")[0]
+
+    whole, parts = score(), {"The companion": without_companion} | PARTS
+    gains = {(part, "+.3f"): whole - score(setting) for part, setting in parts.items()}
+    return {("With everything", ".3f"): whole} | gains
+
+
+def trained():
+    found = in_parallel(gains_beside_a_trained_model, STREAMS[:2])
+    table_by_stream("The same, beside a trained model", STREAMS[:2], found)
 
 
 def coming_and_going(name, companion, n_first=10_000, n_later=6000):
@@ -104,4 +127,4 @@ def changing_tags():
 if __name__ == "__main__":
     import second_stage  # workers can find functions only in a module that has a name
 
-    print_sections(__doc__, second_stage.inputs, second_stage.changing_tags)
+    print_sections(__doc__, second_stage.inputs, second_stage.trained, second_stage.changing_tags)

@@ -33,9 +33,9 @@ def tag_scores(true, predicted):
     return [f1_score(*both, average=average) for average in ("micro", "macro")]
 
 
-def run_open(X, tags, estimator=None, threshold="f1_micro"):
+def run_open(X, tags, estimator=None, threshold="f1_micro", **options):
     """Return micro-F1, macro-F1, microseconds a row and saved megabytes, and the peak memory."""
-    model = DriftAwareMultiLabel(estimator, threshold=threshold)
+    model = DriftAwareMultiLabel(estimator, threshold=threshold, **options)
     model.fit(X[:300], tags[:300]).predict(X[:1])  # loads the kernels
     began = time.process_time()
     served = serve_in_batches(model.fit(X[:100], tags[:100]), X, tags)
