@@ -27,6 +27,7 @@ from ._events import Followup
 from ._ids import NO_DOUBT, check_ids
 from ._log import ROWS_TO_TUNE_AGAIN, Batch, Log
 from ._refits import Fitting, Refits
+from ._sample import FEWEST_CHANGED
 from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
 from ._threshold import Setting, Threshold, by_name, unused_names
@@ -230,7 +231,9 @@ class Stream(Component, kind="stream"):
         n_labels, self.server = self.task.n_labels, kept.server.copy()
         self.server.grow(n_labels)
         if n_learned := int((revised.entry < kept.entry).sum()):  # before any sign showed
-            self._tune_again(revised)
+            stage = self.server.stage  # it learns only at reviews, and so may have been spared
+            if stage is None or stage.records.counted_to > revised.entry[0] + FEWEST_CHANGED:
+                self._tune_again(revised)
             if is_broken:
                 self.trust.outweigh(self.server, n_learned, int(revised.entry[0]))
         self._swap(None)
