@@ -52,6 +52,7 @@ def without_additions(report):
         score = report[f"{name}_score"]
         assert report.pop(f"{name}_interval") == (None if score is None else [score, score])
     assert all(event.pop("fault") is None for event in report["events"])
+    assert all(event.pop("examples") == [] for event in report["events"])
     return report
 
 

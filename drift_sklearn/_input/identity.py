@@ -20,16 +20,21 @@ _HASH, _INT64 = blake2b(digest_size=8), np.dtype("<i8")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def hash_ids(ids: Column, n_rows: int) -> np.ndarray:
-    """Hash ids as text, so that 17 and "17" are one id. No hash is 0."""
+def read_ids(ids: Column, n_rows: int | None = None) -> list[int | str]:
+    """Return ids as plain integers and strings."""
     if type(ids) is not list:
         ids = as_sequence(ids)
         ids = [ids] if isinstance(ids, str | Integral) else ids
         ids = ids.tolist() if isinstance(ids, np.ndarray) else list(ids)
-    if len(ids) != n_rows:
+    if n_rows is not None and len(ids) != n_rows:
         raise ValueError(f"ids has {len(ids)} values, but X has {n_rows} rows.")
     if not {str, int}.issuperset(map(type, ids)):
         ids = [_plain_id(one, row) for row, one in enumerate(ids)]
+    return ids
+
+
+def hash_ids(ids: list[int | str]) -> np.ndarray:
+    """Hash ids as text, so that 17 and "17" are one id. No hash is 0."""
     return _hash_texts(map(str, ids)) | _ONE
 
 
@@ -39,7 +44,7 @@ def _plain_id(one: object, row: int) -> int | str:
         return int(one)  # type: ignore[call-overload]  # a pandas join turns integers into floats
     if not isinstance(one, str):
         raise ValueError(f"ids must be strings or integers, but row {row} has {one!r}.")
-    return one
+    return str(one)
 
 
 def _hash_texts(texts: Iterable[str]) -> np.ndarray:

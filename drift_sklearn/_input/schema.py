@@ -13,7 +13,7 @@ from .._saving import Component
 from . import Column, UserX, UserY
 from .features import FeatureSchema
 from .frames import as_sequence
-from .identity import hash_ids
+from .identity import hash_ids, read_ids
 from .space import Labels, LabelSpace
 from .times import Clock, order_of_time
 
@@ -36,7 +36,8 @@ class Schema(Component, kind="schema"):
         X = self.features.check(X)
         rows = Rows(X.shape[0], X=X)
         if ids is not None:
-            rows.id = hash_ids(ids, rows.size)
+            given = read_ids(ids, rows.size)
+            rows.id, rows.given_id = hash_ids(given), np.array(given, object)
         if time is not None:
             rows.time, self.clock.origin = self.clock.read(time, rows.size)
         return rows

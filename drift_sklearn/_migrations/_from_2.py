@@ -235,7 +235,7 @@ _CHANGES: dict[str, Callable[[Plain], Plain]] = {
     **dict.fromkeys(["cutoff", "micro tuner", "macro tuner"], _threshold),
     "model": lambda old: _without(old, "cutoff") | {"threshold": old["cutoff"]},
     "case": _followup,
-    "event": lambda old: old | {"fault": None},
+    "event": lambda old: old | {"fault": None, "examples": ()},
     "archive": lambda old: old | {"doubt": np.zeros(2)},
     "bet": _bet,
     "challenger": lambda old: (

@@ -14,13 +14,13 @@ from .tables import Features, copy_rows, stack, take
 _LOOSE_BLOCKS = 32
 
 
-def with_room(array: np.ndarray, size: int, fill: float = 0) -> np.ndarray:
+def with_room(array: np.ndarray, size: int, fill: float | None = 0) -> np.ndarray:
     """Return `array`, padded if it has fewer than `size` rows."""
     if size <= len(array):
         return array
     grown = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)
     grown[: len(array)] = array
-    if fill:
+    if fill != 0:
         grown[len(array) :] = fill
     return grown
 

@@ -20,6 +20,7 @@ DEFAULTS = {
     "statistic": np.nan,
     "stands_for": 1.0,
     "cut": np.nan,
+    "given_id": None,
 }
 # An entry's standing. Chosen rows are learned, but are no fair sample to measure a model on.
 TRUSTED, CHOSEN, UNCHECKED, BROKEN = range(4)
@@ -38,6 +39,7 @@ class Rows(Component, kind="rows"):
     words: SparseRows = _ABSENT  # what the memory of similar rows finds in that
     digest: np.ndarray = _ABSENT  # a hash of what the user gave, if it came with its labels, or 0
     id: np.ndarray = _ABSENT  # a hash of the user's id
+    given_id: np.ndarray = _ABSENT  # that id itself, or None
     time: np.ndarray = _ABSENT  # microseconds since 1970
     place: np.ndarray = _ABSENT  # in the caller's batch, if rows were dropped or put in order
     position: np.ndarray = _ABSENT  # counted from 0 in the order that rows were first seen

@@ -43,7 +43,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     _schema: Schema
     _learner: Any
 
-    def fit(self, X: UserX, y: UserY, *, time: Column = None) -> Self:
+    def fit(self, X: UserX, y: UserY, *, ids: Column = None, time: Column = None) -> Self:
         """Forget everything, then learn the rows in one pass, as a stream.
 
         Rows that have a `time` are learned oldest first. Others keep their order, unless they
@@ -57,6 +57,8 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             A 0/1 label matrix, the tags of each row, or one class for each row. What a masked
             array hides is unknown. A dict ``{tag: bool}`` stands for the list of its true tags,
             so a tag that it lacks is off. Spaces around a tag and empty tags are dropped.
+        ids : sequence of str or int, default=None
+            What each row is known by, as for :meth:`partial_fit`.
         time : sequence of dates or timestamps, default=None
             When each row came.
 
@@ -66,7 +68,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             The fitted estimator.
         """
         learn = _if_any(lambda rows: self._learn_whole_stream(shuffled_if_grouped(rows)))
-        self._take(learn, X, y, None, (None, time), is_fit=True)
+        self._take(learn, X, y, None, (ids, time), is_fit=True)
         return self
 
     def partial_fit(

@@ -63,6 +63,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         X: UserX = None,
         y: UserY = None,
         *,
+        ids: Column = None,
         time: Column = None,
         label_names: Column | Mapping[str, int] = None,
         **params: object,
@@ -77,6 +78,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         X, y : default=None
             The rows that it was trained on, as for :meth:`fit`. They are kept for refits, and
             teach the companion.
+        ids : sequence of str or int, default=None
+            What each of those rows is known by.
         time : sequence of dates or timestamps, default=None
             When each of those rows came.
         label_names : sequence of str or dict of str to int, default=None
@@ -104,7 +107,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         model._label_names = None if label_names is None else names_in_order(label_names)
         if X is None:
             model._stand_by()
-        elif rows := model._go_on(X, y, (None, time)).rows:
+        elif rows := model._go_on(X, y, (ids, time)).rows:
             rows = shuffled_if_grouped(rows)
             model._learner.learn_history(rows, model._schema.labels.n_labels)
             model._schema.features.note_types(rows.X)

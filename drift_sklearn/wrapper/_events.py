@@ -114,6 +114,8 @@ class DriftEvent(Component, kind="event"):
         If the labels look broken, in what way: "empty", "constant" or "unrelated" to their rows.
         `start` and `until` are then the first and the last row that had such labels, and
         `detector` is "labels".
+    examples : tuple of int or str
+        The ids of a few rows that show the change.
 
     Examples
     --------
@@ -143,6 +145,7 @@ class DriftEvent(Component, kind="event"):
     gain: float | None = None
     n_compared: int = 0
     fault: str | None = None
+    examples: tuple[int | str, ...] = ()
 
     def __str__(self) -> str:
         return f"{describe_alarm(self)} {describe_outcome(self)}"

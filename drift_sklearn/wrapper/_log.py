@@ -24,6 +24,7 @@ _SERVED = (
     "position",
     "tick",
     "time",
+    "given_id",
     "scores",
     "predicted",
     "stage_inputs",
@@ -31,8 +32,9 @@ _SERVED = (
     "standing",
 )
 _LABELLED = (
-    *("position", "tick", "time", "id", "labels", "is_partial", "known", "weight", "tested"),
-    *("is_unscored", "is_correction", "standing", "unchecked_share", "share_error", "stands_for"),
+    *("position", "tick", "time", "id", "given_id", "labels", "is_partial", "known", "weight"),
+    *("tested", "is_unscored", "is_correction"),
+    *("standing", "unchecked_share", "share_error", "stands_for"),
 )
 _REWRITTEN = "corrected_at", "standing", "unchecked_share", "share_error", "stands_for"
 _NO_NUMBERS = np.empty(0, np.int64)
@@ -380,6 +382,8 @@ class Log(Component, kind="log"):
             both.is_unscored = served.is_unscored | rows.is_unscored
         if served.time is not None and rows.time is not None:  # a row keeps its first date
             both.time = np.where(served.time == NO_TIME, rows.time, served.time)
+        if served.given_id is not None and rows.given_id is not None:
+            both.given_id = np.where(rows.id == 0, served.given_id, rows.given_id)
         return both
 
     def backup(self, rows: Rows) -> Callable[[], None]:

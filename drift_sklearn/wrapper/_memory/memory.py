@@ -19,7 +19,10 @@ MOST_ROWS = 32_768
 _IN_DOUBT = 4096  # rows that have no vote are kept so long, since they may yet be trusted
 _LIGHT, _COMMON = 0.05, 0.005  # a weight, and a share of all rows
 _UNTIDY_ROWS = 4096
-_COLUMNS = "entry", "position", "digest", "words", "labels", "weight", "is_partial", "standing"
+_COLUMNS = (
+    *("entry", "position", "given_id", "digest", "words"),
+    *("labels", "weight", "is_partial", "standing"),
+)
 
 
 class Evidence(NamedTuple):
