@@ -41,7 +41,7 @@ def migrate(cls: type, state: Plain) -> Plain:
     if issubclass(cls, RiverDetector):
         learned["_seed"] = {}
     if cls.__name__ == "DriftAwareMultiLabel":
-        learned["check_labels"] = True
+        learned["check_labels"], learned["min_precision"] = True, None
         if "_learner" in learned:
             add_stage(learned["_learner"], state["parameters"])
     if cls.__name__ == "OnlineLogistic":
@@ -147,7 +147,8 @@ def _stream(old: Plain) -> Plain:
     return _part(
         "stream",
         trust=_trust(log),
-        server=_without(server, "blend", "blend_cutoff") | {"stage": stage, "fixed_steps": None},
+        server=_without(server, "blend", "blend_cutoff")
+        | {"stage": stage, "fixed_steps": None, "precision": None},
         log=log,
         watch=watch | _only(old, "detector"),
         events=events,

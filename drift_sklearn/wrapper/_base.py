@@ -49,6 +49,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
     estimator: Estimator
     threshold: Setting
     batch_size: int | str
+    min_precision: float | None = None
     verbose = False
     _learner: Stream
     _label_names: list[str] | None
@@ -202,8 +203,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
     @property
     def threshold_(self) -> float | np.ndarray:
         with self._locks.state:
-            cuts, labels = self._caught_up().server.threshold.cuts, self._schema.labels
-            if isinstance(self.threshold, float):
+            cuts, labels = self._caught_up().server.cuts, self._schema.labels
+            if isinstance(self.threshold, float) and self.min_precision is None:
                 return self.threshold
             assert cuts is not None
             is_per_label = isinstance(self.threshold, str) and self.threshold == "f1_macro"
@@ -321,7 +322,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         self._follow_parameters()
 
     def _follow_parameters(self) -> None:
-        parameters = self.threshold, self.batch_size, self._policy()
+        parameters = self.threshold, self.min_precision, self.batch_size, self._policy()
         if not (self._is_standing_by or self._learner.follows(*parameters)):
             self._check_parameters()
             self._learner.configure(*parameters)
@@ -363,8 +364,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         return estimator if server.fixed_steps is None else server.fixed_steps.put_back(estimator)
 
     def _cuts(self) -> tuple[np.ndarray | None, float]:
-        threshold = self._learner.server.threshold
-        return threshold.cuts, threshold.floor
+        server = self._learner.server
+        return server.cuts, server.threshold.floor
 
     def _batch_size(self) -> int:
         return self._learner.batch_size

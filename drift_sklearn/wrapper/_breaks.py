@@ -90,13 +90,19 @@ def _find_constant(rows: Rows, good: Model, log: Log) -> Break | None:
     if n_rows < _FEWEST_CONSTANT or evidence[n_rows] < _CONSTANT_EVIDENCE:
         return None
     run = rows[-n_rows:]
-    n_denied = (run.predicted.sizes() > count_hits(run.predicted, run.labels)).sum()
-    if n_denied < _FEWEST_SOUND // 2 and len(run.up_to(CHOSEN)) < n_rows / 5:
-        return None  # an echo of a model that serves little is constant too
-    if _is_burst(rows, is_same, n_rows, log):
+    if _is_echo(run, is_same[-n_rows:]) or _is_burst(rows, is_same, n_rows, log):
         return None
     found.fault, found.first = "constant" if digest else "empty", int(run.entry[0])
     return found
+
+
+def _is_echo(run: Rows, is_same: np.ndarray) -> bool:
+    """An echo of a model that serves little is constant too, but it keeps what was served."""
+    hits, n_served = count_hits(run.predicted, run.labels), run.predicted.sizes()
+    is_denied = n_served > hits
+    if is_denied.sum() >= _FEWEST_SOUND // 2:
+        return bool((~is_same & ~is_denied & (n_served > 0)).sum() > (is_same & is_denied).sum())
+    return len(run.up_to(CHOSEN)) < len(run) / 5 or (~is_same).sum() > len(run) / 30
 
 
 def _find_unrelated(rows: Rows, log: Log, is_first: bool) -> Break | None:

@@ -6,7 +6,7 @@ What they lack of that is the share of rows that nobody checked. This needs no b
 good the model is.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ _EVIDENCE_TO_BEGIN, _EVIDENCE_TO_STAY, _MOST_CHECKED = 6.0, 1.0, 0.9
 _VOTE = 7.0  # a model that gives only 0 and 1 has no score nearer to 0
 _NEVER = 30  # an edit that is in fewer rows than one in so many is not made at all
 _STREAK = 10
+_MOST_HELD = 3000
 _PLAINLY_CHECKED = 0.82  # where the two shares sum to more, no curve need be fitted
 _MODEL_ERROR = 0.04  # of the checked share, relative to it, however many rows there are
 _VOTES_CHECKED, _VOTES_ERROR = 0.65, 0.25  # for votes, which drift as well as echo can change
@@ -63,14 +64,15 @@ class Fit(NamedTuple):
 class Echo(Component, kind="echo"):
     """In which share of rows somebody adds the missing tags, and also removes the wrong ones.
 
-    `curve` is the offset and slope that turn a score's margin into the odds of its tag. `scales`
-    bring the errors that this foretells in line with the edits that were seen.
+    `curve` is the offset and slope that turn a score's margin into the odds of its tag. Without
+    one, a score is taken at its word. `scales` bring the errors that this foretells in line with
+    the edits that were seen.
     """
 
     adds: float
     removes: float
     error: float
-    curve: list[float]
+    curve: list[float] | None
     scales: np.ndarray
 
     def chance_of_check(self, rows: Rows, cuts: np.ndarray | None) -> np.ndarray:
@@ -98,7 +100,8 @@ class Echo(Component, kind="echo"):
 
     def _expected_errors(self, rows: Rows, cuts: np.ndarray | None) -> np.ndarray:
         """Return -log of the chances that no tag is missing, and that none is wrong."""
-        (offset, slope), margins = self.curve, rows.margins(cuts)
+        offset, slope = self.curve or (0, 1)
+        margins = rows.scores.values if self.curve is None else rows.margins(cuts)
         is_likely = margins > -2
         scores = rows.scores.where(is_likely)
         is_on, p = scores.also_in(rows.predicted), expit(offset + slope * margins[is_likely])
@@ -108,8 +111,13 @@ class Echo(Component, kind="echo"):
         return np.add(sums, [0.05, 0]).T  # a tag can be missing that had no score
 
 
-def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Finding:
-    """Return the echo in the latest of these rows, if there is one, and where those begin."""
+def echo_in_scores(
+    rows: Rows, cuts: np.ndarray | None, last: Echo | None, is_raised: bool
+) -> Finding:
+    """Return the echo in the latest of these rows, if there is one, and where those begin.
+
+    Where the threshold `is_raised` for precision's sake, an echo shows less and misleads more.
+    """
     margin = rows.margins(cuts)
     is_near = (margin >= -NEAR) & (margin < NEAR)
     scores, margin = rows.scores.where(is_near), margin[is_near]
@@ -142,13 +150,13 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
 
     everything = counts(is_kept)
     n_tags, n_edits = everything[:, :, abs(_MARGINS) < NEAR / 3].sum(axis=2)
-    if last is None and (n_edits / (n_tags + 1)).sum() > _PLAINLY_CHECKED:
+    if last is None and not is_raised and (n_edits / (n_tags + 1)).sum() > _PLAINLY_CHECKED:
         return Finding(None, start)
     copied, kept = _fit(everything, 1.0), _fit(everything, None)
     # A mild echo does little harm, and a sharp model can look like one, so it needs more evidence.
     likely = [one for one in (copied, kept) if one.share < _MOST_CHECKED]
     evidence = max((one.evidence / (1 + one.share) for one in likely), default=0)
-    if evidence < (_EVIDENCE_TO_BEGIN if last is None else _EVIDENCE_TO_STAY):
+    if evidence < (_EVIDENCE_TO_STAY if last else _EVIDENCE_TO_BEGIN / (1 + is_raised)):
         if last is None or last.removes > _MOST_CHECKED - 0.1:
             return Finding(None, start)
         # A few rows that show no echo are no proof that a strong one has ended.
@@ -184,6 +192,42 @@ def echo_in_scores(rows: Rows, cuts: np.ndarray | None, last: Echo | None) -> Fi
         np.ones((2, 2)),
     )
     return Finding(echo.fit_scales(rows, cuts), start)
+
+
+def echo_in_blanks(
+    rows: Rows, usual: float, found: Finding, last: Echo | None
+) -> tuple[Finding, float]:
+    """Add the evidence of rows whose tags were all held back, for the sake of precision.
+
+    Few scores lie near so high a threshold. But such a row comes back blank if nobody checks it,
+    and with tags in the `usual` share if somebody does. The highest share so far is returned too.
+    """
+    held = np.flatnonzero((rows.predicted.sizes() == 0) & (rows.tested.sizes() > 0))
+    held = held[-_MOST_HELD:]
+    start, is_blank = int(held[0]) if len(held) == _MOST_HELD else 0, rows.labels.sizes()[held] == 0
+    while (later := _last_change(held, is_blank, start)) > start:
+        start = later
+    n_rows, n_tagged = (held >= start).sum(), (~is_blank & (held >= start)).sum()
+    if n_rows >= _ROWS_FOR_RATES:
+        usual = max(usual, float(n_tagged / n_rows))
+    echo, share = found.echo, float((n_tagged + 0.5) / (n_rows * usual + 0.5))
+    evidence = kl_div(n_tagged, n_rows * usual) + kl_div(n_rows - n_tagged, n_rows * (1.01 - usual))
+    if share < _MOST_CHECKED and evidence > (_EVIDENCE_TO_STAY if last else _EVIDENCE_TO_BEGIN):
+        error = float(np.hypot(_MODEL_ERROR, max(n_tagged, 1) ** -0.5))
+        echo = Echo(share, share, error, None, np.ones((2, 2)))
+        return Finding(echo.fit_scales(rows[start:], None), start), usual
+    if echo is not None:
+        echo = replace(echo, curve=None, scales=np.ones((2, 2))).fit_scales(
+            rows[found.start :], None
+        )
+    return Finding(echo, found.start), usual
+
+
+def tagged_share(rows: Rows) -> float:
+    """Return the least share of rows that have tags, among those for which the model sees one."""
+    is_hopeful = rows.tested.sizes() > 0
+    rows = rows.where(is_hopeful if rows.is_unscored is None else is_hopeful | rows.is_unscored)
+    return max(float((rows.labels.sizes() > 0).sum() / (len(rows) + 2)), 0.5)
 
 
 def is_in_streak(rows: Rows) -> np.ndarray:

@@ -8,6 +8,7 @@ from .._support.parameters import (
     check_flag,
     check_integer,
     check_option,
+    check_real,
     check_seed,
     check_unless,
 )
@@ -59,6 +60,9 @@ class DriftAwareMultiLabel(BaseWrapper):
         The probability above which a label is predicted: one for all labels, one for each, or
         one for each of some names, which may join later. "f1_micro" tunes one threshold on what
         has been served, and "f1_macro" one for each label.
+    min_precision : float, default=None
+        A share between 0 and 1, such as 0.8. The threshold is raised, and never lowered, until that
+        share of all served labels is right. Nothing is served until labelled rows show that it is.
     companion : "auto", None or estimator, default="auto"
         An online learner beside the estimator. A :doc:`second stage </second-stage>` turns the
         scores of both, and the tags of similar rows, into probabilities. "auto" puts
@@ -116,8 +120,8 @@ class DriftAwareMultiLabel(BaseWrapper):
 
     Notes
     -----
-    A change to `threshold`, `on_drift` or `batch_size` applies from the next call; a change to
-    any other parameter, from the next `fit`.
+    A change to `threshold`, `min_precision`, `on_drift` or `batch_size` applies from the next call;
+    a change to any other parameter, from the next `fit`.
 
     Examples
     --------
@@ -133,6 +137,7 @@ class DriftAwareMultiLabel(BaseWrapper):
         "estimator": (check_unless, None, check_classifier),
         "detector": (check_unless, None, _check_detector),
         "threshold": (check_threshold,),
+        "min_precision": (check_unless, None, check_real, 0, 1),
         "companion": (check_unless, "auto", _check_companion),
         "on_drift": (check_option, POLICIES),
         "check_labels": (check_flag,),
@@ -150,6 +155,7 @@ class DriftAwareMultiLabel(BaseWrapper):
         detector: DriftDetector | None = None,
         *,
         threshold: Setting = 0.5,
+        min_precision: float | None = None,
         companion: Estimator = "auto",
         on_drift: str = "challenge",
         check_labels: bool = True,
@@ -163,6 +169,7 @@ class DriftAwareMultiLabel(BaseWrapper):
         self.estimator = estimator
         self.detector = detector
         self.threshold = threshold
+        self.min_precision = min_precision
         self.companion = companion
         self.on_drift = on_drift
         self.check_labels = check_labels

@@ -26,6 +26,7 @@ from ._copies import LastGood
 from ._events import Followup
 from ._ids import NO_DOUBT, check_ids
 from ._log import ROWS_TO_TUNE_AGAIN, Batch, Log
+from ._precision import PrecisionFloor
 from ._refits import Fitting, Refits
 from ._sample import FEWEST_CHANGED
 from ._schedule import CALM, CLOSE, STEADY, Schedule
@@ -44,7 +45,7 @@ Observer = Callable[[Rows, Scores], object]  # is shown each step that has been 
 class Stream(Component, kind="stream"):
     """All that the wrapper remembers of its stream. Its input has been checked."""
 
-    _parameters: tuple[object, ...] = None, None, None  # those that it was last given
+    _parameters: tuple[object, ...] = None, None, None, None  # those that it was last given
 
     def __init__(
         self,
@@ -89,7 +90,7 @@ class Stream(Component, kind="stream"):
         with DeferredInterrupt():
             self.id_doubt = doubt
             while parts:  # each is let go, so that no row is held twice
-                self.log.add_served(*parts.pop(0), self.server.threshold.cut)
+                self.log.add_served(*parts.pop(0), self.server.cut)
                 self._keep_up()
         return answer if rows.place is None else answer[rows.place.argsort()]
 
@@ -114,7 +115,9 @@ class Stream(Component, kind="stream"):
                         raise KeyboardInterrupt
             if batch.rows.is_correction is not None:  # no more rows may come to bring a review
                 self.catch_up()
-                self._revise(self.trust.review_corrections(self.server))
+                if revision := self.trust.review_corrections(self.server):
+                    self._revise(revision)
+                    self._hold_precision()
             self.id_doubt = doubt
             self._keep_up()
 
@@ -123,7 +126,7 @@ class Stream(Component, kind="stream"):
         kept = self.trust.copy_if_first(step, server)
         step = self.trust.with_standing(step, server)
         step, scores = server.test_then_learn(step, self.batch_size, self._scores_in_log(step))
-        step = log.add_labelled(step, server.threshold.cut)
+        step = log.add_labelled(step, server.cut)
         if kept is not None:
             self.trust.begin(kept, step)
             self.schedule.review_by(kept.entry + 2 * CLOSE)
@@ -187,8 +190,14 @@ class Stream(Component, kind="stream"):
             winner.followup.swap(winner.outcome, *self._last_served(), winner.bet)
         if self.refits.is_outgrown(self.server.model):
             self._refit(how)
+        self._hold_precision()
         self.log.trim()
         self._plan()
+
+    def _hold_precision(self) -> None:
+        server = self.server
+        if server.precision is not None and (cuts := server.threshold.cuts) is not None:
+            server.precision.review(self.log, cuts, server.since, server.is_staged)
 
     def _tune(self) -> None:
         """A second stage follows bad labels far sooner than its model, so it waits out an alert.
@@ -228,7 +237,9 @@ class Stream(Component, kind="stream"):
         """Return to the last good model, and teach it the entries that it has missed."""
         self.trial.close()
         self.trust.copies.note_return()
-        n_labels, self.server = self.task.n_labels, kept.server.copy()
+        n_labels, precision = self.task.n_labels, self.server.precision
+        self.server = kept.server.copy()
+        self.server.precision = precision
         self.server.grow(n_labels)
         if n_learned := int((revised.entry < kept.entry).sum()):  # before any sign showed
             stage = self.server.stage  # it learns only at reviews, and so may have been spared
@@ -347,7 +358,9 @@ class Stream(Component, kind="stream"):
             interval = CLOSE
         else:
             interval = STEADY if self.trial.challengers or self._loss is None else CALM
-            if self.server.needs_tuning:  # the best threshold moves fast while a model is young
+            if (
+                self.server.needs_tuning or self.server.precision
+            ):  # the best threshold moves fast while a model is young
                 age = self.server.model.learner.n_seen
                 interval = min(interval, max(age // 8, CLOSE), 2 * STEADY)
         # The rows that challengers have yet to see must be among those that are saved.
@@ -378,15 +391,22 @@ class Stream(Component, kind="stream"):
         learner = self.server.model.learner
         if 0 < learner.n_fitted < learner.n_seen:
             self._refit(Fitting(self.batch_size, locks.serving_others))
-        if learner.is_static and not self.events.listed:
+        if learner.is_static and not (self.events.listed or self.server.precision):
             self.server.forget_stage()
 
-    def follows(self, threshold: Setting, batch_size: int | str, policy: str) -> bool:
-        return threshold is self._parameters[0] and (batch_size, policy) == self._parameters[1:]
+    def follows(self, *parameters: object) -> bool:
+        return parameters[0] is self._parameters[0] and parameters[1:] == self._parameters[1:]
 
-    def configure(self, threshold: Setting, batch_size: int | str, policy: str) -> None:
+    def configure(
+        self, threshold: Setting, min_precision: float | None, batch_size: int | str, policy: str
+    ) -> None:
         """Take up the parameters that may change between calls."""
-        if not np.array_equal(threshold, self.threshold):  # type: ignore[arg-type]
+        if min_precision is not None and self.task.classes is not None:
+            raise ValueError(
+                "min_precision must be None for a 1-D y, whose best class is predicted."
+            )
+        is_new = not np.array_equal(threshold, self.threshold)  # type: ignore[arg-type]
+        if is_new:
             new = Threshold(threshold, self.events.schema.labels)
             self.catch_up()
             self.threshold = deepcopy(threshold)
@@ -398,7 +418,9 @@ class Stream(Component, kind="stream"):
             self.watch.forget_model()
             self._plan()
         self._follow_names(range(self.task.n_labels))  # an older release may have saved it
-        self._parameters = threshold, batch_size, policy
+        if is_new or min_precision != (self.server.precision and self.server.precision.share):
+            self._set_precision(min_precision)
+        self._parameters = threshold, min_precision, batch_size, policy
         settings = policy, rows_in_a_batch(batch_size, self.server.is_row_by_row)
         if settings == (self.policy, self.batch_size):
             return
@@ -406,6 +428,14 @@ class Stream(Component, kind="stream"):
         self.policy, self.batch_size = settings
         if policy != "challenge":
             self.trial.close()
+        self._plan()
+
+    def _set_precision(self, share: float | None) -> None:
+        self.catch_up()
+        server, old = self.server, self.server.precision
+        first = 0 if old is None else old.first
+        server.precision = None if share is None else PrecisionFloor(share, first, server.is_staged)
+        self._hold_precision()
         self._plan()
 
     def grow(self, n_labels: int) -> None:

@@ -6,7 +6,16 @@ from .._rows.record import CHOSEN, UNCHECKED, Rows
 from .._saving import Component
 from .._support.log import logger
 from ._choice import Choice, find_choice
-from ._echo import Echo, are_votes, echo_in_scores, echo_in_votes, edit_rates, is_in_streak
+from ._echo import (
+    Echo,
+    are_votes,
+    echo_in_blanks,
+    echo_in_scores,
+    echo_in_votes,
+    edit_rates,
+    is_in_streak,
+    tagged_share,
+)
 from ._log import Log
 from ._server import Server
 
@@ -28,6 +37,7 @@ class Sample(Component, kind="sample"):
         self.next_estimate: int | None = None  # None while there is no reason for one
         self.is_monitored = False  # else an echo can only be one of `predict`
         self.usual_edits: np.ndarray | None = None  # of a model that gives only 0 and 1
+        self.usually_tagged: float | None = None  # of the rows whose tags are all held back
 
     def as_predicted(self, rows: Rows, server: Server) -> Rows:
         """In an echo of `predict`, give rows the answer that it gave just before this call."""
@@ -54,7 +64,7 @@ class Sample(Component, kind="sample"):
         self, rows: Rows, server: Server, is_void: np.ndarray | bool = False
     ) -> dict[str, np.ndarray]:
         """Return the log's columns for labelled rows that come with what was served."""
-        cuts, is_shown, ones = server.threshold.cuts, self._is_shown(rows), np.ones(len(rows))
+        cuts, is_shown, ones = server.cuts, self._is_shown(rows), np.ones(len(rows))
         standing, found = np.zeros(len(rows), np.int8), (ones, 0 * ones, 0 * ones)
         if self.choice is not None:
             standing[is_shown & ~rows.drawn(self.choice.chance_of_counting(rows, cuts), 1)] = CHOSEN
@@ -88,7 +98,8 @@ class Sample(Component, kind="sample"):
         log = self.log
         if self.next_estimate is None or log.n_entries < self.next_estimate:
             return None
-        n_rows = min(log.n_entries - self.first, log.capacity if self.echo else _HONEST_ROWS)
+        most = log.capacity if self.echo or server.is_raised else _HONEST_ROWS
+        n_rows = min(log.n_entries - self.first, most)
         self.next_estimate = log.n_entries + min(n_rows // 4, _LONGEST_WAIT + n_rows // 16)
         rows = log.latest(n_rows, worst=UNCHECKED)
         if (
@@ -123,7 +134,15 @@ class Sample(Component, kind="sample"):
         if not len(rows):
             return self.log.n_entries
         if not are_votes(rows):
-            self.echo, start = echo_in_scores(rows, server.threshold.cuts, self.echo)
+            found = echo_in_scores(rows, server.cuts, self.echo, server.is_raised)
+            if server.is_raised and self.is_monitored:
+                if self.usually_tagged is None:
+                    blind = self.log.latest(self.log.capacity).complete()
+                    self.usually_tagged = tagged_share(blind.where(~blind.is_shown()))
+                found, self.usually_tagged = echo_in_blanks(
+                    rows, self.usually_tagged, found, self.echo
+                )
+            self.echo, start = found
         elif self.echo is None and (rows.position[0] < server.since or not self.is_monitored):
             self.usual_edits, start = None, len(rows) - 1  # a new model may simply be better
         else:
@@ -162,5 +181,5 @@ class Sample(Component, kind="sample"):
         if len(rows := rows.up_to(CHOSEN)):
             served = log.served_between(rows.position.min(), rows.position.max())[-_MOST_SERVED:]
             served = served.where(~np.isin(served.position, log.broken_positions()))
-            self.choice, n_rows = find_choice(rows.position, served, server.threshold.cuts)
+            self.choice, n_rows = find_choice(rows.position, served, server.cuts)
         return log.n_entries if self.choice is None else int(rows.entry[-n_rows])

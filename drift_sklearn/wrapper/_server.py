@@ -7,7 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._rows.record import CHOSEN, NEW, TRUSTED, Rows
-from .._rows.scores import Scores, join_scores, no_scores, to_dense, to_probabilities
+from .._rows.scores import (
+    EVEN_ODDS,
+    Scores,
+    decide,
+    join_scores,
+    no_scores,
+    to_dense,
+    to_probabilities,
+)
 from .._rows.sparse import SparseRows
 from .._rows.tables import Features
 from .._saving import Component
@@ -15,6 +23,7 @@ from .._support.log import logger
 from ..learners._foreign.answers import BARELY
 from ..learners._foreign.steps import FixedSteps
 from ..learners._protocol import Learner, try_scores
+from ._precision import PrecisionFloor
 from ._stage import Companion, Stage, model_scores
 from ._threshold import Threshold
 
@@ -41,12 +50,34 @@ class Server(Component, kind="server"):
 
     def __init__(self, model: Model, stage: Stage | None, fixed_steps: FixedSteps | None) -> None:
         self.model, self.stage, self.fixed_steps, self.since = model, stage, fixed_steps, 0
+        self.precision: PrecisionFloor | None = None
+
+    @property
+    def is_staged(self) -> bool:
+        return self.stage is not None and self.stage.is_trained
 
     @property
     def threshold(self) -> Threshold:
         return (
             self.stage.threshold if self.stage and self.stage.is_trained else self.model.threshold
         )
+
+    @property
+    def cuts(self) -> np.ndarray | None:
+        """The cuts at which labels are served: the threshold's, or higher for precision's sake."""
+        cuts = self.threshold.cuts
+        return cuts if self.precision is None or cuts is None else self.precision.raised(cuts)
+
+    @property
+    def is_raised(self) -> bool:
+        """Whether the floor on precision holds any labels back."""
+        cuts = self.threshold.cuts
+        return bool(self.precision and cuts is not None and self.precision.cut > cuts.min())
+
+    @property
+    def cut(self) -> float:
+        """That of the labels which have none of their own."""
+        return 0.0 if (cuts := self.cuts) is None else cuts[-1]
 
     @property
     def companion(self) -> Companion | None:
@@ -147,7 +178,7 @@ class Server(Component, kind="server"):
         has_new_rows = rows.position is None or rows.position[rows.position.argmin()] == NEW
         if rows.predicted is not None:  # they were served before the call began
             has_new_rows = False
-        if has_new_rows and self.stage is None:
+        if has_new_rows and self.stage is None and self.precision is None:
             rows = self._as_served(rows, own, None)[0]
             rows.tested = rows.predicted
         else:
@@ -224,7 +255,7 @@ class Server(Component, kind="server"):
             scores, rows.is_unscored = no_scores(rows.size), np.ones(rows.size, bool)
             if rows.position is not None:
                 rows.is_unscored = rows.position == NEW
-        rows.predicted = threshold.decide(scores)
+        rows.predicted = decide(scores, self.cuts)
         rows.scores = threshold.worth_keeping(scores, rows.predicted)
         return rows, scores
 
@@ -239,6 +270,12 @@ class Server(Component, kind="server"):
     @property
     def needs_tuning(self) -> bool:
         return self.stage is not None or self.model.threshold.goal is not None
+
+    def watched(self, rows: Rows) -> SparseRows:
+        """Return the served labels as detectors see them: at a threshold that stays put."""
+        if self.threshold.goal is not None:
+            return decide(rows.scores, EVEN_ODDS)
+        return rows.predicted if self.precision is None else self.threshold.decide(rows.scores)
 
     def tune_again(self, rows: Rows) -> None:
         """Forget what the second stage and the thresholds learned, and take these rows instead."""

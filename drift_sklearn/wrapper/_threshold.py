@@ -62,14 +62,9 @@ class Threshold(Component, kind="threshold"):
         self.cuts = _cuts_of(setting, labels)
         self._set_floor()
 
-    @property
-    def cut(self) -> float:
-        """The cut of the labels that have none of their own."""
-        return 0.0 if self.cuts is None else self.cuts[-1]
-
     def _set_floor(self) -> None:
         """Scores a little below the cut are kept too, since they show an echo."""
-        lowest = -np.inf if self.cuts is None else min(self.cuts.min(), self.cut - NEAR)
+        lowest = -np.inf if self.cuts is None else min(self.cuts.min(), self.cuts[-1] - NEAR)
         self.floor = min(float(lowest), FLOOR)
 
     def decide(self, scores: Scores) -> SparseRows:
@@ -77,10 +72,6 @@ class Threshold(Component, kind="threshold"):
 
     def worth_keeping(self, scores: Scores, predicted: SparseRows) -> SparseRows:
         return worth_keeping(scores, predicted, FLOOR if self.cuts is None else self.floor)
-
-    def watched(self, rows: Rows) -> SparseRows:
-        """Return the served labels as detectors see them: at a threshold that stays put."""
-        return rows.predicted if self.goal is None else decide(rows.scores, EVEN_ODDS)
 
     def for_new_model(self) -> "Threshold":
         """Start from this threshold, and let go of it quickly."""

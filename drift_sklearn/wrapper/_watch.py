@@ -97,7 +97,7 @@ class Watch(Component, kind="watch"):
 
 
 def _as_watched(rows: Rows, server: Server) -> Rows:
-    watched = rows.only_known(server.threshold.watched(rows))
+    watched = rows.only_known(server.watched(rows))
     watched.width = server.model.learner.task.n_labels
     return rows.replace(predicted=watched, scores=None, stage_inputs=None)
 
