@@ -93,3 +93,17 @@ def test_monitor_needs_a_model():
         DriftAwareMultiLabel().monitor([[1.0]])
     with pytest.raises(NotFittedError):
         print(DriftAwareMultiLabel().drift_events_)
+
+
+def test_served_takes_the_tags_that_another_process_gave():
+    texts = ["refund", "login"]
+    model = DriftAwareMultiLabel().fit(texts * 30, [["billing"], ["account"]] * 30)
+    served = [["account"], []]
+    assert (
+        model.monitor(texts, ids=[1, 2], time=["2025-01-02", "2025-01-01"], served=served) == served
+    )
+    assert model.test_then_train(texts, [["billing"], ["account"]], ids=[1, 2]).y_pred == served
+    for bad, message in (([["acount"], []], "not in label_names_"), ([[]], "has 1 rows")):
+        with pytest.raises(ValueError, match=message):
+            model.monitor(texts, served=bad)
+    assert model.report().n_pending == 0

@@ -105,7 +105,8 @@ def test_a_threshold_waits_for_its_label_through_saving_and_swaps(are_frames, es
     frame = pd.DataFrame(Y, columns=list("abcde"))
     first, later = (frame[list("abcd")], frame) if are_frames else (as_tags(Y[:, :4]), as_tags(Y))
     model = DriftAwareMultiLabel(estimator, Periodic(300), threshold={"e": 0.9, "a ": 0.2})
-    model = through_pickle(model.fit(X[:700], first[:700]))
+    with pytest.warns(UserWarning, match="'e', which is no label yet. It will apply if"):
+        model = through_pickle(model.fit(X[:700], first[:700]))
     assert model.report().notes == ["No label has these names yet, so their thresholds wait: 'e'."]
     model.partial_fit(X[700:], later[700:])
     assert "promoted" in {event.outcome for event in model.drift_events_}
@@ -126,5 +127,5 @@ def test_a_misspelled_name_is_pointed_out():
 
 def test_a_series_of_thresholds_is_read_by_name():
     model = DriftAwareMultiLabel(threshold=pd.Series({"late": 0.7, "b": 0.1, "a": 0.9}))
-    model.fit(["x", "y"], [["a"], ["b"]]).partial_fit(["z"], [["late"]])
+    model.partial_fit(["x", "y"], [["a"], ["b"]]).partial_fit(["z"], [["late"]])
     assert_allclose(model.threshold_, [0.9, 0.1, 0.7], atol=1e-6)

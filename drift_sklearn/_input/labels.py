@@ -56,19 +56,20 @@ def tidy(tag: str) -> str:
     return unicodedata.normalize("NFC", tag).strip()
 
 
-def spelled(tag: str, columns: Mapping[str, int], untidy: Mapping[str, str]) -> str:
+def spelled(tag: str, columns: Mapping[str, int], spellings: Mapping[str, str]) -> str:
     """Return the name that a tag has among `columns`, or would get.
 
-    A frame or a trained model may have brought `untidy` names. It has them by their tidy forms.
+    `spellings` leads from tidy forms to labels: those that were renamed, and those whose names came
+    untidy from a frame or a trained model.
     """
     if tag in columns:
         return tag
     tag = tidy(tag)
-    return tag if tag in columns else untidy.get(tag, tag)
+    return tag if tag in columns else spellings.get(tag, tag)
 
 
 def read_tags(
-    rows: UserY, columns: dict[str, int], name: str, untidy: Mapping[str, str] | None = None
+    rows: UserY, columns: dict[str, int], name: str, spellings: Mapping[str, str] | None = None
 ) -> tuple[SparseRows, list[str]]:
     """Return each row's columns, and the tags that need new ones, in the order they came."""
     if not {list}.issuperset(map(type, rows)):
@@ -80,7 +81,7 @@ def read_tags(
         raise ValueError(f"Row {row} of {name} holds {tags[place]!r}. {_AS_TAGS}")
     found, new = list(map(columns.get, tags)), []
     if None in found:
-        names = {tag: spelled(str(tag), columns, untidy or {}) for tag in set(tags)}
+        names = {tag: spelled(str(tag), columns, spellings or {}) for tag in set(tags)}
         if any(tag != one or not one for tag, one in names.items()):
             kept = ([names[tag] for tag in row if names[tag] or tag in columns] for row in rows)
             rows = [

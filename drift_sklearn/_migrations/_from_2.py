@@ -230,6 +230,7 @@ _CHANGES: dict[str, Callable[[Plain], Plain]] = {
     "frequencies": lambda old: _without(old, "n_kept"),
     "static learner": lambda old: old | {"first_rows": []},
     "feature schema": _features,
+    "label space": lambda old: old | {"old_names": {}, "map": None},
     "input rules": lambda old: old | {"tokenizer": None},
     "logistic learner": lambda old: with_todays_words(_with_tails(old)),
     "windowed learner": _windowed,

@@ -70,6 +70,14 @@ class SparseRows(Component, kind="sparse rows"):
         """Keep the entries that a mask picks."""
         return self._with_entries(is_kept, bounds_of(is_kept)[self.bounds])
 
+    def without_repeats(self) -> "SparseRows":
+        """Sort each row. Of entries with one index, keep that with the highest first value."""
+        row = self.row_of_entries()
+        ranks = [] if self.values is None else [-np.c_[self.values][:, 0]]
+        order = np.lexsort((*ranks, self.indices, row))
+        is_first = (np.diff(self.indices[order], prepend=-1) != 0) | (np.diff(row, prepend=-1) != 0)
+        return self._with_entries(order, self.bounds).where(is_first)
+
     def also_in(self, other: "SparseRows") -> np.ndarray:
         """Say for each entry whether the same row of `other` has its index."""
         return np.asarray(_also_in(self.indices, self.bounds, other.indices, other.bounds))

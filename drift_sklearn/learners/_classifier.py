@@ -22,6 +22,7 @@ from .._rows.scores import (
     decide,
     no_scores,
     row_correctness,
+    to_dense,
     top_scores,
     worth_keeping,
 )
@@ -175,7 +176,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         with self._locks.state:
             model, X = self._read(X)
             labels = model._schema.labels
-            answer = np.empty((X.shape[0], labels.n_labels))
+            answer = np.empty((X.shape[0], len(labels.shown)))
             for rows, part in model._in_parts(X):
                 answer[rows] = labels.decode_probabilities(model._learner.probabilities(part))
             return answer
@@ -203,12 +204,14 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         with self._locks.state:
             model, X = self._read(X)
             labels = model._schema.labels
-            parts = [
-                top_scores(model._learner.scores(part, -np.inf), k, labels.n_labels, labels.form)
-                for _, part in model._in_parts(X)
-            ]
+            live, parts = labels.live, []
+            for _, part in model._in_parts(X):
+                scores = model._learner.scores(part, -np.inf)
+                if len(live) < labels.n_labels:
+                    scores = to_dense(scores, labels.n_labels)[:, live]
+                parts.append(top_scores(scores, k, len(live), labels.form))
             columns, probabilities = map(np.vstack, zip(*parts, strict=True))
-            return labels.names_of(columns), probabilities
+            return labels.names_of(live[columns]), probabilities
 
     @interruptible
     def score(self, X: UserX, y: UserY, sample_weight: Column = None) -> float:
@@ -248,12 +251,12 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         if labels.classes is not None:
             return labels.classes
         # The one shape that suits both the ranking scorers and cross_val_predict.
-        return np.tile(np.array([0, 1], labels.dtype), (labels.n_labels, 1))
+        return np.tile(np.array([0, 1], labels.dtype), (len(labels.shown), 1))
 
     @property
     def label_names_(self) -> np.ndarray:
         with self._locks.state:
-            return self._labels().names_of(np.arange(self._labels().n_labels))
+            return self._labels().names_of(self._labels().shown)
 
     @property
     def n_samples_seen_(self) -> int:

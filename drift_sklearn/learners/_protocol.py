@@ -18,6 +18,7 @@ from .._support.locks import Locks
 from .._support.log import logger
 
 Estimator = Any  # anybody's: it need only have the methods that are called on it
+Shares = dict[str | int | None, float]  # None is for the inputs that have no name
 AUTO_BATCH = 100
 _ROWS_IN_A_PART, _SCORES_IN_A_PART = 1024, 2**22
 
@@ -100,6 +101,10 @@ class Learner(Component):
     def known_labels(self) -> np.ndarray:
         """List the labels that its scores say anything about."""
         return np.arange(self.task.n_labels)
+
+    def shares(self, row: Features, labels: np.ndarray, names: list[str] | None) -> list[Shares]:
+        """Say what each word or feature of one row adds to the scores of labels, if it can."""
+        return [{} for _ in labels]
 
     def learn(self, rows: Rows) -> None:
         raise NotImplementedError

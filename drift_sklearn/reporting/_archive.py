@@ -5,6 +5,7 @@ from copy import copy
 import numpy as np
 
 from .._input.labels import MAX_LABELS
+from .._rows.label_map import RETIRED, LabelMap
 from .._rows.record import NO_TIME, Rows
 from .._saving import Component
 
@@ -80,6 +81,13 @@ class Archive(Component, kind="archive"):
         archive = copy(self)
         archive.add(rows)
         return archive
+
+    def relabel(self, label_map: LabelMap) -> None:
+        """A merged label gets the sums of its parts, since the rows themselves are gone."""
+        periods, labels = np.divmod(self.keys, MAX_LABELS)
+        is_kept = (targets := label_map.of(labels)) != RETIRED
+        keys = periods * MAX_LABELS + targets
+        self.keys, self.counts = summed(keys[is_kept], self.counts[is_kept])
 
     def time_near(self, position: int) -> int:
         return int(self.times[min(position // self.period, MAX_PERIODS - 1)])

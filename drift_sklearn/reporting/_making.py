@@ -64,7 +64,9 @@ def make_report(
         n_pending=n_pending,
         timeline=_timeline(archive, summed(periods, archive.counts), schema),
         events=events,
-        _label_columns=_labels(names, summed(labels, archive.counts), earlier, recent),
+        _label_columns=_labels(
+            names, summed(labels, archive.counts), earlier, recent, schema.labels.live
+        ),
         _by_period=(names, labels, periods * archive.period, archive.counts),
     )
 
@@ -145,7 +147,11 @@ def _timeline(
 
 
 def _labels(
-    names: list[Any], totals: tuple[np.ndarray, np.ndarray], earlier: Rows, recent: Rows
+    names: list[Any],
+    totals: tuple[np.ndarray, np.ndarray],
+    earlier: Rows,
+    recent: Rows,
+    live: np.ndarray,
 ) -> dict[str, Any]:
     """Return the columns of the table of labels, of which those that lost most come first."""
     whole, before, now = (
@@ -160,6 +166,7 @@ def _labels(
     # A small drop on a common label costs more than a large one on a rare label.
     lost = np.nan_to_num(-change * (now[:, PREDICTED] + now[:, TRUE]))
     order = np.lexsort((-whole[:, TRUE], -lost))
+    order = order[np.isin(order, live)]
     columns = {
         "n_true": whole[:, TRUE].round().astype(int),
         "n_predicted": whole[:, PREDICTED].round().astype(int),

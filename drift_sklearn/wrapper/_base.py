@@ -1,6 +1,6 @@
 """What the wrapper shares with the timer that it is measured against."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Self, TypeVar
@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 import numpy as np
 from scipy.special import expit
 from sklearn.base import MetaEstimatorMixin
-from sklearn.utils import Tags, check_array, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from tqdm import tqdm
 
@@ -16,14 +16,16 @@ from .._input import Column, UserX, UserY
 from .._input.features import FeatureSchema, InputRules
 from .._input.frames import column_names
 from .._input.grouping import shuffled_if_grouped
+from .._input.label_edits import Label, LabelEdit, renaming, retirement
 from .._input.schema import Given, Schema
+from .._input.served import read_served
 from .._input.space import LabelSpace
 from .._rows.record import UNCHECKED, Rows
-from .._rows.scores import to_scores
 from .._rows.tables import Features, count_rows
 from .._saving import Plain
 from .._support.interrupts import interruptible
 from .._support.locks import Locks
+from .._support.parameters import check_integer
 from ..learners import OnlineLogistic
 from ..learners._choice import rules_for
 from ..learners._classifier import StreamClassifier
@@ -34,10 +36,11 @@ from ..reporting import MOST_WAITING, Report, make_report
 from ._answers import Answers
 from ._columns import Source, check_columns, names_in_order
 from ._events import DriftEvent, event_as_row
+from ._explanation import Explainer, Explanation
 from ._log import Batch
 from ._loop import Observer, Stream
 from ._start import Plan, labels_of, new_stream
-from ._threshold import Setting
+from ._threshold import Setting, point_out
 
 _SECONDS_BEFORE_BAR = 2
 _Result = TypeVar("_Result")
@@ -133,21 +136,22 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             its labels come.
         time : date, timestamp or a sequence of them, default=None
             When the rows came.
-        served : array-like of shape (n_rows, n_labels), default=None
-            What ``predict_proba`` gave for these rows in another process. It may lack the
-            columns of labels that have joined since.
+        served : array-like of shape (n_rows, n_labels) or sequence of lists of str, default=None
+            What another process served for these rows: their tags, or what ``predict_proba`` gave.
+            That may lack the columns of labels that have joined since.
 
         Returns
         -------
         y : ndarray or list of lists of str
-            What :meth:`predict` returns, or what `served` gives at the present threshold.
+            What :meth:`predict` returns. With `served`, those tags, or what those probabilities
+            give at the present threshold.
         """
         with self._locks.state:
             before = self._fitted()._snapshot()
             try:
                 self._get_ready(X)
                 labels = self._schema.labels
-                given = None if served is None else _check_served(served, X, labels)
+                given = None if served is None else read_served(served, count_rows(X), labels)
                 return labels.decode(self._learner.serve(self._schema.read(X, ids, time), given))
             except Exception:
                 self._go_back(*before)
@@ -170,6 +174,111 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         with self._locks.state:
             model, X = self._read(X)
             return np.asarray(model._serving_estimator().decision_function(X))
+
+    @interruptible
+    def explain(self, X: UserX, k: int = 5) -> list[dict[Label, Explanation]]:
+        """Say why each row gets the labels that :meth:`predict` gives it. Changes nothing.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, DataFrame or sequence of str
+            The features of each row.
+        k : int, default=5
+            Most features, and most similar rows, to list for a label.
+
+        Returns
+        -------
+        explanations : list of dict
+            For each row, a dict from each of its labels to a dict of plain values:
+
+            - "probability": that at which it is served.
+            - "features": the words or features that speak for it, each with the log-odds that it
+              adds, the strongest first. It is empty unless the estimator is an ``OnlineLogistic``.
+            - "similar_ids": the ids of similar earlier rows that have the label, the likest first.
+            - "similar_rows": their row numbers, also of those that had no id.
+            - "parts": log-odds that add up to those of "probability". They are those of all the
+              "features", of the vote of "similar_rows", and of the "tag_name" being in the text,
+              where these are known, and the "rest", such as how common the label is.
+
+        Examples
+        --------
+        >>> from drift_sklearn import DriftAwareMultiLabel
+        >>> texts, tags = ["refund my order", "my login fails"], [["billing"], ["account"]]
+        >>> model = DriftAwareMultiLabel().fit(texts * 20, tags * 20, ids=range(40))
+        >>> why = model.explain(["please refund me"])[0]["billing"]
+        >>> why["features"][0][0], texts[why["similar_ids"][0] % 2]
+        ('refund', 'refund my order')
+        """
+        check_integer(k, "k", 1)
+        with self._locks.state:
+            model, X = self._read(X)
+            return Explainer(model._learner.server, model._learner.log, model._schema, k).explain(X)
+
+    @interruptible
+    def rename_labels(self, mapping: Mapping[Label, Label]) -> Self:
+        """Rename or merge labels, in the model and in all that it remembers. It raises no event.
+
+        From then on an old name is read as the new one, in `y` and in `threshold`. Nothing is
+        retrained. A call that fails changes nothing, and one that is repeated does no harm.
+
+        Parameters
+        ----------
+        mapping : dict
+            Each old name's new one. If a label has that name already, the two are merged. Labels
+            that have no names are merged by their column numbers.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
+
+        Examples
+        --------
+        >>> from drift_sklearn import DriftAwareMultiLabel
+        >>> texts, tags = ["refund me", "wrong invoice"], [["refund"], ["invoice"]]
+        >>> model = DriftAwareMultiLabel().fit(texts * 20, tags * 20)
+        >>> model.rename_labels({"refund": "billing", "invoice": "billing"}).predict(texts)
+        [['billing'], ['billing']]
+        """
+        return self._edit_labels(partial(renaming, mapping=mapping))
+
+    @interruptible
+    def retire_labels(self, names: Iterable[Label]) -> Self:
+        """Stop serving labels, and ignore them in `y`, for good. It raises no event.
+
+        They leave the report, and a model of tags drops them from ``label_names_``. In a label
+        matrix their columns stay in place, and are 0.
+
+        Parameters
+        ----------
+        names : list of str or int
+            Entries of ``label_names_``.
+
+        Returns
+        -------
+        self : object
+            The updated estimator.
+
+        Examples
+        --------
+        >>> from drift_sklearn import DriftAwareMultiLabel
+        >>> texts, tags = ["refund me", "fax me"], [["refund"], ["fax"]]
+        >>> model = DriftAwareMultiLabel().fit(texts * 20, tags * 20)
+        >>> model.retire_labels(["fax"]).predict(texts)
+        [['refund'], []]
+        """
+        return self._edit_labels(partial(retirement, names=names))
+
+    def _edit_labels(self, check: Callable[[LabelSpace], LabelEdit]) -> Self:
+        with self._locks.learning, self._locks.state:
+            self._fitted()._follow_parameters()
+            edit = check(self._schema.labels)
+            if self._is_standing_by:  # its stream begins with the first rows
+                self._schema.labels.edit(*edit)
+            else:
+                self._learner.edit_labels(edit)
+            self._preview = None
+        return self
 
     @interruptible
     def report(self) -> Report:
@@ -210,7 +319,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             is_per_label = isinstance(self.threshold, str) and self.threshold == "f1_macro"
             if len(cuts) == 1 and not is_per_label:
                 return float(expit(float(cuts[0])))
-            return expit(cuts[np.minimum(np.arange(labels.n_labels), len(cuts) - 1)].astype(float))
+            return expit(cuts[np.minimum(labels.shown, len(cuts) - 1)].astype(float))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -252,10 +361,14 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         """Begin a stream with a copy of the trained estimator, and return its first rows."""
         features, checked = self._features_for_trained(X)
         labels, n_own = labels_of(self._base, checked, y, self._label_names)
+        if getattr(self, "_is_standing_by", False) and self._label_names is not None:
+            labels.take_edits(self._schema.labels)
         schema = Schema(features, labels)
         given = Given(schema.read(X)) if y is None else schema.read_labelled(X, y, *columns)
         labels.keeps_probabilities = self.from_fitted_
         self._start(schema, new_stream(self._plan(), schema, checked, n_own))
+        if labels.map is not None:
+            self._learner.relabel(labels.map)
         has_names = is_native(self._base) and self._base._schema.labels.names is not None
         if y is not None and not has_names:
             if self._label_names is None:
@@ -391,6 +504,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             stream.learn(batch, n_labels, self._locks, observers)
 
     def _learn_whole_stream(self, rows: Rows) -> None:
+        point_out(self.threshold, self._schema.labels, are_misspelled=False)
         self._learn(rows)
         self._learner.end_fit(self._locks)
 
@@ -414,22 +528,3 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             and self._schema.labels.classes is not None
             and hasattr(self._serving_estimator(), "decision_function")
         )
-
-
-def _check_served(served: UserX, X: UserX, labels: LabelSpace) -> np.ndarray:
-    names = column_names(served)
-    if names is not None and labels.names is not None and names != labels.names[: len(names)]:
-        raise ValueError("The columns of served must be in the order of label_names_.")
-    probabilities = check_array(served, input_name="served")
-    n_rows, width = probabilities.shape
-    if (
-        n_rows != count_rows(X)
-        or width > labels.n_labels
-        or (labels.names is None and width < labels.n_labels)
-    ):
-        raise ValueError(
-            f"served has shape {probabilities.shape}, not {(count_rows(X), labels.n_labels)}."
-        )
-    if not 0 <= probabilities.min() <= probabilities.max() <= 1:
-        raise ValueError("served must hold probabilities, from 0 to 1.")
-    return to_scores(probabilities)

@@ -31,7 +31,7 @@ _EVIDENCE_TO_BEGIN, _EVIDENCE_TO_STAY, _MOST_CHECKED = 6.0, 1.0, 0.9
 _VOTE = 7.0  # a model that gives only 0 and 1 has no score nearer to 0
 _NEVER = 30  # an edit that is in fewer rows than one in so many is not made at all
 _STREAK = 10
-_MOST_HELD = 3000
+_FEWEST_FOR_BLANKS, _MOST_HELD = 100, 3000
 _PLAINLY_CHECKED = 0.82  # where the two shares sum to more, no curve need be fitted
 _MODEL_ERROR = 0.04  # of the checked share, relative to it, however many rows there are
 _VOTES_CHECKED, _VOTES_ERROR = 0.65, 0.25  # for votes, which drift as well as echo can change
@@ -194,40 +194,34 @@ def echo_in_scores(
     return Finding(echo.fit_scales(rows, cuts), start)
 
 
-def echo_in_blanks(
-    rows: Rows, usual: float, found: Finding, last: Echo | None
-) -> tuple[Finding, float]:
+def echo_in_blanks(rows: Rows, usually_blank: float, found: Finding, last: Echo | None) -> Finding:
     """Add the evidence of rows whose tags were all held back, for the sake of precision.
 
-    Few scores lie near so high a threshold. But such a row comes back blank if nobody checks it,
-    and with tags in the `usual` share if somebody does. The highest share so far is returned too.
+    Few scores lie near so high a threshold. But such a row comes back blank if nobody checks it.
+    With honest labels, at worst all the rows that are `usually_blank` had nothing served.
     """
-    held = np.flatnonzero((rows.predicted.sizes() == 0) & (rows.tested.sizes() > 0))
-    held = held[-_MOST_HELD:]
+    is_unserved = rows.predicted.sizes() == 0
+    held = np.flatnonzero(is_unserved & (rows.tested.sizes() > 0))[-_MOST_HELD:]
     start, is_blank = int(held[0]) if len(held) == _MOST_HELD else 0, rows.labels.sizes()[held] == 0
     while (later := _last_change(held, is_blank, start)) > start:
         start = later
     n_rows, n_tagged = (held >= start).sum(), (~is_blank & (held >= start)).sum()
-    if n_rows >= _ROWS_FOR_RATES:
-        usual = max(usual, float(n_tagged / n_rows))
-    echo, share = found.echo, float((n_tagged + 0.5) / (n_rows * usual + 0.5))
-    evidence = kl_div(n_tagged, n_rows * usual) + kl_div(n_rows - n_tagged, n_rows * (1.01 - usual))
-    if share < _MOST_CHECKED and evidence > (_EVIDENCE_TO_STAY if last else _EVIDENCE_TO_BEGIN):
+    expected = n_rows * max(1 - usually_blank / max(is_unserved[start:].mean(), 0.01), 0)
+    evidence = kl_div(n_tagged, expected) + kl_div(n_rows - n_tagged, 1.01 * n_rows - expected)
+    needed = _EVIDENCE_TO_STAY if last else _EVIDENCE_TO_BEGIN
+    if n_tagged < _MOST_CHECKED * expected and evidence > needed:
+        share = float((n_tagged + 0.5) / (expected + 0.5))
         error = float(np.hypot(_MODEL_ERROR, max(n_tagged, 1) ** -0.5))
-        echo = Echo(share, share, error, None, np.ones((2, 2)))
-        return Finding(echo.fit_scales(rows[start:], None), start), usual
-    if echo is not None:
-        echo = replace(echo, curve=None, scales=np.ones((2, 2))).fit_scales(
-            rows[found.start :], None
-        )
-    return Finding(echo, found.start), usual
+        found = Finding(Echo(share, share, error, None, np.ones((2, 2))), start)
+    if found.echo is None:
+        return found
+    echo = replace(found.echo, curve=None, scales=np.ones((2, 2)))
+    return Finding(echo.fit_scales(rows[found.start :], None), found.start)
 
 
-def tagged_share(rows: Rows) -> float:
-    """Return the least share of rows that have tags, among those for which the model sees one."""
-    is_hopeful = rows.tested.sizes() > 0
-    rows = rows.where(is_hopeful if rows.is_unscored is None else is_hopeful | rows.is_unscored)
-    return max(float((rows.labels.sizes() > 0).sum() / (len(rows) + 2)), 0.5)
+def blank_share(rows: Rows) -> float:
+    """Return the share of rows without a tag, or 1 if there are too few to tell."""
+    return float(np.mean(rows.labels.sizes() == 0)) if len(rows) >= _FEWEST_FOR_BLANKS else 1.0
 
 
 def is_in_streak(rows: Rows) -> np.ndarray:

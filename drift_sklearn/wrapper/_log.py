@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._rows.growing import Blocks, Table
+from .._rows.label_map import LabelMap
 from .._rows.record import BROKEN, CHOSEN, NEW, NO_TIME, TRUSTED, UNCHECKED, Rows
 from .._rows.scores import no_scores
 from .._rows.sparse import SparseRows
@@ -186,6 +187,15 @@ class Log(Component, kind="log"):
     def set_statistic(self, positions: np.ndarray, statistic: np.ndarray) -> None:
         slots, is_kept = self._slots(positions)
         self._served.column("statistic", float)[slots[is_kept]] = statistic[is_kept]
+
+    def relabel(self, label_map: LabelMap) -> None:
+        """Rewrite all rows as if labels had been merged or retired from the start."""
+        served, labelled = (label_map.fold_rows(one.rows) for one in (self._served, self._labelled))
+        self._set_tables(served, labelled)
+        self.index.label(labelled)  # so that labels sent again are no correction
+        self.archive.relabel(label_map)
+        if self.memory is not None:
+            self.memory.relabel(label_map)
 
     def trim(self) -> None:
         """Let go of old entries, once all of them have been reviewed."""

@@ -11,7 +11,9 @@ from datetime import datetime
 import numpy as np
 
 from .._input.identity import fingerprints
+from .._input.label_edits import LabelEdit
 from .._input.schema import oldest_first
+from .._rows.label_map import LabelMap
 from .._rows.record import CHOSEN, Rows
 from .._rows.scores import Scores, no_scores
 from .._rows.sparse import SparseRows
@@ -20,13 +22,14 @@ from .._saving import Component
 from .._support.interrupts import DeferredInterrupt
 from .._support.locks import Locks
 from .._support.log import logger
+from ..learners._mapped import mapped
 from ..learners._protocol import Task, in_steps, rows_in_a_batch
 from ._alarms import Events
 from ._copies import LastGood
 from ._events import Followup
 from ._ids import NO_DOUBT, check_ids
-from ._log import ROWS_TO_TUNE_AGAIN, Batch, Log
-from ._precision import PrecisionFloor
+from ._log import ROWS_KEPT, ROWS_TO_TUNE_AGAIN, Batch, Log
+from ._precision import NEVER, PrecisionFloor
 from ._refits import Fitting, Refits
 from ._sample import FEWEST_CHANGED
 from ._schedule import CALM, CLOSE, STEADY, Schedule
@@ -66,7 +69,7 @@ class Stream(Component, kind="stream"):
 
     # Every call
 
-    def serve(self, rows: Rows, given: np.ndarray | None) -> SparseRows:
+    def serve(self, rows: Rows, given: Scores | None) -> SparseRows:
         """Predict rows that have no labels yet, and log them. `given` were served elsewhere."""
         size, parts, rows = self.task.part_size, [], oldest_first(rows)
         if given is not None and rows.place is not None:
@@ -447,6 +450,31 @@ class Stream(Component, kind="stream"):
         for model in self.trial.models():
             model.learner.grow(n_labels)
 
+    def edit_labels(self, edit: LabelEdit) -> None:
+        """Rename, merge or retire labels in every part, as if it had always been so."""
+        labels = self.events.schema.labels
+        with DeferredInterrupt():
+            self.catch_up()
+            names = {**edit.names, **dict.fromkeys(edit.targets)}
+            old_names = labels.names_of(np.array([*names], int)).tolist()
+            on_trial = [one.followup for one in self.trial.challengers]
+            self.events.relabel(dict(zip(old_names, names.values(), strict=True)), on_trial)
+            labels.edit(*edit)
+            self._follow_names(range(labels.n_labels))
+            if edit.targets and labels.map is not None:
+                self.relabel(labels.map)
+
+    def relabel(self, label_map: LabelMap) -> None:
+        self.log.relabel(label_map)
+        for server in (self.server, *(kept.server for kept in self.trust.copies.all())):
+            server.relabel(label_map)
+        for model in self.trial.models():
+            model.learner = mapped(model.learner, label_map)
+        self.watch.forget_model()
+        self.watch.start_over(self.log.latest(ROWS_KEPT), self.server)
+        self.schedule.forget_model()
+        self._hold_precision()
+
     def _follow_names(self, columns: range) -> None:
         """Give labels that have just joined the thresholds that were waiting for their names."""
         labels, names = self.events.schema.labels, by_name(self.threshold) or ()
@@ -459,10 +487,15 @@ class Stream(Component, kind="stream"):
 
     def notes(self) -> list[str]:
         """Return what a report must say about the parameters."""
-        names = ", ".join(map(repr, unused_names(self.threshold, self.events.schema.labels)))
-        return (
-            [f"No label has these names yet, so their thresholds wait: {names}."] if names else []
-        )
+        notes, precision = [], self.server.precision
+        if precision is not None and precision.cut == NEVER:
+            notes.append(
+                "No tags are served, because the labelled rows do not show that "
+                f"{precision.share:.0%} of them would be right, as min_precision asks."
+            )
+        if names := ", ".join(map(repr, unused_names(self.threshold, self.events.schema.labels))):
+            notes.append(f"No label has these names yet, so their thresholds wait: {names}.")
+        return notes
 
     def backup(self, rows: Rows) -> Callable[[], "Stream"]:
         """Return a function that gives the stream back as it is before it learns these rows."""

@@ -9,12 +9,12 @@ from ._choice import Choice, find_choice
 from ._echo import (
     Echo,
     are_votes,
+    blank_share,
     echo_in_blanks,
     echo_in_scores,
     echo_in_votes,
     edit_rates,
     is_in_streak,
-    tagged_share,
 )
 from ._log import Log
 from ._server import Server
@@ -37,7 +37,7 @@ class Sample(Component, kind="sample"):
         self.next_estimate: int | None = None  # None while there is no reason for one
         self.is_monitored = False  # else an echo can only be one of `predict`
         self.usual_edits: np.ndarray | None = None  # of a model that gives only 0 and 1
-        self.usually_tagged: float | None = None  # of the rows whose tags are all held back
+        self.usually_blank = 1.0  # the lowest share of rows without a tag, of those seen so far
 
     def as_predicted(self, rows: Rows, server: Server) -> Rows:
         """In an echo of `predict`, give rows the answer that it gave just before this call."""
@@ -136,12 +136,7 @@ class Sample(Component, kind="sample"):
         if not are_votes(rows):
             found = echo_in_scores(rows, server.cuts, self.echo, server.is_raised)
             if server.is_raised and self.is_monitored:
-                if self.usually_tagged is None:
-                    blind = self.log.latest(self.log.capacity).complete()
-                    self.usually_tagged = tagged_share(blind.where(~blind.is_shown()))
-                found, self.usually_tagged = echo_in_blanks(
-                    rows, self.usually_tagged, found, self.echo
-                )
+                found = echo_in_blanks(rows, self._note_blanks(), found, self.echo)
             self.echo, start = found
         elif self.echo is None and (rows.position[0] < server.since or not self.is_monitored):
             self.usual_edits, start = None, len(rows) - 1  # a new model may simply be better
@@ -152,6 +147,16 @@ class Sample(Component, kind="sample"):
         if start:
             self.first = int(rows.entry[start])
         return int(rows.entry[start])
+
+    def _note_blanks(self) -> float:
+        """An echo only adds blank rows, so the lowest share in a long run is the honest one."""
+        rows = self.log.latest(self.log.capacity, worst=UNCHECKED).complete()
+        runs = rows.where(~rows.is_shown()), rows[: len(rows) // 2]
+        shares = (
+            blank_share(one) for one in runs if self.usually_blank == 1 or len(one) > _LONGEST_WAIT
+        )
+        self.usually_blank = min([self.usually_blank, *shares])
+        return self.usually_blank
 
     def _blind_edits(self, server: Server) -> np.ndarray | None:
         """Return how often the model errs on the earlier rows, whose tags nobody saw."""

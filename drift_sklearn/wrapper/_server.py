@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._rows.label_map import LabelMap
 from .._rows.record import CHOSEN, NEW, TRUSTED, Rows
 from .._rows.scores import (
     EVEN_ODDS,
@@ -22,6 +23,7 @@ from .._saving import Component
 from .._support.log import logger
 from ..learners._foreign.answers import BARELY
 from ..learners._foreign.steps import FixedSteps
+from ..learners._mapped import mapped
 from ..learners._protocol import Learner, try_scores
 from ._precision import PrecisionFloor
 from ._stage import Companion, Stage, model_scores
@@ -118,6 +120,14 @@ class Server(Component, kind="server"):
         if self.companion is not None:
             self.companion.grow(n_labels)
 
+    def relabel(self, label_map: LabelMap) -> None:
+        self.grow(max(len(label_map.targets), self.model.learner.task.n_labels))
+        self.model.learner = mapped(self.model.learner, label_map)
+        if self.stage is not None:
+            self.stage.records.relabel(label_map)
+        if self.companion is not None and self.companion.learner is not None:
+            self.companion.learner = mapped(self.companion.learner, label_map)
+
     def learn_history(self, rows: Rows) -> None:
         """Take in the rows that the model was trained on."""
         if self.companion is not None:
@@ -153,8 +163,10 @@ class Server(Component, kind="server"):
             return staged
         return own
 
-    def serve(self, rows: Rows, given: np.ndarray | None) -> Rows:
-        """Score rows, or take the scores that were `given` elsewhere. Changes nothing."""
+    def serve(self, rows: Rows, given: Scores | None) -> Rows:
+        """Score rows, or take the scores or labels that were `given` elsewhere. Changes nothing."""
+        if isinstance(given, SparseRows):  # its own scores stand in for those that led to them
+            return self.serve(rows, None).replace(predicted=given)
         own = None
         if given is None or self.stage is not None:
             own = self.model.learner.scores(self.inputs(rows.X), self.threshold.floor)

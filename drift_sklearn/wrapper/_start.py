@@ -1,5 +1,6 @@
 """Starting a stream from the wrapper's parameters, and perhaps from a trained model."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ from scipy import sparse
 from sklearn.base import clone
 
 from .._input import UserY
-from .._input.frames import read_mixed
 from .._input.labels import as_array, tag_lists
 from .._input.schema import Schema
 from .._input.space import LabelSpace
@@ -26,7 +26,7 @@ from ..learners._protocol import Estimator, Learner, Task
 from ._alarms import Events
 from ._log import ROWS_KEPT, Log
 from ._loop import Stream
-from ._memory import MOST_ROWS, Memory
+from ._memory import MOST_ROWS, Memory, has_text
 from ._refits import Refits
 from ._server import Model, Server
 from ._stage import Companion, Stage
@@ -122,9 +122,7 @@ def new_stage(
 ) -> Stage | None:
     """Return a second stage, if it would have a companion or similar rows to go by."""
     features, is_alone = schema.features, isinstance(companion, str)
-    reads_text = features.form != "numbers"
-    if features.form == "frame" and X is not None:
-        reads_text = bool(read_mixed(X).texts)
+    reads_text = has_text(features, X)
     is_quick = is_alone and model.learner.is_row_by_row
     is_wide = (features.n_features or 0) > FEW_FEATURES or not (features.is_dense or is_quick)
     has_words, memory = reads_text or is_wide, None
@@ -145,10 +143,7 @@ def labels_of(
     `X` holds checked rows to try the model on. `y` and `names` may be None.
     """
     if is_native(trained):
-        own = trained._schema.labels
-        space = LabelSpace(
-            own.form, own.n_labels, own.names and list(own.names), own.dtype, own.classes
-        )
+        space = deepcopy(own := trained._schema.labels)
         if space.names is None and y is not None and tag_lists(y) is None:
             names = names or LabelSpace.of(y).names
         if names is not None:

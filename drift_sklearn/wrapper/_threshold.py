@@ -49,10 +49,7 @@ class Threshold(Component, kind="threshold"):
     def __init__(self, setting: Setting, labels: LabelSpace) -> None:
         self.goal = setting if isinstance(setting, str) else None
         self.fix(setting, labels)
-        for name in unused_names(setting, labels):
-            if alike := get_close_matches(str(name), labels.names or (), 1, _ALIKE):
-                message = f"threshold names {name!r}, which is no label yet. Is {alike[0]!r} meant?"
-                warnings.warn(message, UserWarning, stacklevel=2)
+        point_out(setting, labels, are_misspelled=True)
         self.counts, self.n_rows = np.zeros((2, _n_bins(_BIN_WIDTH))), 0.0
         self.label_counts = np.zeros((0, 2, _n_bins(_LABEL_BIN_WIDTH)), np.float32)
         self.label_cuts = np.zeros(0, np.float32)
@@ -138,6 +135,16 @@ def unused_names(setting: Setting, labels: LabelSpace) -> list[str]:
     return [name for name in by_name(setting) or () if labels.column_of(name) is None]
 
 
+def point_out(setting: Setting, labels: LabelSpace, are_misspelled: bool) -> None:
+    """Warn of the unused names that are much like a label's, or else of the others."""
+    for name in unused_names(setting, labels):
+        alike = get_close_matches(str(name), labels.names or (), 1, _ALIKE)
+        if bool(alike) == are_misspelled:
+            hint = f"Is {alike[0]!r} meant?" if alike else "It will apply if that label joins."
+            message = f"threshold names {name!r}, which is no label yet. {hint}"
+            warnings.warn(message, UserWarning, stacklevel=2)
+
+
 def _cuts_of(setting: Setting, labels: LabelSpace) -> np.ndarray | None:
     if labels.classes is not None:
         if not (isinstance(setting, Real) and setting == 0.5):
@@ -150,13 +157,15 @@ def _cuts_of(setting: Setting, labels: LabelSpace) -> np.ndarray | None:
     if (named := by_name(setting)) is not None:
         if labels.names is None and (unknown := unused_names(setting, labels)):
             raise ValueError(f"threshold names labels that the stream lacks: {unknown}.")
-        by_column = {labels.column_of(name): one for name, one in named.items()}
-        setting = [by_column.get(column, 0.5) for column in range(labels.n_labels)]
-    elif not 0 < len(setting) <= labels.n_labels or (
-        labels.names is None and len(setting) < labels.n_labels
-    ):
-        raise ValueError(f"threshold has {len(setting)} values, for {labels.n_labels} labels.")
-    return to_scores([*setting, 0.5])
+        # Of the names of a merged label, the one that it has now counts.
+        names = sorted(named, key=lambda name: labels.live_column(str(name)) is not None)
+        by_column = {labels.column_of(name): named[name] for name in names}
+    else:
+        shown = labels.shown.tolist()
+        if not (len(shown) if labels.names is None else 1) <= len(setting) <= len(shown):
+            raise ValueError(f"threshold has {len(setting)} values, for {len(shown)} labels.")
+        by_column = dict(zip(shown, setting, strict=False))  # type: ignore[arg-type]
+    return to_scores([by_column.get(column, 0.5) for column in range(labels.n_labels + 1)])
 
 
 def _n_bins(width: float) -> int:

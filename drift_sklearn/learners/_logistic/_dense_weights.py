@@ -63,6 +63,11 @@ class DenseWeights(Component, kind="dense weights"):
     def forget(self, labels: np.ndarray) -> None:
         self.table[:, :, labels] = 0
 
+    def shares(
+        self, values: np.ndarray, slots: np.ndarray, labels: np.ndarray, first_word: int
+    ) -> np.ndarray:
+        return np.asarray(self.table[0, slots][:, labels] * values[:, np.newaxis])
+
     def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(self.table.shape[1] - 1), self.table[0, :-1, label]
 

@@ -10,7 +10,7 @@ from ..._support.compiler import kernel
 from .._protocol import Task
 from ._lessons import Inputs
 from ._scaler import Scaler
-from ._words import Words
+from ._words import UNKNOWN_SLOT, Words
 
 
 class Encoder(Component, kind="encoder"):
@@ -65,12 +65,14 @@ class Encoder(Component, kind="encoder"):
             return self.words.encode(X, 0, n_seen, learn)
         X, parts = MixedRows.of(X), []
         for j in sorted(self.text_columns + self.mixed_columns):
-            read = _as_code if j in self.mixed_columns else as_words
-            texts = np.array([read(cell) for cell in X[:, j].tolist()], object)
-            parts.append(self.words.encode(texts, j + 1, n_seen, learn))
+            parts.append(self.words.encode(self._texts(j, X), j + 1, n_seen, learn))
         if self.scaler is not None:
             parts.append(self.scaler.encode(self.numbers(X), n_seen, learn))
         return _row_by_row(parts)
+
+    def _texts(self, column: int, X: Features) -> np.ndarray:
+        read = _as_code if column in self.mixed_columns else as_words
+        return np.array([read(cell) for cell in MixedRows.of(X)[:, column].tolist()], object)
 
     def make_room(self) -> np.ndarray | None:
         """If there are too many words, forget the rarest and return the slots that remain."""
@@ -80,15 +82,35 @@ class Encoder(Component, kind="encoder"):
         """Return the word or column that a slot stands for, or None if it has no name."""
         if self.words is not None and slot >= self.n_number_slots:
             source, word = self.words.name(slot)
-            if word is None or not source:
-                return word
-            return f"{source - 1 if column_names is None else column_names[source - 1]}: {word}"
+            return word and _in_column(word, source, column_names)
         assert self.scaler is not None
         if (meaning := self.scaler.meaning(slot)) is None:
             return None
         column = self.numeric_columns[meaning[0]] if self.numeric_columns else meaning[0]
         name = column if column_names is None else column_names[column]
         return f"{name}: very {meaning[1]}" if meaning[1] else name
+
+    def names_in(
+        self, row: Features, slots: np.ndarray, column_names: list[str] | None
+    ) -> list[str | int | None]:
+        """Name the slots of one row's inputs. Its words are spelled from the row itself."""
+        words, names = self.words, {}
+        if words is not None:
+            texts = {j + 1: self._texts(j, row) for j in self.text_columns + self.mixed_columns}
+            for source, text in (texts or {0: row}).items():
+                for slot, word in words.names_in(text, source).items():
+                    names[slot] = _in_column(word, source, column_names)
+        end = UNKNOWN_SLOT if words is None else self.n_number_slots
+        return [
+            self.name(slot, column_names) if 0 <= slot < end else names.get(slot)
+            for slot in slots.tolist()
+        ]
+
+
+def _in_column(word: str, source: int, column_names: list[str] | None) -> str:
+    if not source:
+        return word
+    return f"{source - 1 if column_names is None else column_names[source - 1]}: {word}"
 
 
 def _row_by_row(parts: list[Inputs]) -> Inputs:

@@ -1,5 +1,6 @@
 """OnlineLogistic, and the learner that joins its parts."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +21,7 @@ from ..._support.parameters import (
 )
 from .._classifier import StreamClassifier
 from .._compiled import NO_LESSONS, CompiledLearner, lessons_of
-from .._protocol import Task
+from .._protocol import Shares, Task
 from ._dense_weights import DenseWeights
 from ._encoder import Encoder
 from ._recent_labels import RecentLabels
@@ -117,10 +118,9 @@ class OnlineLogistic(StreamClassifier):
         """
         check_integer(k, "k", 1)
         with self._locks.state:
-            names = self.label_names_.tolist()
-            if label not in names:
+            if (column := self._labels().column_of(label)) is None:
                 raise ValueError(f"{label!r} is not among the model's label_names_.")
-            slots, weights = self._learner.weights.of_label(names.index(label))
+            slots, weights = self._learner.weights.of_label(column)
             features: list[tuple[str | int, float]] = []
             columns = self._schema.features.names
             for place in np.argsort(-weights, kind="stable"):
@@ -182,6 +182,20 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
         self.weights.forget(labels)
         self.recent_labels.forget(labels)
 
+    def shares(self, row: Features, labels: np.ndarray, names: list[str] | None) -> list[Shares]:
+        values, slots, _ = self.encoder.encode(row, self.n_seen, False)
+        amounts = self.weights.shares(values, slots, labels, self._first_word())
+        named, found = self.encoder.names_in(row, slots, names), list[Shares]()
+        for of_label in amounts.T.tolist():
+            found.append(defaultdict(float))
+            for name, amount in zip(named, of_label, strict=True):
+                found[-1][name] += amount
+        return found
+
+    def _first_word(self) -> int:
+        words = self.encoder.words
+        return NO_WORDS if words is None or words.is_plain else words.first_slot
+
     def _run(self, rows: Rows) -> Scores:
         """Cut the rows where a column first has text, so that the size of calls cannot matter."""
         parts, encoder = [], self.encoder
@@ -213,10 +227,10 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
             needs_all = template.use_recent_labels or task.classes is not None
             inputs = self.encoder.encode(X, self.n_seen, rows is not None)
             floor = -np.inf if needs_all else floor
-            words = self.encoder.words
-            first_word = NO_WORDS if words is None or words.is_plain else words.first_slot
             step = rate * SHARED_RATE if self._has_text_and_many_numbers() else rate
-            scores = weights.run(inputs, lessons, step, task, self.n_seen, floor, first_word)
+            scores = weights.run(
+                inputs, lessons, step, task, self.n_seen, floor, self._first_word()
+            )
         if template.use_recent_labels:
             return self.recent_labels.run(scores, rows, rate, task.n_labels)
         return scores

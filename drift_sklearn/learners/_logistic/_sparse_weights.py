@@ -112,6 +112,13 @@ class SparseWeights(Component, kind="sparse weights"):
         # They keep their places, since a gap would hide the labels that lie after it.
         self.weights[:, np.isin(self.labels, labels + 1)] = 0
 
+    def shares(
+        self, values: np.ndarray, slots: np.ndarray, labels: np.ndarray, first_word: int
+    ) -> np.ndarray:
+        """Return what each input of one row adds to the score of each of these labels."""
+        inputs = values.copy(), slots, labels.astype(np.int64), first_word
+        return np.asarray(_shares(*inputs, self.tables, self.labels, self.weights[0]))
+
     def of_label(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         starts = bounds_of(self.tables[:, _SIZE])
         labels, weights, _ = _packed(self.tables.copy(), self.labels, self.weights)
@@ -244,6 +251,26 @@ def _emphasise(
     for k in range(len(values)):
         if slots[k] >= first_word:
             values[k] *= scale
+
+
+@kernel
+def _shares(
+    values: np.ndarray,
+    slots: np.ndarray,
+    wanted: np.ndarray,
+    first_word: int,
+    tables: np.ndarray,
+    labels: np.ndarray,
+    sums: np.ndarray,
+) -> np.ndarray:
+    _emphasise(values, slots, first_word, tables, sums)
+    shares = np.zeros((len(values), len(wanted)))
+    for k in range(len(values)):
+        start, size = _table_of(slots[k] + 1, tables)
+        for j in range(len(wanted)):
+            place = _place_of(wanted[j], start, size, labels)
+            shares[k, j] = sums[place] * values[k] if place >= 0 else 0
+    return shares
 
 
 @helper

@@ -36,6 +36,7 @@ LONG, PIECE = 3.0, 1.5
 LONG_SIGMAS, PIECE_SIGMAS = 3.0, 2.0
 LENGTH_MEMORY = 1000  # texts
 MEAN, VARIANCE, N_TEXTS = range(3)
+_TOKENS_OF_A_WORD = 3
 
 
 class Words(Component, kind="words"):
@@ -69,6 +70,19 @@ class Words(Component, kind="words"):
 
     def name(self, slot: int) -> tuple[int, str | None]:
         return self.names.get(int(self.vocabulary.keys[slot - self.first_slot]), (0, None))
+
+    def names_in(self, text: np.ndarray, source: int) -> dict[int, str]:
+        """Return the word of one text that each of its slots comes from, however rare it is."""
+        tokens = find_tokens(text, source * self.seed_step % 2**63, self.stem_bytes)
+        slots, notes = self.vocabulary.look_up(tokens.keys, False)[0], tokens.notes
+        order = np.arange(len(slots))
+        spelled = dict(tokens.spelled(order))
+        # A word's beginning and its pairs follow it. What comes later is made of earlier words.
+        owners = np.maximum.accumulate(order * np.isin(tokens.keys, list(spelled)))
+        is_owned = (slots >= 0) & (order - owners <= _TOKENS_OF_A_WORD)
+        owners = np.where(notes[owners, PART_OF] < 0, owners, notes[owners, PART_OF])
+        found = zip(slots[is_owned].tolist(), tokens.keys[owners[is_owned]].tolist(), strict=True)
+        return {self.first_slot + slot: spelled[key] for slot, key in found if key in spelled}
 
     def make_room(self) -> np.ndarray | None:
         vocabulary = self.vocabulary

@@ -52,8 +52,17 @@ class WordIndex:
         Those are found from row `first` up to its entry in `stops`. `rows` has the bounds of the
         indexed rows' words, their weights, their labels with bounds, and zeros to work in.
         """
-        found: Entries = _vote(words.indices, words.bounds, first, stops, *self._chains, *rows)
+        found: Entries = _vote(words.indices, words.bounds, first, stops, *self._chains, *rows)[0]
         return found
+
+    def neighbours(
+        self, words: SparseRows, first: int, stops: np.ndarray, rows: tuple[np.ndarray, ...]
+    ) -> np.ndarray:
+        """Return the rows that cast those votes, the likest first, padded with -1."""
+        _, found, likenesses = _vote(
+            words.indices, words.bounds, first, stops, *self._chains, *rows
+        )
+        return np.where(likenesses > 0, found, -1)
 
     def matches(self, words: SparseRows, word_bounds: np.ndarray) -> Entries:
         """List the indexed rows that have each row's words, with each word's share in them."""
@@ -167,7 +176,7 @@ def _vote(
     labels: np.ndarray,
     label_bounds: np.ndarray,
     shared: np.ndarray,
-) -> Entries:
+) -> tuple[Entries, np.ndarray, np.ndarray]:
     """Likeness is the share of a row's rarity that another row has too, less if that is longer."""
     n_rows, n_entries, longest = len(bounds) - 1, 0, 0
     for row in range(n_rows):
@@ -219,7 +228,7 @@ def _vote(
             shares[k, 0] /= total
             shares[k, 1] /= close_total
         vote_bounds[row + 1] = n_entries
-    return shares, voted, vote_bounds
+    return (shares, voted, vote_bounds), neighbours, likenesses
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from ..._input.identity import fingerprints
 from ..._input.space import LabelSpace
 from ..._rows.growing import Table, with_room
+from ..._rows.label_map import LabelMap
 from ..._rows.record import BROKEN, CHOSEN, TRUSTED, Rows
 from ..._rows.sparse import NO_INDICES, SparseRows
 from ..._rows.tables import Features
@@ -61,6 +62,12 @@ class Memory(Component, kind="memory"):
         rows = Rows(0, entry=none, position=none, words=nothing, labels=nothing)
         self.restore({"size": size, "reads_text": reads_text, "labels": labels, "rows": rows})
 
+    @classmethod
+    def of_texts(cls, rows: Rows, labels: LabelSpace) -> "Memory":
+        memory = cls(len(rows), True, labels)
+        memory._append(rows.replace(words=memory.words(rows.X)))
+        return memory
+
     def words(self, X: Features) -> SparseRows:
         return words_in_text(X) if self.reads_text else words_in_numbers(X)
 
@@ -106,20 +113,30 @@ class Memory(Component, kind="memory"):
             stops = np.arange(n_kept, table.size)
         else:
             stops = np.array([n_kept] * rows.size)
-        labels = table.sets("labels")
-        known = table.sets("words").bounds, self._say, labels.indices, labels.bounds, self._zeros
         try:
-            votes = self._index.votes(words, first, stops, known)
+            votes = self._index.votes(words, first, stops, self._voters())
         finally:
             if is_held:  # the log will bring them, with their positions
                 self._index.take_back(len(words.indices))
                 table.cut(n_kept)
         return Evidence(words, votes, self._names_in(words, n_labels))
 
+    def similar(self, X: Features, first_entry: int) -> tuple[Rows, np.ndarray]:
+        """Return its rows, and for each row of `X` those of them that vote, padded with -1."""
+        words, first = self.words(X), int(self._slots(np.array(first_entry))[0])
+        stops = np.full(len(words), len(self._table))
+        neighbours = self._index.neighbours(words, first, stops, self._voters())
+        return self._table.rows.replace(words=None), neighbours
+
+    def _voters(self) -> tuple[np.ndarray, ...]:
+        words, labels = self._table.sets("words"), self._table.sets("labels")
+        return words.bounds, self._say, labels.indices, labels.bounds, self._zeros
+
     def _names_in(self, words: SparseRows, n_labels: int) -> Entries:
-        names, n_indexed = self.labels.names if self.reads_text else None, self._names.size
-        if names is not None and n_indexed < n_labels:
-            new = words_of(map(str, names[n_indexed:n_labels]))
+        n_indexed = self._names.size
+        if n_indexed < n_labels and self.reads_text and self.labels.names is not None:
+            # The stage has learned what the first names are worth, so a new one changes nothing.
+            new = words_of(map(str, self.labels.first_names(n_indexed, n_labels)))
             self._names.append(Rows(len(new), words=new))
             self._name_index.add(new, n_indexed)
         return self._name_index.matches(words, self._names.sets("words").bounds)
@@ -168,6 +185,9 @@ class Memory(Component, kind="memory"):
             slots = slots[rows.standing[slots] != BROKEN]
         latest = slots[::-1][np.unique(rows.position[slots[::-1]], return_index=True)[1]]
         self._say[latest] = _say_of(rows[latest])
+
+    def relabel(self, label_map: LabelMap) -> None:
+        self._keep(label_map.fold_rows(self._table.rows))
 
     def trim(self) -> None:
         n_recent = min(self.size, _IN_DOUBT)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
+from ..._input.features import FeatureSchema
 from ..._input.frames import read_mixed
 from ..._rows.cells import as_words, spells_number
 from ..._rows.sparse import SparseRows
@@ -13,6 +14,13 @@ from ..._text.tokens import find_tokens
 
 MOST_WORDS, MOST_CHARACTERS = 128, 1000  # of a row, and of each cell of a table
 _SPARSE = 0.25  # a row with a larger share of its columns on is like any other, by those alone
+
+
+def has_text(features: FeatureSchema, X: Features) -> bool:
+    """A frame may hold only numbers, which its rows `X` show if there are any."""
+    if features.form == "frame" and X is not None:
+        return bool(read_mixed(X).texts)
+    return features.form != "numbers"
 
 
 def words_in_text(X: Features) -> SparseRows:

@@ -16,11 +16,14 @@ from ...learners._protocol import Learner
 from .._memory import Evidence, Memory
 from .._threshold import Threshold
 from .candidates import (
+    COMPANION,
     GONE,
     IS_UNKNOWN,
     LIMIT,
     MODEL,
     N_INPUTS,
+    NAME,
+    VOTE,
     find_candidates,
     first_scores,
     model_scores,
@@ -122,6 +125,15 @@ class Stage(Component, kind="stage"):
             is_own = scores.indices < own.shape[1]
             values, own_cuts = scores.values[is_own], self.own_cuts.at(own, np.arange(own.shape[1]))
             scores.values[is_own] = overruled(values, values > own_cuts.ravel())
+
+    def parts(self, inputs: SparseRows, tags: SparseRows) -> tuple[float, dict[str, np.ndarray]]:
+        """Return the weight of the model's score, and what other inputs add to that of `tags`."""
+        weights, added = self.weighted_sum.weights, np.zeros((len(tags.indices), 2))
+        if self.memory is not None:
+            read = inputs.values[inputs.also_in(tags)][:, [VOTE, NAME]]
+            added[tags.also_in(inputs)] = read * weights[[VOTE, NAME]]
+        weight = weights[MODEL] + weights[COMPANION] * (self.companion is None)  # it stands in
+        return float(weight), {"similar_rows": added[:, 0], "tag_name": added[:, 1]}
 
     # Learning
 

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
+from ..._rows.label_map import LabelMap
 from ..._rows.record import Rows
+from ..._rows.scores import CERTAIN
 from ..._rows.sparse import SparseRows
 from ..._saving import Component
 from .candidates import COMPANION, COUNT, GONE, LEAD, MODEL, N_INPUTS, NAME, ONE, RATES
@@ -25,6 +27,7 @@ class TagRecords(Component, kind="tag records"):
 
     def __init__(self) -> None:
         self.counts, self.misses, self.counted_to = np.zeros(0), np.zeros(0), 0  # an entry
+        self.retired = np.zeros(0, np.int64)  # also those that were merged into another
         self.forget_model()
 
     def forget_model(self) -> None:
@@ -35,7 +38,8 @@ class TagRecords(Component, kind="tag records"):
     def inputs(self) -> np.ndarray:
         """Return a row for each tag, and a last one for any that has not been seen."""
         if self._inputs is None:
-            width = max(len(self.counts), len(self.misses), self.rates.shape[-1]) + 1
+            width = max(len(self.counts), len(self.misses), self.rates.shape[-1])
+            width = max(width, self.retired.max(initial=-1) + 1) + 1
             seen, expected = widened(self.rates, width) + _RATE_PRIOR
             (own, other), counts = widened(self.errors, width), widened(self.counts, width)
             inputs = np.zeros((width, N_INPUTS), np.float32)
@@ -44,12 +48,25 @@ class TagRecords(Component, kind="tag records"):
             inputs[:, NAME] = 2 * (counts > 0)  # else its joining would give a row's label away
             inputs[:, COUNT] = np.log1p(counts) / 2 - 2
             inputs[:, GONE] = np.clip(widened(self.misses, width) - BAD_LUCK, 0, 20)
+            inputs[self.retired, GONE], inputs[self.retired, NAME] = CERTAIN, 0
             self._inputs = inputs
         return self._inputs
 
     def count(self, labels: SparseRows) -> None:
         counts = labels.counts(len(self.counts))
         self.counts, self._inputs = widened(self.counts, len(counts)) + counts, None
+
+    def relabel(self, label_map: LabelMap) -> None:
+        self.retired, self._inputs = label_map.gone, None
+        self.counts, self.misses, self.rates = (
+            widened(one, len(label_map.targets)) for one in (self.counts, self.misses, self.rates)
+        )
+        for column, target in label_map.merges():
+            if self.counts[column]:  # else an earlier call has merged it
+                self.misses[target] = self.misses[[column, target]].min()
+            for record in (self.counts, self.rates):
+                record[..., target] += record[..., column]
+                record[..., column] = 0
 
     def revive(self, labels: np.ndarray) -> np.ndarray:
         """Let those of these tags that had long gone start again as new ones, and return them."""
