@@ -32,6 +32,7 @@ _VOTE = 7.0  # a model that gives only 0 and 1 has no score nearer to 0
 _NEVER = 30  # an edit that is in fewer rows than one in so many is not made at all
 _STREAK = 10
 _FEWEST_FOR_BLANKS, _MOST_HELD = 100, 3000
+_BURST_OF_BLANKS = 3  # honest rows may have so many times the usual share
 _PLAINLY_CHECKED = 0.82  # where the two shares sum to more, no curve need be fitted
 _MODEL_ERROR = 0.04  # of the checked share, relative to it, however many rows there are
 _VOTES_CHECKED, _VOTES_ERROR = 0.65, 0.25  # for votes, which drift as well as echo can change
@@ -206,10 +207,11 @@ def echo_in_blanks(rows: Rows, usually_blank: float, found: Finding, last: Echo 
     while (later := _last_change(held, is_blank, start)) > start:
         start = later
     n_rows, n_tagged = (held >= start).sum(), (~is_blank & (held >= start)).sum()
-    expected = n_rows * max(1 - usually_blank / max(is_unserved[start:].mean(), 0.01), 0)
+    blank = usually_blank / max(is_unserved[start:].mean(), 0.01)
+    expected, fewest = n_rows * max(1 - blank, 0), n_rows * (1 - _BURST_OF_BLANKS * blank)
     evidence = kl_div(n_tagged, expected) + kl_div(n_rows - n_tagged, 1.01 * n_rows - expected)
     needed = _EVIDENCE_TO_STAY if last else _EVIDENCE_TO_BEGIN
-    if n_tagged < _MOST_CHECKED * expected and evidence > needed:
+    if n_tagged < _MOST_CHECKED * fewest and evidence > needed:
         share = float((n_tagged + 0.5) / (expected + 0.5))
         error = float(np.hypot(_MODEL_ERROR, max(n_tagged, 1) ** -0.5))
         found = Finding(Echo(share, share, error, None, np.ones((2, 2))), start)
