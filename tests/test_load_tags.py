@@ -410,3 +410,42 @@ def test_real_streams(name, column):
     assert list(map("|".join, loaded.target)) == plain[column].tolist()
     assert loaded.data == plain["text"].str.normalize("NFC").str.strip().tolist()
     assert (loaded.time == pd.to_datetime(plain["date"])).all()
+
+
+@pytest.mark.parametrize(
+    ("written", "ids"),
+    [
+        (["007", "7", " NA "], ["007", "7", "NA"]),
+        (["17.0", "18.0", "0.0"], ["17", "18", "0"]),
+        (["1.0", "1.1", "1.10"], ["1.0", "1.1", "1.10"]),
+        (["12345678901234567891", "1e5", "A-1"], ["12345678901234567891", "1e5", "A-1"]),
+    ],
+)
+def test_ids_in_text_stay_as_written_and_follow_their_rows(load, written, ids):
+    content = table(Key=written, at=["2025-01-02", "2025-01-03", "2025-01-01"])
+    assert load(content, ids="key").ids == [ids[2], ids[0], ids[1]]
+    assert load(content, ids="key", time=None).ids == ids
+    assert load(content).ids is None
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.parquet"])
+@pytest.mark.parametrize("ids", [[2**62 + 1, 7, 8], [6.0, 7.0, 8.0], ["007", "7", "x"]])
+def test_ids_that_are_whole_numbers_are_exact_integers(load, tmp_path, name, ids):
+    frame = FRAME.assign(id=ids)
+    if name == "a.json":
+        frame.to_json(tmp_path / name, orient="records", date_format="iso")
+    else:
+        frame.to_parquet(tmp_path / name)
+    found = load(None, name, ids="id").ids
+    assert found == ids
+    assert {*map(type, found)} == {str if isinstance(ids[0], str) else int}
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [(None, "needs an id"), (1.5, "whole number"), ("1.23457E+15", "rounded"), ([1], "a list")],
+)
+def test_a_cell_that_is_no_id_is_named(load, cell, cause):
+    records = [row | {"id": one} for row, one in zip(RECORDS, [1, cell, 3], strict=True)]
+    with pytest.raises(ValueError, match=f"row 2 has .* in 'id': .*{cause}"):
+        load(json.dumps(records), "a.json", ids="id")

@@ -7,6 +7,7 @@ from pathlib import Path
 from sklearn.utils import Bunch
 
 from .._input.times import order_of_time
+from .._rows.tables import take
 from .._support.extras import import_extra
 
 
@@ -16,6 +17,7 @@ def load_tags(
     text: str | Sequence[str],
     tags: str,
     time: str | None = None,
+    ids: str | None = None,
     separator: str | None = None,
     date_format: str | None = None,
     delimiter: str | None = None,
@@ -38,6 +40,9 @@ def load_tags(
         The column of tags. If several columns have this name, each holds one tag.
     time : str, default=None
         The column of dates. With None, the rows keep the file's order.
+    ids : str, default=None
+        The column of ids, such as ticket numbers. They stay as the file has them, so ``007`` is
+        not ``7``.
     separator : str, default=None
         What stands between two tags in a cell. With None, the whole column decides.
     date_format : str, default=None
@@ -57,8 +62,8 @@ def load_tags(
     -------
     dataset : :class:`~sklearn.utils.Bunch`
         ``data``, a list with one string for each row; ``target``, a list with one list of names
-        for each row; and ``time``, an array of datetime64, in UTC if the dates have a zone, or
-        None.
+        for each row; ``time``, an array of datetime64, in UTC if the dates have a zone, or None;
+        and ``ids``, a list of strings or integers, or None.
 
     Raises
     ------
@@ -79,14 +84,16 @@ def load_tags(
     (['Refund', 'Locked'], [['card', 'vip'], ['login']])
     """
     import_extra("pandas", "files")
-    from ._export_cells import read_tags, read_texts
+    from ._export_cells import read_ids, read_tags, read_texts
     from ._export_dates import read_dates
     from ._export_table import read_columns
 
     texts = [text] if isinstance(text, str) else list(text)
-    names = [*texts, tags] if time is None else [*texts, tags, time]
+    names = [*texts, tags, *(name for name in (time, ids) if name is not None)]
     if not texts or not all(isinstance(name, str) for name in names):
-        raise TypeError(f"text, tags and time must name columns, got {text!r}, {tags!r}, {time!r}.")
+        raise TypeError(
+            f"text, tags, time and ids must name columns, got {(text, tags, time, ids)!r}."
+        )
     if separator == "" or (delimiter is not None and len(delimiter) != 1):
         raise ValueError("separator must not be empty, and delimiter must be one character.")
     file = Path(path).expanduser().absolute()  # pandas would fetch what looks like a URL
@@ -95,13 +102,11 @@ def load_tags(
         columns = read_columns(file, names, delimiter, quoted, encoding)
         data = read_texts([column for name in texts for column in columns[name]])
         target = read_tags(columns[tags], separator)
-        if time is None:
-            return Bunch(data=data, target=target, time=None)
-        dates = read_dates(columns[time][0], date_format)
+        known_by = None if ids is None else read_ids(columns[ids][0])
+        dates = None if time is None else read_dates(columns[time][0], date_format)
     except ValueError as error:
         raise ValueError(f"Cannot load {path}: {error}") from error
-    if (order := order_of_time(dates)) is None:
-        return Bunch(data=data, target=target, time=dates)
-    return Bunch(
-        data=[data[k] for k in order], target=[target[k] for k in order], time=dates[order]
-    )
+    found = {"data": data, "target": target, "time": dates, "ids": known_by}
+    if (order := order_of_time(dates)) is not None:
+        found |= {name: take(one, order) for name, one in found.items() if one is not None}
+    return Bunch(**found)

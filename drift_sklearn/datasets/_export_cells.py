@@ -1,4 +1,4 @@
-"""Texts and lists of tags, from the cells of an export."""
+"""Texts, ids and lists of tags, from the cells of an export."""
 
 import ast
 import html
@@ -7,8 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 from itertools import chain
+from numbers import Integral
 from typing import TypeVar
 
 import numpy as np
@@ -55,6 +57,26 @@ def read_tags(columns: list[pd.Series], separator: str | None) -> list[list[str]
     if len(parts) == 1:
         return parts[0]
     return [list(dict.fromkeys(chain(*row))) for row in zip(*parts, strict=True)]
+
+
+def read_ids(column: pd.Series) -> list[int | str]:
+    ids = _each(column, _id)
+    # A table that once had a gap among its whole numbers writes each of them as 17.0.
+    if all(isinstance(one, str) and re.fullmatch(r"[1-9]\d{0,14}\.0|0\.0", one) for one in ids):
+        return [str(one).removesuffix(".0") for one in ids]
+    return ids
+
+
+def _id(cell: object) -> int | str:
+    if isinstance(cell, Integral | Decimal | float) and not isinstance(cell, bool):
+        if cell % 1 or (isinstance(cell, float) and abs(cell) >= 2**53):
+            raise ValueError("that is no exact whole number, so it cannot be an id.")
+        return int(cell)
+    if not (text := _text(cell).strip()):
+        raise ValueError("each row needs an id.")
+    if re.fullmatch(r"\d[.,]\d+[eE]\+\d+", text):
+        raise ValueError("a spreadsheet has rounded this id. Export the column as text.")
+    return text
 
 
 def _each(column: pd.Series, read: Callable[[object], T]) -> list[T]:
