@@ -8,9 +8,13 @@ import numpy as np
 from .._saving import Component, Plain
 from .._support.compiler import kernel
 from .record import DEFAULTS, Rows
-from .sparse import SparseRows
-from .tables import Features, copy_rows, stack, take
+from .sparse import SparseRows, bounds_of
+from .tables import Features, copy_rows, detached, row_bytes, stack, take
 
+# Blocks have so much room for each row of their capacity: an abstract with its hashed words and
+# pairs, or an embedding of 768 single-precision numbers. A small capacity gets more.
+ROW_BYTES, FEWEST_BYTES = 3 * 2**10, 48 * 2**20
+FEWEST_ROWS = 64  # no row counts for more than one part in so many, or it could push out all others
 _LOOSE_BLOCKS = 32
 
 
@@ -126,15 +130,22 @@ def _append(
 
 
 class Blocks(Component, kind="blocks"):
-    """The features of the latest rows, of any kind. Rows are numbered on from `first`."""
+    """The features of the latest rows, of any kind. Rows are numbered on from `first`.
+
+    It holds at most `capacity` rows, and fewer if they are large. A row that has been removed
+    keeps its number, so a row's place in the blocks is its number less the gaps before it.
+    """
 
     capacity: int
     _blocks: list[Features]
-    _edges: list[int]  # where each block begins, and where the last ends
+    _edges: list[int]  # the place where each block begins, and where the last ends
     _n_loose: int
+    _gaps: np.ndarray
+    _first: int
+    _totals: np.ndarray  # the bytes before each row from `_first` on, as far as they are measured
 
     def __init__(self, capacity: int) -> None:
-        self.restore({"capacity": capacity, "first": 0, "X": None})
+        self.restore({"capacity": capacity, "first": 0, "X": None, "sizes": None})
 
     def append(self, X: Features, n_rows: int) -> None:
         self._blocks.append(copy_rows(X))
@@ -142,29 +153,74 @@ class Blocks(Component, kind="blocks"):
         self._n_loose += 1
         if self._n_loose == _LOOSE_BLOCKS:  # a tiny block costs far more memory than its rows
             if self._edges[-1] - self._edges[-1 - _LOOSE_BLOCKS] < _LOOSE_BLOCKS**2:
-                self._blocks[-_LOOSE_BLOCKS:] = [stack(self._blocks[-_LOOSE_BLOCKS:])]
+                if len(set(map(type, loose := self._blocks[-_LOOSE_BLOCKS:]))) > 1:
+                    self._measure()  # joining them changes their sizes
+                self._blocks[-_LOOSE_BLOCKS:] = [stack(loose)]
                 del self._edges[-_LOOSE_BLOCKS:-1]
             self._n_loose = 0
 
     def skip(self, n_rows: int) -> None:
         """Count rows that came before any that it holds."""
         self._edges = [edge + n_rows for edge in self._edges]
+        self._first, self._gaps = self._first + n_rows, self._gaps + n_rows
 
     @property
     def first(self) -> int:
         """Blocks may hold older rows, but which ones depends on calls and on saving."""
-        return max(self._edges[0], self._edges[-1] - self.capacity)
+        self._measure()
+        return self._first
+
+    @property
+    def reach(self) -> int:
+        """How many rows it can hold, if they are as large as the present ones."""
+        self._measure()
+        n_rows, n_bytes = len(self._totals) - 1, int(self._totals[-1] - self._totals[0])
+        return min(self.capacity, self._most_bytes * n_rows // n_bytes if n_bytes else 2**62)
+
+    def holds(self, numbers: np.ndarray) -> np.ndarray:
+        is_held = numbers >= self.first
+        return is_held & ~np.isin(numbers, self._gaps) if len(self._gaps) else is_held
+
+    def numbers(self) -> np.ndarray:
+        """List the rows that it holds."""
+        return self.first + np.flatnonzero(np.diff(self._totals))
 
     def take(self, numbers: np.ndarray) -> Features:
-        """Return at least one row, by number."""
-        start, stop = (bisect_right(self._edges, one) for one in (numbers.min(), numbers.max()))
-        return take(stack(self._blocks[start - 1 : stop]), numbers - self._edges[start - 1])
+        """Return at least one of the rows that it holds, by number."""
+        places = numbers - self._gaps.searchsorted(numbers)
+        start, stop = (bisect_right(self._edges, one) for one in (places.min(), places.max()))
+        return take(stack(self._blocks[start - 1 : stop]), places - self._edges[start - 1])
 
     def trim(self) -> None:
-        """Drop the blocks that the last `capacity` rows do not need."""
-        n_blocks = max(bisect_right(self._edges, self._edges[-1] - self.capacity) - 1, 0)
+        """Drop the blocks that have only rows from before the `first`."""
+        place = self.first - int(self._gaps.searchsorted(self._first))
+        n_blocks = bisect_right(self._edges, place) - 1
         del self._blocks[:n_blocks], self._edges[:n_blocks]
         self._n_loose = min(self._n_loose, len(self._blocks))
+
+    def remove(self, numbers: np.ndarray) -> None:
+        """Keep nothing of these rows, nor of those before the `first`."""
+        first, sizes = self.first, np.diff(self._totals)
+        sizes[numbers[numbers >= first] - first] = 0
+        X = detached(self.take(first + np.flatnonzero(sizes))) if sizes.any() else None
+        self.restore({"capacity": self.capacity, "first": first, "X": X, "sizes": sizes})
+
+    @property
+    def _most_bytes(self) -> int:
+        return max(self.capacity * ROW_BYTES, FEWEST_BYTES)
+
+    def _measure(self) -> None:
+        """Move `_first` on. This waits until it is needed, since it would slow a small call."""
+        n_new = self._edges[-1] + len(self._gaps) - (self._first + len(self._totals) - 1)
+        if not n_new:
+            return
+        blocks = self._blocks[bisect_right(self._edges, self._edges[-1] - n_new) - 1 :]
+        sizes = np.concatenate([row_bytes(block) for block in blocks])[-n_new:]
+        sizes = sizes.clip(1, self._most_bytes // FEWEST_ROWS)  # 0 stands for a gap
+        totals = np.concatenate([self._totals, self._totals[-1] + sizes.cumsum()])
+        n_old = int(totals.searchsorted(totals[-1] - self._most_bytes))
+        n_old = max(n_old, len(totals) - 1 - self.capacity)
+        self._first, self._totals = self._first + n_old, totals[n_old:]
 
     def copy(self) -> "Blocks":
         twin = copy(self)  # the blocks themselves never change
@@ -172,11 +228,15 @@ class Blocks(Component, kind="blocks"):
         return twin
 
     def state(self) -> Plain:
-        X = self.take(np.arange(self.first, self._edges[-1])) if self._blocks else None
-        return {"capacity": self.capacity, "first": self.first, "X": X}
+        X = self.take(numbers) if len(numbers := self.numbers()) else None
+        sizes = np.diff(self._totals).astype(np.uint32)
+        return {"capacity": self.capacity, "first": self.first, "X": X, "sizes": sizes}
 
     def restore(self, state: Plain) -> None:
-        self.capacity, self._edges = state["capacity"], [state["first"]]
-        self._blocks, self._n_loose = [], 0
+        """Rows that come without `sizes` are measured."""
+        sizes = np.zeros(0, np.int64) if state["sizes"] is None else state["sizes"]
+        self.capacity, self._first = state["capacity"], state["first"]
+        self._totals, self._gaps = bounds_of(sizes), self._first + np.flatnonzero(sizes == 0)
+        self._blocks, self._edges, self._n_loose = [], [self._first], 0
         if state["X"] is not None:
             self.append(state["X"], state["X"].shape[0])

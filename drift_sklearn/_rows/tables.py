@@ -1,5 +1,6 @@
 """Slicing and joining rows of any kind: arrays, sparse matrices, frames or lists."""
 
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -8,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from .columns import Series, rebuilt, type_of
+from .columns import CATEGORIES, Series, is_numeric, rebuilt, type_of
 from .mixed import MixedRows
 from .sparse import SparseRows, bounds_of
 
@@ -16,6 +17,7 @@ from .sparse import SparseRows, bounds_of
 Features = Any
 
 _SLICEABLE = np.ndarray, SparseRows, MixedRows
+_CELL_BYTES = 8
 _FRAME_TYPES: dict[type, bool] = {}
 _SERIES_TYPES: dict[type, bool] = {}
 
@@ -81,6 +83,64 @@ def take(table: Features, rows: slice | np.ndarray) -> Features:
 def copy_rows(table: Features) -> Features:
     # A clone of a frame may share its memory with the original.
     return table.copy() if hasattr(table, "copy") else take(table, np.arange(len(table)))
+
+
+def detached(table: Features) -> Features:
+    """Rid picked rows of what they share with the others: a frame's unused categories."""
+    if not is_frame(table):
+        return table
+    for method in ("remove_unused_levels", "remove_unused_categories"):  # those of pandas' index
+        if hasattr(index := getattr(table, "index", None), method):
+            table = table.set_axis(getattr(index, method)())
+    frame, changed = as_frame(table), {}
+    for (key, dtype), native in zip(frame.schema.items(), native_dtypes(table), strict=True):
+        if isinstance(dtype, nw.Categorical | nw.Enum):
+            series = frame.get_column(key)
+            listed: Any = getattr(native, "categories", None)  # Arrow's type has no list
+            if not hasattr(listed, "to_list") or {*listed.to_list()} - {*series.to_list()}:
+                wanted = type_of(series) or (*CATEGORIES, "")
+                changed[key] = rebuilt([series], [wanted], frame.implementation.value)
+    return with_columns(frame, changed).to_native()
+
+
+def row_bytes(table: Features) -> np.ndarray:
+    """Say about how much room each row takes. Other rows in its batch make no difference."""
+    if isinstance(table, SparseRows):
+        return table.sizes() * (4 + table.values.itemsize)
+    if sparse.issparse(table):
+        return np.diff(table.tocsr().indptr).astype(np.int64) * (4 + table.dtype.itemsize)
+    if isinstance(table, MixedRows):
+        texts = [column.tolist() for column in table.texts.values()]
+        n_bytes = _CELL_BYTES * (table.shape[1] - len(texts))
+    elif is_frame(table):
+        frame, dtypes = as_frame(table), native_dtypes(table)
+        columns = zip(frame.columns, dtypes, strict=True)
+        texts = [frame.get_column(key).to_list() for key, one in columns if not is_numeric(one)]
+        n_single = sum(
+            n for one, n in Counter(filter(is_numeric, dtypes)).items() if _is_single(one)
+        )
+        n_bytes = _CELL_BYTES * (len(dtypes) - len(texts)) - 4 * n_single
+    elif holds_objects(table):
+        texts, n_bytes = table.reshape(len(table), -1).T.tolist(), 0
+    else:
+        texts, n_bytes = [], table[:1].nbytes
+    sizes = np.full(len(table), n_bytes, np.int64)
+    for cells in texts:
+        sizes += np.fromiter(map(_cell_bytes, cells), np.int64, len(cells)).clip(_CELL_BYTES)
+    return sizes
+
+
+def _is_single(dtype: object) -> bool:
+    return str(dtype).lower().startswith("float32") or str(dtype) == "float"  # as Arrow calls it
+
+
+def _cell_bytes(cell: object) -> int:
+    if isinstance(cell, str):
+        return len(cell) if cell.isascii() else len(cell.encode(errors="replace"))
+    if isinstance(cell, list | tuple | dict):
+        parts = cell.items() if isinstance(cell, dict) else cell
+        return sum(max(_cell_bytes(part), _CELL_BYTES) for part in parts)
+    return len(cell) if isinstance(cell, bytes) else getattr(cell, "nbytes", 0)
 
 
 def stack(blocks: Sequence[Features]) -> Features:
