@@ -84,6 +84,10 @@ def find_tokens(texts: Iterable[str], seed: int = 0, stem_bytes: int = STEM_BYTE
     return found[0]
 
 
+def forget_last_tokens() -> None:
+    _LAST.clear()
+
+
 def _tokens_of(texts: Iterable[str], seed: int, stem_bytes: int) -> Tokens:
     encoded = [
         (text if text[:1] == DIVIDER else shortened(normalised(text))).encode(errors="replace")

@@ -16,6 +16,7 @@ from .._rows.tables import Features
 from .._saving import Component
 from .._support.locks import Locks
 from .._support.log import logger
+from ._erasure import Erasure
 
 Estimator = Any  # anybody's: it need only have the methods that are called on it
 Shares = dict[str | int | None, float]  # None is for the inputs that have no name
@@ -74,6 +75,9 @@ class Learner(Component):
     def forget(self, labels: np.ndarray) -> None:
         """Start these labels afresh. Only a learner that takes partly known labels is asked to."""
         raise NotImplementedError
+
+    def erase(self, erasure: Erasure) -> None:
+        """Draft the removal of the forgotten rows that it holds, and of their own words."""
 
     def copy(self) -> Self:
         return deepcopy(self, {id(part): part for part in self.fixed_parts()})

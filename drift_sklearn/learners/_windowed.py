@@ -9,8 +9,10 @@ from .._rows.tables import Features
 from .._saving import Plain
 from .._support.parameters import Seed, check_flag, check_integer, check_real, check_seed
 from ._classifier import StreamClassifier
+from ._erasure import Erasure
 from ._foreign.static import MIN_ROWS, StaticLearner
 from ._foreign.traits import check_classifier, foreign_rules, seeded_clone
+from ._foreign.words import without_words
 from ._protocol import Estimator, Learner, Task, try_scores
 
 
@@ -112,6 +114,15 @@ class WindowedLearner(Learner, kind="windowed learner"):
 
     def fixed_parts(self) -> list[object]:
         return [self.template, *self.model.fixed_parts(), *self.window]
+
+    def erase(self, erasure: Erasure) -> None:
+        draft = erasure.changes.draft(self)
+        draft.template = without_words(self.template, erasure)
+        if self.window:
+            window = self._latest(self.window)
+            erasure, draft.window = erasure.with_rows(window), erasure.remaining([window])
+            draft._n_rows = sum(map(len, draft.window))
+        self.model.erase(erasure)
 
     def grow(self, n_labels: int) -> None:
         super().grow(n_labels)

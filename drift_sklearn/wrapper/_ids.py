@@ -65,7 +65,7 @@ def _with_earlier_selves(
         yield rows[by_id[again + 1]], before, fingerprints(before.X)
     positions = log.index.positions_of(rows.id)
     entries = log.last_entries(positions)
-    if len(labelled := _some(np.flatnonzero(entries >= log.features.first))):
+    if len(labelled := _some(np.flatnonzero(log.features.holds(entries)))):
         before = Rows(len(labelled), X=log.features.take(entries[labelled]))
         yield rows[labelled], before, fingerprints(before.X)
     # Labels for a row that waits may come with any features. Serving it again is another matter.
@@ -89,7 +89,7 @@ def _evidence(now: Rows, before: Rows, log: Log, server: Server) -> float:
     n_rows, parts = len(now), [_profiles(now, server), _profiles(before, server)]
     if not log.n_entries and before.labels is not None:  # a first call: the model may know nothing
         parts = [now.labels, before.labels]
-    latest = np.arange(max(log.features.first, log.n_entries - _OTHER_ROWS), log.n_entries)
+    latest = log.features.numbers()[-_OTHER_ROWS:]
     if n_rows < _OTHER_ROWS and len(latest):
         parts.append(_profiles(Rows(len(latest), X=log.features.take(latest)), server))
     profiles = SparseRows.join(parts).tocsr()

@@ -34,19 +34,20 @@ class Index(Component, kind="index"):
 
     Row p lies at ``p % size`` of a table. `_heads` holds the newest row for each hash of features,
     and of ids, and each row links to the one before it. Links are positions plus 1. `cursor` is
-    the position that last got late labels.
+    the position that last got late labels. Rows with the ids that are `forgotten` are never taken.
     """
 
     n_rows: int
     cursor: int
     older_hash: OlderHash | None
+    _forgotten: frozenset[int]
     _table: np.ndarray
     _oldest: int
     _n_waiting: int
 
     def __init__(self) -> None:
-        rows = np.zeros((0, 4), np.int64)
-        self.restore({"rows": rows, "n_rows": 0, "cursor": -1, "older_hash": None})
+        nothing = {"rows": np.zeros((0, 4), np.int64), "forgotten": _NONE}
+        self.restore(nothing | {"n_rows": 0, "cursor": -1, "older_hash": None})
 
     @property
     def n_waiting(self) -> int:
@@ -60,11 +61,20 @@ class Index(Component, kind="index"):
     def unseen(self, ids: np.ndarray) -> np.ndarray | None:
         """Mark the first row of each id that is not known yet. None marks them all."""
         found, n_new, _ = self._look_up(_NONE, ids)
-        if n_new == len(ids) == len(set(ids.tolist())):
+        is_forgotten = self.are_forgotten(ids)
+        if n_new == len(ids) == len(set(ids.tolist())) and is_forgotten is None:
             return None
         is_first = np.zeros(len(ids), bool)
         is_first[np.unique(ids, return_index=True)[1]] = True
+        if is_forgotten is not None:
+            is_first &= ~is_forgotten
         return is_first & (found[0] == NEW)
+
+    def are_forgotten(self, ids: np.ndarray | None) -> np.ndarray | None:
+        """Mark the ids that have been forgotten. None marks none."""
+        if ids is None or not self._forgotten or self._forgotten.isdisjoint(ids.tolist()):
+            return None
+        return np.array([one in self._forgotten for one in ids.tolist()])
 
     def positions_of(self, ids: np.ndarray) -> np.ndarray:
         """Return the position of each id, or NEW."""
@@ -134,6 +144,13 @@ class Index(Component, kind="index"):
             positions[is_new] = self.add(n_new, ids=ids, states=states[is_new])
         return positions
 
+    def forget(self, positions: np.ndarray, ids: np.ndarray) -> None:
+        """Drop rows, and refuse their ids from now on. They may have other `ids` than it knows."""
+        rows = (state := self.state())["rows"]
+        is_gone = np.isin(rows[:, _POSITION], positions)
+        forgotten = np.setdiff1d(np.r_[state["forgotten"], ids, rows[is_gone, _ID]], 0)
+        self.restore(state | {"rows": rows[~is_gone], "forgotten": forgotten})
+
     def _expire(self, n_linked: int) -> None:
         self._oldest, n_expired = _expire(
             self._table, self._oldest, n_linked, self.n_rows - CAPACITY
@@ -170,10 +187,13 @@ class Index(Component, kind="index"):
         return undo
 
     def state(self) -> Plain:
-        return super().state() | {"rows": self._live_rows()}
+        forgotten = np.array(sorted(self._forgotten), np.int64)
+        return super().state() | {"rows": self._live_rows(), "forgotten": forgotten}
 
     def restore(self, state: Plain) -> None:
         rows = state.pop("rows")
+        if "forgotten" in state:  # learning never changes them, so a backup has none
+            self._forgotten = frozenset(state.pop("forgotten").tolist())
         super().restore(state)
         self._table, self._heads = np.zeros((1, 6), np.int64), np.zeros((2, 1), np.int64)
         self._oldest = self._n_waiting = 0

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._input.identity import hash_ids
 from .._rows.growing import Blocks, Table
 from .._rows.label_map import LabelMap
 from .._rows.record import BROKEN, CHOSEN, NEW, NO_TIME, TRUSTED, UNCHECKED, Rows
 from .._rows.scores import no_scores
 from .._rows.sparse import SparseRows
 from .._saving import Component, Plain
+from .._support.changes import Changes
 from ..reporting import Archive
 from ._index import WAITING, Index, label_states
 from ._memory import Memory
@@ -45,7 +47,7 @@ class Batch(NamedTuple):
     """A call's labelled rows, sorted out."""
 
     rows: Rows  # those that bring news, in the order in which they are to be learned
-    repeats: np.ndarray  # the positions of those whose labels the log has already
+    repeats: np.ndarray  # the positions of those whose labels the log has, or NEW if forgotten
     order: np.ndarray | None  # where each of the caller's rows lies in those two, end to end
     resent: Rows | None = None  # all of the caller's rows, if some replace the labels of an id
 
@@ -115,6 +117,8 @@ class Log(Component, kind="log"):
         resent = None if order is None else given
         positions, states, is_plain = self.index.find(rows.id, rows.X)
         rows = rows.replace(position=positions)
+        if (is_forgotten := self.index.are_forgotten(rows.id)) is not None:
+            positions[is_forgotten], is_plain = NEW, False
         if is_plain:
             return Batch(rows, _NO_NUMBERS, order, resent)
         is_known = positions != NEW
@@ -122,6 +126,8 @@ class Log(Component, kind="log"):
         is_repeat = is_labelled & (states == label_states(rows))
         if (is_correction := is_labelled & ~is_repeat).any():
             rows.is_correction, resent = is_correction, given
+        if is_forgotten is not None:
+            is_repeat |= is_forgotten
         # Late labels often come grouped by tag, so they are learned in the order of serving.
         ranks, late = np.arange(len(rows)), np.flatnonzero(is_known & ~is_repeat)
         ranks[late] = late[positions[late].argsort()]
@@ -196,6 +202,37 @@ class Log(Component, kind="log"):
         self.archive.relabel(label_map)
         if self.memory is not None:
             self.memory.relabel(label_map)
+
+    def locate(self, ids: list[int | str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions of the rows that have these ids, and their entries' numbers."""
+        labelled, positions = self._labelled.rows, [self.index.positions_of(hash_ids(ids))]
+        # The index lacks the id of a row that was served without one.
+        names = set(map(str, ids))
+        for rows in (labelled, *([] if self.memory is None else [self.memory.rows])):
+            if rows.given_id is not None:
+                is_named = [one is not None and str(one) in names for one in rows.given_id]
+                positions.append(rows.position[np.array(is_named, bool)])
+        found = np.setdiff1d(np.concatenate(positions), NEW)
+        return found, self.n_dropped + np.flatnonzero(np.isin(labelled.position, found))
+
+    def erase(self, ids: list[int | str], changes: Changes) -> None:
+        """Remove the features and ids of rows. Their entries stay, for the scores to rest on.
+
+        The detectors must have read them.
+        """
+        (positions, entries), log = self.locate(ids), changes.draft(self)
+        for blocks in {self.features, self.inputs}:
+            changes.draft(blocks).remove(entries)
+        if not len(positions):
+            return
+        if self.memory is not None:
+            changes.draft(self.memory).remove(positions)
+        served, labelled, index = self._needed(), self._labelled.rows, changes.draft(self.index)
+        index.forget(
+            positions, _NO_NUMBERS if labelled.id is None else labelled.id[entries - self.n_dropped]
+        )
+        served = served.where(~np.isin(served.position, np.setdiff1d(positions, labelled.position)))
+        log._set_tables(_without_ids(served, positions), _without_ids(labelled, positions))
 
     def trim(self) -> None:
         """Let go of old entries, once all of them have been reviewed."""
@@ -336,12 +373,12 @@ class Log(Component, kind="log"):
 
     def with_X(self, rows: Rows, source: Blocks) -> Rows:
         """Give labelled rows their `features` or `inputs`. Those that have none are left out."""
-        rows = rows.where(rows.entry >= source.first)
+        rows = rows.where(source.holds(rows.entry))
         return rows.replace(X=source.take(rows.entry)) if len(rows) else rows
 
     def to_learn(self, rows: Rows) -> Rows:
         """Return labelled rows as they came in, for the server to learn them again."""
-        rows = self.with_X(rows.where(rows.entry >= self.features.first), self.inputs)
+        rows = self.with_X(rows.where(self.features.holds(rows.entry)), self.inputs)
         if self.features is not self.inputs and len(rows):
             rows.given_X = self.features.take(rows.entry)
         names = "X", "given_X", "id", "entry", "labels", "is_partial", "known", "weight", "standing"
@@ -438,6 +475,18 @@ def _pick(rows: Rows, slots: np.ndarray) -> Rows:
     if len(slots) and (np.diff(slots) == 1).all():
         return rows[slots[0] : slots[-1] + 1]
     return rows[slots]
+
+
+def _without_ids(rows: Rows, positions: np.ndarray) -> Rows:
+    is_gone, columns = np.isin(rows.position, positions), rows.columns()
+    blanks = {"id": 0, "given_id": None}
+    return rows.replace(
+        **{
+            name: np.where(is_gone, blanks[name], columns[name])
+            for name in blanks
+            if name in columns
+        }
+    )
 
 
 def _without_repeated_ids(rows: Rows) -> tuple[Rows, np.ndarray | None]:

@@ -10,6 +10,7 @@ from sklearn.naive_bayes import CategoricalNB
 from ..._rows.record import Rows
 from ..._rows.scores import CERTAIN, FLOOR, Scores, no_scores, to_probabilities
 from ..._rows.tables import Features, count_rows
+from .._erasure import Erasure
 from .._protocol import Estimator, Learner
 from .answers import (
     class_probabilities,
@@ -19,6 +20,7 @@ from .answers import (
     own_copy,
 )
 from .traits import layers
+from .words import erase_words
 
 # Asks a fitted estimator about rows, for some number of labels or for an array of classes.
 Question = Callable[[Estimator, Features, int | np.ndarray], np.ndarray]
@@ -51,6 +53,9 @@ class ForeignLearner(Learner):
     """Puts the same question to each of its estimators, and lays the answers side by side."""
 
     may_fail = True
+
+    def erase(self, erasure: Erasure) -> None:
+        erase_words(self, erasure)
 
     def is_ready(self) -> bool:
         return self.n_seen > 0

@@ -12,11 +12,13 @@ from ..._rows.record import Rows
 from ..._rows.scores import FLOOR, Scores, no_scores
 from ..._rows.tables import Features, count_rows
 from ..._support.locks import Locks
+from .._erasure import Erasure
 from .._protocol import AUTO_BATCH, Learner, Task
 from .answers import own_copy, transformed
 from .incremental import IncrementalLearner
 from .steps import is_fixed, leaves, run_steps, update, with_growing_encoders, with_steps
 from .traits import active_steps, input_rules
+from .words import steps_without_words, without_words
 
 _MOST_LABELS_SHOWN = 5000  # to a transformer, which seldom reads them, as a dense matrix
 
@@ -47,6 +49,13 @@ class PipelineLearner(Learner, kind="pipeline learner"):
 
     def forget(self, labels: np.ndarray) -> None:
         self.final.forget(labels)
+
+    def erase(self, erasure: Erasure) -> None:
+        draft = erasure.changes.draft(self)
+        draft.template = without_words(self.template, erasure)
+        draft.transformers = steps_without_words(self.transformers, erasure)
+        if self.is_started:
+            self.final.erase(erasure.after(self._transform))
 
     def grow(self, n_labels: int) -> None:
         super().grow(n_labels)

@@ -13,6 +13,7 @@ from ..._rows.record import Rows
 from ..._rows.scores import to_scores
 from ..._rows.tables import Features, count_rows
 from ..._support.locks import Locks
+from .._erasure import Erasure
 from .._protocol import Estimator, Task, refuse
 from .base import ForeignLearner, Question, ask_scores
 from .categories import with_known_categories
@@ -62,6 +63,10 @@ class StaticLearner(ForeignLearner, kind="static learner"):
 
     def fixed_parts(self) -> list[object]:
         return [self.template, self.estimator]
+
+    def erase(self, erasure: Erasure) -> None:
+        super().erase(erasure)
+        erasure.changes.draft(self).first_rows = erasure.remaining(self.first_rows)
 
     def go_on_from(self, estimator: Estimator, n_labels: int) -> None:
         self.estimator, self.n_own_labels = estimator, n_labels

@@ -1,5 +1,7 @@
 """From any kind of `X` to the inputs of the weights."""
 
+from functools import partial
+
 import numpy as np
 
 from ..._rows.cells import as_number, as_words, is_name
@@ -7,9 +9,10 @@ from ..._rows.mixed import MixedRows
 from ..._rows.tables import Features, holds_objects
 from ..._saving import Component
 from ..._support.compiler import kernel
+from .._erasure import Erasure
 from .._protocol import Task
 from ._lessons import Inputs
-from ._scaler import Scaler
+from ._scaler import NONZEROS, Scaler
 from ._words import UNKNOWN_SLOT, Words
 
 
@@ -73,6 +76,38 @@ class Encoder(Component, kind="encoder"):
     def _texts(self, column: int, X: Features) -> np.ndarray:
         read = _as_code if column in self.mixed_columns else as_words
         return np.array([read(cell) for cell in MixedRows.of(X)[:, column].tolist()], object)
+
+    def erase_words(self, erasure: Erasure) -> np.ndarray | None:
+        """Draft the removal of the forgotten rows' own words, and return the slots that remain."""
+        if self.words is None:
+            return None
+        columns = self.text_columns + self.mixed_columns
+        sources = {j + 1: erasure.through(partial(self._texts, j)) for j in columns}
+        return self.words.erase(sources or {0: erasure}, erasure.changes)
+
+    def erase_numbers(self, erasure: Erasure) -> np.ndarray:
+        """Draft a new start for the features that only forgotten rows had. Return their slots.
+
+        The mean of such a feature is the very value that was to be forgotten.
+        """
+        if self.scaler is None or erasure.gone is None:
+            return np.empty(0, int)
+        columns, n_holders = np.unique(self._columns_on(erasure.gone), return_counts=True)
+        if erasure.kept is not None:
+            is_own = ~np.isin(columns, self._columns_on(erasure.kept))
+            columns, n_holders = columns[is_own], n_holders[is_own]
+        slots, vocabulary = columns.astype(np.int64), self.scaler.vocabulary
+        slots = slots if vocabulary is None else vocabulary.look_up(slots, False)[0]
+        slots, n_holders, moments = slots[slots >= 0], n_holders[slots >= 0], self.scaler.moments
+        if len(slots := slots[erasure.explains(moments[slots, NONZEROS], n_holders)]):
+            moments = erasure.changes.draft(self.scaler).moments = moments.copy()
+            moments[slots, NONZEROS:] = 0
+        return np.asarray(self.scaler.n_tails + slots)
+
+    def _columns_on(self, X: Features) -> np.ndarray:
+        """List the column of each number that is neither 0 nor missing."""
+        X = self.numbers(X) if holds_objects(X) else X
+        return np.nonzero(abs(X) > 0)[1] if type(X) is np.ndarray else X.indices[abs(X.values) > 0]
 
     def make_room(self) -> np.ndarray | None:
         """If there are too many words, forget the rarest and return the slots that remain."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._rows.growing import with_room
 from ..._saving import Component, Plain
+from ..._support.changes import Changes
 from ..._support.compiler import helper, kernel
 from ..._text.tokens import (
     DIVIDER,
@@ -19,6 +20,7 @@ from ..._text.tokens import (
     STEM_BYTES,
     find_tokens,
 )
+from .._erasure import Erasure
 from ._lessons import Inputs
 from ._vocabulary import Vocabulary
 
@@ -55,18 +57,26 @@ class Words(Component, kind="words"):
         # learned as numbers are.
         self.kind_weights, self.is_plain = np.array(KIND_WEIGHTS), False
         self.lengths = np.zeros((0, 3))
+        self._lost_names: np.ndarray | None = None  # by slot, with one more for all later slots
 
     def encode(self, texts: np.ndarray, source: int, n_seen: int, learn: bool) -> Inputs:
         """Return the inputs of `texts`. Each `source`, such as a column, has words of its own."""
-        tokens = find_tokens(texts, source * self.seed_step % 2**63, self.stem_bytes)
+        tokens = find_tokens(texts, self._seed(source), self.stem_bytes)
         slots, counts = self.vocabulary.look_up(tokens.keys, learn)
         lengths = with_room(self.lengths, source + 1)
         if learn:
             self.lengths = lengths
-            due = np.flatnonzero(counts == NAMED_AT - 1)
+            is_due = counts == NAMED_AT - 1
+            if self._lost_names is not None:
+                is_due |= self._lost_names.take(slots, mode="clip")
+                self._lost_names.put(slots, False, mode="clip")
+            due = np.flatnonzero(is_due)
             self.names.update({key: (source, word) for key, word in tokens.spelled(due)})
         found = tokens.notes, tokens.bounds, slots, counts, self.kind_weights, self.is_plain
         return _weigh(*found, lengths[source], self.first_slot, n_seen, learn)
+
+    def _seed(self, source: int) -> int:
+        return source * self.seed_step % 2**63
 
     def name(self, slot: int) -> tuple[int, str | None]:
         return self.names.get(int(self.vocabulary.keys[slot - self.first_slot]), (0, None))
@@ -89,28 +99,69 @@ class Words(Component, kind="words"):
         if vocabulary.size < MAX_WORDS:
             return None
         order = np.argsort(vocabulary.counts[: vocabulary.size], kind="stable")
-        kept = np.sort(order[-MAX_WORDS // 2 :])
-        vocabulary.keep(kept)
-        self.names = {key: self.names[key] for key in self.names.keys() & vocabulary.keys.tolist()}
-        return np.r_[: self.first_slot, self.first_slot + kept]
+        return self._keep(np.sort(order[-MAX_WORDS // 2 :]), self._named_keys(), self._lost_keys())
+
+    def erase(self, sources: dict[int, Erasure], changes: Changes) -> np.ndarray | None:
+        """Draft the removal of words, given each source's texts. Return the slots that remain.
+
+        A name may come from rows that are no longer stored, so it stays only while a remaining row
+        has the word. It comes back when the word does.
+        """
+        vocabulary, named, draft = self.vocabulary, self._named_keys(), changes.draft(self)
+        is_kept, is_held = np.ones(vocabulary.size, bool), np.zeros(len(named), bool)
+        for source, erasure in sources.items():
+            survey = erasure.survey(self._seed(source), self.stem_bytes)
+            slots, counts = vocabulary.look_up(survey.own, False)
+            is_kept[slots[(slots >= 0) & erasure.explains(counts, survey.n_holders)]] = False
+            is_held |= survey.holds(named)
+        lost = np.r_[self._lost_keys(), named[~is_held]]
+        if is_kept.all():
+            draft._keep_names(named[is_held], lost)
+            return None
+        draft.vocabulary = copy(vocabulary)
+        return draft._keep(np.flatnonzero(is_kept), named[is_held], lost)
+
+    def _keep(self, slots: np.ndarray, named: np.ndarray, lost: np.ndarray) -> np.ndarray:
+        self.vocabulary.keep(slots)
+        self._keep_names(named, lost)
+        return np.r_[: self.first_slot, self.first_slot + slots]
+
+    def _keep_names(self, named: np.ndarray, lost: np.ndarray) -> None:
+        """Keep the names of those `named`, and await the `lost` ones, if it knows the words."""
+        named_slots, lost_slots = (self.vocabulary.look_up(one, False)[0] for one in (named, lost))
+        self.names = {key: self.names[key] for key in named[named_slots >= 0].tolist()}
+        self._lost_names = None
+        if len(lost_slots := lost_slots[lost_slots >= 0]):
+            self._lost_names = np.bincount(lost_slots, minlength=lost_slots.max() + 2) > 0
+
+    def _named_keys(self) -> np.ndarray:
+        return np.fromiter(self.names, np.int64, len(self.names))
+
+    def _lost_keys(self) -> np.ndarray:
+        return self.vocabulary.keys[
+            np.flatnonzero([] if self._lost_names is None else self._lost_names)
+        ]
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Words":
         twin = copy(self)  # a deep copy of the names would take longer than that of all weights
         twin.vocabulary, twin.names = deepcopy(self.vocabulary, memo), self.names.copy()
-        twin.lengths = self.lengths.copy()
+        twin.lengths, twin._lost_names = self.lengths.copy(), copy(self._lost_names)
         return twin
 
     def state(self) -> Plain:
-        # One string saves far faster than many.
+        # One string saves far faster than many. The keys of lost names follow those that it spells.
         sources, words = zip(*self.names.values(), strict=True) if self.names else ((), ())
-        names = {"keys": np.array(list(self.names), np.int64), "words": DIVIDER.join(words)}
-        return vars(self) | {"names": names | {"sources": np.array(sources, np.int32)}}
+        names = {"keys": np.r_[self._named_keys(), self._lost_keys()], "words": DIVIDER.join(words)}
+        return super().state() | {"names": names | {"sources": np.array(sources, np.int32)}}
 
     def restore(self, state: Plain) -> None:
         super().restore(state)
         keys, sources, words = (state["names"][part] for part in ("keys", "sources", "words"))
         named = zip(sources.tolist(), words.split(DIVIDER), strict=False)
-        self.names = dict(zip(keys.tolist(), named, strict=True))
+        self.names = dict(zip(keys[: len(sources)].tolist(), named, strict=True))
+        self._lost_names = None
+        if len(lost := keys[len(sources) :]):
+            self._keep_names(self._named_keys(), lost)
 
 
 @helper

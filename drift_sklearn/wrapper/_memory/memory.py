@@ -68,6 +68,10 @@ class Memory(Component, kind="memory"):
         memory._append(rows.replace(words=memory.words(rows.X)))
         return memory
 
+    @property
+    def rows(self) -> Rows:
+        return self._table.rows
+
     def words(self, X: Features) -> SparseRows:
         return words_in_text(X) if self.reads_text else words_in_numbers(X)
 
@@ -188,6 +192,9 @@ class Memory(Component, kind="memory"):
 
     def relabel(self, label_map: LabelMap) -> None:
         self._keep(label_map.fold_rows(self._table.rows))
+
+    def remove(self, positions: np.ndarray) -> None:
+        self._keep(self.rows.where(~np.isin(self.rows.position, positions)))
 
     def trim(self) -> None:
         n_recent = min(self.size, _IN_DOUBT)
