@@ -191,7 +191,7 @@ def _log(stream: Plain) -> Plain:
     served.is_monitored = is_waiting = ~np.isin(served.position, labelled.position)
     served.cut = np.where(is_waiting, 0 if cuts is None else cuts[-1], np.nan).astype(np.float32)
     first = n_seen - (0 if X is None else len(blocks[-1]))
-    features = _part("blocks", capacity=store["buffer_size"], first=first, X=X)
+    features = _part("blocks", capacity=store["buffer_size"], first=first, X=X, sizes=None)
     return _part(
         "log",
         served=_columns(served, _SERVED, tick=served.position + 1),
@@ -213,6 +213,7 @@ def _columns(rows: Rows, names: tuple[str, ...], tick: np.ndarray) -> Plain:
 
 def _index(intake: Plain, features: Plain) -> Plain:
     index, older = intake["ledger"] | {KIND: "index", "older_hash": None}, intake["inherited"]
+    index["forgotten"] = np.empty(0, np.int64)
     if older and len(positions := older["positions"]):
         waits, no_id = np.ones_like(positions), np.zeros_like(positions)
         rows = np.vstack([index["rows"], np.column_stack([positions, waits, older["keys"], no_id])])

@@ -35,6 +35,7 @@ from ..learners._result import BatchResult
 from ..reporting import MOST_WAITING, Report, make_report
 from ._answers import Answers
 from ._columns import Source, check_columns, names_in_order
+from ._erasure import forget
 from ._events import DriftEvent, event_as_row
 from ._explanation import Explainer, Explanation
 from ._log import Batch
@@ -156,6 +157,37 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             except Exception:
                 self._go_back(*before)
                 raise
+
+    @interruptible
+    def forget(self, ids: Column) -> Self:
+        """Remove rows' stored features, and the words seen only there. Save the model afterwards.
+
+        :doc:`/erasing` says exactly what goes and what stays. Rows that come with these ids later
+        are predicted, but neither stored nor learned. A call that fails changes nothing.
+
+        Parameters
+        ----------
+        ids : str, int or a sequence of them
+            The ids that the rows were given. One that the model does not know is no error.
+
+        Returns
+        -------
+        self : object
+            The model without those rows.
+
+        Examples
+        --------
+        >>> import pickle
+        >>> from drift_sklearn import DriftAwareMultiLabel
+        >>> texts, tags = ["refund for ann quill", "cannot log in"], [["billing"], ["login"]]
+        >>> model = DriftAwareMultiLabel().fit(texts, tags, ids=[17, 18])
+        >>> b"quill" in pickle.dumps(model.forget([17]))
+        False
+        """
+        with self._locks.learning, self._locks.state:
+            self.estimator = forget(ids, self._caught_up(), self.estimator)
+            self._preview = None
+        return self
 
     @available_if(lambda self: self._has_decision_function())
     def decision_function(self, X: UserX) -> np.ndarray:

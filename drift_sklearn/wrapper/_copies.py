@@ -48,7 +48,7 @@ class Copies(Component, kind="copies"):
     def choose(self, server: Server, is_new_trouble: bool) -> None:
         """Make sure of a last good model. An older one is safer, if the log can bring it up."""
         log, kept, now = self.log, self.last_good, self.log.n_entries
-        reach = min(log.features.capacity, log.inputs.capacity) - SUSPECT_ROWS
+        reach = min(log.features.reach, log.inputs.reach) - SUSPECT_ROWS
         reach = int(np.clip(reach, _SAME_TROUBLE, _KEPT_ROWS))
         if kept is None:
             stays = False

@@ -79,7 +79,8 @@ class DriftAwareMultiLabel(BaseWrapper):
         Most rows whose features are kept, for refits and to explain events. "auto" keeps 50,000
         for an estimator that has only ``fit``. Any other is refitted on at most 2,000, and
         16,384 are kept unless they are dense and wide.
-        The memory of similar rows holds about 32,768.
+        Together they take at most 3 KiB times this number, or 48 MiB if that is more, so large
+        rows are kept in smaller numbers. The memory of similar rows holds about 32,768.
     batch_size : int or "auto", default="auto"
         Most rows predicted before they are learned; no row waits for a batch to fill. "auto" is
         1 for the compiled learners and 100 for others.

@@ -259,7 +259,7 @@ class Stream(Component, kind="stream"):
             # Only a row whose old labels the model has learned is still a correction to it.
             old = self.log.replaced(0, self.log.n_ticks)
             is_known = np.isin(rows.position, old.position[old.entry < rows.entry[0]])
-            lessons.is_correction = is_known[-len(lessons) :]
+            lessons.is_correction = is_known[np.isin(rows.entry, lessons.entry)]
         self.server.learn_again(lessons, self.batch_size)
         self.reviewed_to = self.tuned_to = self.log.n_ticks
 

@@ -21,9 +21,11 @@ from ..._support.parameters import (
 )
 from .._classifier import StreamClassifier
 from .._compiled import NO_LESSONS, CompiledLearner, lessons_of
+from .._erasure import Erasure
 from .._protocol import Shares, Task
 from ._dense_weights import DenseWeights
 from ._encoder import Encoder
+from ._erasure import erase_weights
 from ._recent_labels import RecentLabels
 from ._sparse_weights import NO_WORDS, SparseWeights
 
@@ -195,6 +197,9 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
     def _first_word(self) -> int:
         words = self.encoder.words
         return NO_WORDS if words is None or words.is_plain else words.first_slot
+
+    def erase(self, erasure: Erasure) -> None:
+        erase_weights(self.encoder, self.weights, erasure)
 
     def _run(self, rows: Rows) -> Scores:
         """Cut the rows where a column first has text, so that the size of calls cannot matter."""

@@ -83,7 +83,7 @@ class Words(Component, kind="words"):
 
     def names_in(self, text: np.ndarray, source: int) -> dict[int, str]:
         """Return the word of one text that each of its slots comes from, however rare it is."""
-        tokens = find_tokens(text, source * self.seed_step % 2**63, self.stem_bytes)
+        tokens = find_tokens(text, self._seed(source), self.stem_bytes)
         slots, notes = self.vocabulary.look_up(tokens.keys, False)[0], tokens.notes
         order = np.arange(len(slots))
         spelled = dict(tokens.spelled(order))

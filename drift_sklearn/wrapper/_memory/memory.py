@@ -130,7 +130,7 @@ class Memory(Component, kind="memory"):
         words, first = self.words(X), int(self._slots(np.array(first_entry))[0])
         stops = np.full(len(words), len(self._table))
         neighbours = self._index.neighbours(words, first, stops, self._voters())
-        return self._table.rows.replace(words=None), neighbours
+        return self.rows.replace(words=None), neighbours
 
     def _voters(self) -> tuple[np.ndarray, ...]:
         words, labels = self._table.sets("words"), self._table.sets("labels")
@@ -191,7 +191,7 @@ class Memory(Component, kind="memory"):
         self._say[latest] = _say_of(rows[latest])
 
     def relabel(self, label_map: LabelMap) -> None:
-        self._keep(label_map.fold_rows(self._table.rows))
+        self._keep(label_map.fold_rows(self.rows))
 
     def remove(self, positions: np.ndarray) -> None:
         self._keep(self.rows.where(~np.isin(self.rows.position, positions)))
