@@ -16,7 +16,7 @@ from scipy.special import expit, kl_div, logsumexp, xlogy
 from .._input.identity import label_digests
 from .._input.labels import MAX_LABELS
 from .._rows.record import Rows
-from .._rows.scores import EVEN_ODDS, count_hits
+from .._rows.scores import EVEN_ODDS, count_hits, decide
 from .._saving import Component
 from ..detectors._changes import split_gain
 from ._threshold import NEAR
@@ -32,6 +32,7 @@ _VOTE = 7.0  # a model that gives only 0 and 1 has no score nearer to 0
 _NEVER = 30  # an edit that is in fewer rows than one in so many is not made at all
 _STREAK = 10
 _FEWEST_FOR_BLANKS, _MOST_HELD = 100, 3000
+_LIKELY = EVEN_ODDS - NEAR
 _BURST_OF_BLANKS = 3  # honest rows may have so many times the usual share
 _PLAINLY_CHECKED = 0.82  # where the two shares sum to more, no curve need be fitted
 _MODEL_ERROR = 0.04  # of the checked share, relative to it, however many rows there are
@@ -196,13 +197,13 @@ def echo_in_scores(
 
 
 def echo_in_blanks(rows: Rows, usually_blank: float, found: Finding, last: Echo | None) -> Finding:
-    """Add the evidence of rows whose tags were all held back, for the sake of precision.
+    """Add the evidence of rows that had a likely tag, but were served none for precision's sake.
 
     Few scores lie near so high a threshold. But such a row comes back blank if nobody checks it.
     With honest labels, at worst all the rows that are `usually_blank` had nothing served.
     """
     is_unserved = rows.predicted.sizes() == 0
-    held = np.flatnonzero(is_unserved & (rows.tested.sizes() > 0))[-_MOST_HELD:]
+    held = np.flatnonzero(is_unserved & (decide(rows.scores, _LIKELY).sizes() > 0))[-_MOST_HELD:]
     start, is_blank = int(held[0]) if len(held) == _MOST_HELD else 0, rows.labels.sizes()[held] == 0
     while (later := _last_change(held, is_blank, start)) > start:
         start = later
@@ -214,7 +215,8 @@ def echo_in_blanks(rows: Rows, usually_blank: float, found: Finding, last: Echo 
     if n_tagged < _MOST_CHECKED * fewest and evidence > needed:
         share = float((n_tagged + 0.5) / (expected + 0.5))
         error = float(np.hypot(_MODEL_ERROR, max(n_tagged, 1) ** -0.5))
-        found = Finding(Echo(share, share, error, None, np.ones((2, 2))), start)
+        if found.echo is None or found.echo.adds == 1 or error < found.echo.error:
+            found = Finding(Echo(share, share, error, None, np.ones((2, 2))), start)
     if found.echo is None:
         return found
     echo = replace(found.echo, curve=None, scales=np.ones((2, 2)))

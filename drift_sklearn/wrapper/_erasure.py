@@ -57,7 +57,7 @@ def _stored(blocks: Blocks, entries: np.ndarray, is_gone: bool) -> Features:
 
 
 def _erase_models(stream: Stream, given: Erasure, inputs: Erasure) -> None:
-    servers = [stream.server, *(kept.server for kept in stream.trust.copies.all())]
+    servers = stream.servers()
     if (fixed := stream.server.fixed_steps) is not None:  # all servers share them
         given.changes.draft(fixed).steps = steps_without_words(fixed.steps, given)
     origins = [one.origin for one in stream.trial.challengers if one.origin is not None]

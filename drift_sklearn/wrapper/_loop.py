@@ -29,7 +29,7 @@ from ._copies import LastGood
 from ._events import Followup
 from ._ids import NO_DOUBT, check_ids
 from ._log import ROWS_KEPT, ROWS_TO_TUNE_AGAIN, Batch, Log
-from ._precision import NEVER, PrecisionFloor
+from ._precision import NEVER
 from ._refits import Fitting, Refits
 from ._sample import FEWEST_CHANGED
 from ._schedule import CALM, CLOSE, STEADY, Schedule
@@ -240,9 +240,7 @@ class Stream(Component, kind="stream"):
         """Return to the last good model, and teach it the entries that it has missed."""
         self.trial.close()
         self.trust.copies.note_return()
-        n_labels, precision = self.task.n_labels, self.server.precision
-        self.server = kept.server.copy()
-        self.server.precision = precision
+        n_labels, self.server = self.task.n_labels, kept.server.copy()
         self.server.grow(n_labels)
         if n_learned := int((revised.entry < kept.entry).sum()):  # before any sign showed
             stage = self.server.stage  # it learns only at reviews, and so may have been spared
@@ -413,9 +411,8 @@ class Stream(Component, kind="stream"):
             new = Threshold(threshold, self.events.schema.labels)
             self.catch_up()
             self.threshold = deepcopy(threshold)
-            self.server.set_threshold(new)
-            for kept in self.trust.copies.all():
-                kept.server.set_threshold(deepcopy(new))
+            for server in self.servers():
+                server.set_threshold(deepcopy(new))
             for model in self.trial.models():
                 model.threshold = new.for_new_model()
             self.watch.forget_model()
@@ -435,9 +432,8 @@ class Stream(Component, kind="stream"):
 
     def _set_precision(self, share: float | None) -> None:
         self.catch_up()
-        server, old = self.server, self.server.precision
-        first = 0 if old is None else old.first
-        server.precision = None if share is None else PrecisionFloor(share, first, server.is_staged)
+        for server in self.servers():
+            server.set_precision(share)
         self._hold_precision()
         self._plan()
 
@@ -466,7 +462,7 @@ class Stream(Component, kind="stream"):
 
     def relabel(self, label_map: LabelMap) -> None:
         self.log.relabel(label_map)
-        for server in (self.server, *(kept.server for kept in self.trust.copies.all())):
+        for server in self.servers():
             server.relabel(label_map)
         for model in self.trial.models():
             model.learner = mapped(model.learner, label_map)
@@ -479,11 +475,14 @@ class Stream(Component, kind="stream"):
         """Give labels that have just joined the thresholds that were waiting for their names."""
         labels, names = self.events.schema.labels, by_name(self.threshold) or ()
         if any(one in columns for one in map(labels.column_of, names) if one is not None):
-            servers = [self.server, *(kept.server for kept in self.trust.copies.all())]
+            servers = self.servers()
             stages = [server.stage for server in servers if server.stage]
             models = [*(server.model for server in servers), *self.trial.models()]
             for threshold in {one.threshold for one in models} | {one.threshold for one in stages}:
                 threshold.fix(self.threshold, labels)
+
+    def servers(self) -> list[Server]:
+        return [self.server, *(kept.server for kept in self.trust.copies.all())]
 
     def notes(self) -> list[str]:
         """Return what a report must say about the parameters."""

@@ -135,7 +135,7 @@ class Sample(Component, kind="sample"):
             return self.log.n_entries
         if not are_votes(rows):
             found = echo_in_scores(rows, server.cuts, self.echo, server.is_raised)
-            if server.is_raised and self.is_monitored:
+            if server.precision is not None and self.is_monitored:
                 found = echo_in_blanks(rows, self._note_blanks(), found, self.echo)
             self.echo, start = found
         elif self.echo is None and (rows.position[0] < server.since or not self.is_monitored):

@@ -115,6 +115,10 @@ class Server(Component, kind="server"):
         if self.stage is not None:
             self.stage.threshold = threshold
 
+    def set_precision(self, share: float | None) -> None:
+        first = 0 if self.precision is None else self.precision.first
+        self.precision = None if share is None else PrecisionFloor(share, first, self.is_staged)
+
     def grow(self, n_labels: int) -> None:
         self.model.learner.grow(n_labels)
         if self.companion is not None:
