@@ -144,3 +144,19 @@ def test_a_cluster_gives_the_results_of_one_process():
         n_tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(n_tasks.values()) > 6
     assert remote[1:] == study(n_jobs=1)[1:]
+
+
+@pytest.mark.slow
+def test_a_year_of_tickets(run, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    printed = run("a_year_of_tickets.py")
+    statuses = dict(re.findall(r"^(\w+): (ok|watch|act)\.", printed, re.M))
+    assert len(statuses) == 12 and [one for one in statuses if statuses[one] == "act"] == ["April"]
+    assert "True before erasure, and False after it" in printed
+    assert "starts on 2026-10-20" in printed and "gets 'account' for ['" in printed
+    precision, recall = map(float, re.findall(r"^True \w+: (.*)$", printed, re.M))
+    assert precision > 0.89 and recall > 0.7
+    model = joblib.load("tagger.joblib")
+    assert "login" not in model.label_names_ and model.report().n_pending == 7 * 60
+    assert [event.outcome for event in model.drift_events_ if event.fault] == ["resumed"]
+    assert "account" in Path("report.html").read_text(encoding="utf-8")
