@@ -10,7 +10,6 @@ from .._rows.record import NO_TIME, Rows
 from .._saving import Component
 
 MAX_PERIODS = 128
-HITS, PREDICTED, TRUE = range(3)
 
 
 def as_estimated(rows: Rows) -> Rows:

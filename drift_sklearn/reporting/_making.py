@@ -1,5 +1,6 @@
 """From what a model remembers to the tables of a report."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,23 @@ from .._input.schema import Schema
 from .._rows.record import CHOSEN, Rows
 from .._rows.scores import f1
 from ._archive import (
-    HITS,
     MAX_PERIODS,
-    PREDICTED,
-    TRUE,
     Archive,
     as_estimated,
     doubt_of,
     label_counts,
     summed,
 )
-from ._estimate import COVERAGE, estimate_score
+from ._estimate import COVERAGE, MOST_WAITING, estimate_score
+from ._loss import HITS, LASTING_ROWS, PREDICTED, TRUE, halves_of, row_counts, score_of
 from ._report import Report
+from ._status import NO_MORE_LABELS, Verdict, attention, unchecked, verdict_on
 
 RECENT_ROWS, _LATEST_ROWS, _FEWEST_CHECKED = 2000, 200, 800
+_NOBODY_CHECKS = (
+    "Nobody seems to check the latest rows in full: wrong tags are never removed, or "
+    "missing ones are never added. So the model stays as it is, and they enter no score."
+)
 
 
 def make_report(
@@ -34,23 +38,41 @@ def make_report(
     n_pending: int,
     events: list[dict[str, Any]],
     schema: Schema,
+    doubts: Sequence[Verdict] = (),
 ) -> Report:
-    """`kept` are the labelled rows that the archive lacks, and `waiting` the last that wait."""
+    """`kept` are the labelled rows that the archive lacks, and `waiting` the last that wait.
+
+    `doubts` are what the caller has found wrong. They become notes, and count towards the status.
+    """
     archive, scored = archive.with_rows(kept), kept[-n_latest:].scored().in_order()
     recent = scored[-min(_count_recent(scored), (len(scored) + 1) // 2) :]
     earlier = scored[: len(scored) - len(recent)][-4 * RECENT_ROWS :]
     n_recent, share, notes = len(recent), _latest(recent.unchecked_share), _notes(recent)
     if any(event["outcome"] == "paused" for event in events):
         notes = ["The labels look broken. They enter no score, and the model does not learn them."]
+    notes, doubts = notes + [one.reason for one in doubts], list(doubts)
+    if _NOBODY_CHECKS in notes:
+        doubts.append(unchecked(_NOBODY_CHECKS))
+    if len(kept) and len(waiting) == MOST_WAITING and waiting.tick[0] > kept.tick[-1]:
+        doubts.append(NO_MORE_LABELS)
     estimate = estimate_score(scored.up_to(CHOSEN), waiting, _latest(recent.share_error))
     recent, earlier = as_estimated(recent), as_estimated(earlier)
-    hits, predicted, true = archive.counts.sum(axis=0)
+    hits, predicted, true = whole = archive.counts.sum(axis=0)
     served = _with_interval(hits, predicted + true, archive.doubt, archive.n_rows.sum())
     hits, size = recent.f1_counts(recent.predicted).sum(axis=1)
     lately = _with_interval(hits, size, doubt_of(recent), len(recent))
     periods, labels = np.divmod(archive.keys, MAX_LABELS)
     names = schema.labels.names_of(np.arange(schema.labels.n_labels)).tolist()
-    return Report(
+    counts = row_counts(recent)
+    halves, recent_halves = halves_of(whole), halves_of(counts)
+    report = Report(
+        status="",
+        reason="",
+        advice="",
+        precision=halves[0],
+        recall=halves[1],
+        recent_precision=recent_halves[0],
+        recent_recall=recent_halves[1],
         served_score=served[0],
         served_interval=served[1],
         n_scored=int(archive.n_rows.sum()),
@@ -69,6 +91,11 @@ def make_report(
         ),
         _by_period=(names, labels, periods * archive.period, archive.counts),
     )
+    # A slow slide takes the earlier rows down with it, so the whole past counts too.
+    pasts = row_counts(earlier).sum(axis=0), whole - counts.sum(axis=0)
+    usual = max((score_of(past) for past in pasts if past[TRUE] >= 1), default=0.0)
+    report.status, report.reason, report.advice = verdict_on(report, doubts, usual, counts)
+    return report
 
 
 def _latest(column: np.ndarray | None) -> float:
@@ -79,10 +106,7 @@ def _notes(recent: Rows) -> list[str]:
     """Say in what way the recent labels are not trusted."""
     notes, share = [], _latest(recent.unchecked_share)
     if share and recent.unchecked_share[-1] == 1:
-        notes.append(
-            "Nobody seems to check the latest rows in full: wrong tags are never removed, or "
-            "missing ones are never added. So the model stays as it is, and they enter no score."
-        )
+        notes.append(_NOBODY_CHECKS)
     elif share:
         notes.append(
             f"About {share:.0%} of the recent rows came back unchecked. The model learns from "
@@ -130,14 +154,15 @@ def _dense(keys: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
 def _timeline(
     archive: Archive, totals: tuple[np.ndarray, np.ndarray], schema: Schema
 ) -> list[dict[str, Any]]:
-    scores, (sums, n_statistics) = _score(_dense(*totals, MAX_PERIODS)), archive.statistics
+    counts, (sums, n_statistics) = _dense(*totals, MAX_PERIODS), archive.statistics
     return [
         {
             "start": period * archive.period,
             "stop": (period + 1) * archive.period,
             "time": schema.clock.date(archive.times[period]),
             "n_rows": int(archive.n_rows[period]),
-            "score": scores[period],
+            "score": score_of(counts[period]),
+            **dict(zip(("precision", "recall"), halves_of(counts[period]), strict=True)),
             "statistic": float(sums[period] / n_statistics[period])
             if n_statistics[period]
             else None,
@@ -153,19 +178,21 @@ def _labels(
     recent: Rows,
     live: np.ndarray,
 ) -> dict[str, Any]:
-    """Return the columns of the table of labels, of which those that lost most come first."""
-    whole, before, now = (
+    """Return the columns of the table of labels, by need of attention and then by loss."""
+    parts = earlier, recent, recent[-LASTING_ROWS // 2 :]
+    whole, before, now, latest = (
         _dense(*counts, len(names))
         for counts in (
             totals,
-            *(label_counts(rows, np.zeros(len(rows), int)) for rows in (earlier, recent)),
+            *(label_counts(rows, np.zeros(len(rows), int)) for rows in parts),
         )
     )
     scores = [np.where(one.any(axis=1), _score(one), np.nan) for one in (whole, before, now)]
     change = scores[2] - scores[1]
     # A small drop on a common label costs more than a large one on a rare label.
     lost = np.nan_to_num(-change * (now[:, PREDICTED] + now[:, TRUE]))
-    order = np.lexsort((-whole[:, TRUE], -lost))
+    reasons = attention(before, now, latest)
+    order = np.lexsort((-whole[:, TRUE], -lost, ~reasons.astype(bool)))
     order = order[np.isin(order, live)]
     columns = {
         "n_true": whole[:, TRUE].round().astype(int),
@@ -176,6 +203,9 @@ def _labels(
         "change": change,
         "rate_before": before[:, TRUE] / (earlier.weights().sum() or np.nan),
         "rate_recent": now[:, TRUE] / (recent.weights().sum() or np.nan),
+        "precision_recent": now[:, HITS] / np.where(now[:, PREDICTED], now[:, PREDICTED], np.nan),
+        "recall_recent": now[:, HITS] / np.where(now[:, TRUE], now[:, TRUE], np.nan),
+        "attention": reasons,
     }
     return {"label": np.fromiter(names, object, len(names))[order]} | {
         key: one[order] for key, one in columns.items()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._input.times import format_date
 from .._rows.scores import f1
 from ._page import render
 
@@ -26,6 +27,15 @@ class Report:
 
     Attributes
     ----------
+    status : {"ok", "watch", "act"}
+        The verdict on how things stand now. "act" is for a loss that lasts, broken labels or a
+        failed refit, and "watch" for what may become one, or cannot be judged.
+    reason, advice : str
+        Why, and what to do.
+    precision, recall : float or None
+        The share of the served labels that were right, and of the true ones that were served.
+    recent_precision, recent_recall : float or None
+        The same on the rows of `recent_score`.
     served_score : float or None
         The score on all `n_scored` rows that have been predicted and then labelled.
     recent_score : float or None
@@ -48,13 +58,18 @@ class Report:
         The rows that wait for labels.
     timeline : list of dict
         For up to 128 equal periods: the rows from "start" to "stop", their last "time", "n_rows"
-        scored, their "score", and the mean of the detector's "statistic".
+        scored, their "score", "precision" and "recall", and the mean of the detector's
+        "statistic".
     labels : list of dict
         For each "label": "n_true", "n_predicted" and "score" over the whole stream;
-        "score_recent" and "rate_recent" on the recent rows; "score_before" and "rate_before" on
-        up to 8,000 rows before those; and the "change" in score. Those that lost most come first.
+        "score_recent", "precision_recent", "recall_recent" and "rate_recent" on the recent rows;
+        "score_before" and "rate_before" on up to 8,000 rows before those; the "change" in score;
+        and why it needs "attention", or None. Those that do come first, then those that lost most.
     events : list of dict
-        The fields of each :class:`DriftEvent`, with its "text", and the "action" taken.
+        The fields of each :class:`DriftEvent`, with its "title", its "text", the "action" taken,
+        whether it "is_open" and so counts towards the status, and whether its
+        "examples_are_rows" rather than ids. "usual_score" is the score that a loss is measured
+        from, and for an open event "latest_score" is that of the last rows since it began.
 
     Examples
     --------
@@ -68,6 +83,13 @@ class Report:
     (1000, 2, 0.9)
     """
 
+    status: str
+    reason: str
+    advice: str
+    precision: float | None
+    recall: float | None
+    recent_precision: float | None
+    recent_recall: float | None
     served_score: float | None
     served_interval: tuple[float, float] | None
     n_scored: int
@@ -163,29 +185,49 @@ class Report:
             return None  # a notebook then shows the text
 
     def __repr__(self) -> str:
-        lines = ["No row has been predicted and then labelled yet."]
+        lines = [f"Status: {self.status}. {self.reason}", f"What to do: {self.advice}"]
         if self.served_score is not None:
             served = _with_interval(self.served_score, self.served_interval)
-            lines = [f"Served micro-F1: {served} on {self.n_scored:,} rows."]
+            lines.append(f"Served micro-F1, from 0 to 1: {served} on {self.n_scored:,} rows.")
         if self.recent_score is not None:
             recent = _with_interval(self.recent_score, self.recent_interval)
-            lines[0] = f"{lines[0][:-1]}, and {recent} on the last {self.n_recent:,}."
-        lines += self.notes
+            lines[-1] = f"{lines[-1][:-1]}, and {recent} on the last {self.n_recent:,}."
+        if self.precision is not None and self.recall is not None:
+            lines.append(
+                f"In all, {self.precision:.1%} of the served tags were right (precision), and "
+                f"{self.recall:.1%} of the true tags were found (recall)."
+            )
+        lines += [note for note in self.notes if note != self.reason]
         lines.append(f"Rows waiting for labels: {self.n_pending:,}.")
         if self.estimated_score is not None:
             estimate = _with_interval(self.estimated_score, self.estimated_interval)
             lines[-1] += f" Their estimated micro-F1 is {estimate}."
-        losers = [row for row in self._first_labels(_LABELS_PRINTED) if (row["change"] or 0) < 0]
-        if losers:
-            drops = (
-                f"{row['label']!r} ({row['score_before']:.2f} to {row['score_recent']:.2f})"
-                for row in losers
-            )
-            lines.append(f"Labels that lost most: {', '.join(drops)}.")
-        lines.append(
-            f"Events: {len(self.events):,}." + " The latest:" * (len(self.events) > _EVENTS_PRINTED)
-        )
-        return "\n".join(lines + [f"- {event['text']}" for event in self.events[-_EVENTS_PRINTED:]])
+        if labels := [row for row in self._first_labels(_LABELS_PRINTED) if row["attention"]]:
+            lines.append("Tags that need attention:")
+            lines += [f"- {row['label']!r} {row['attention']}." for row in labels]
+        events = sorted(self.events[::-1], key=lambda event: not event["is_open"])
+        lines.append(f"Events: {len(events):,}.")
+        if len(events) > _EVENTS_PRINTED:
+            lines[-1] += " The open ones come first, and then the latest:"
+        return "\n".join(lines + [_in_short(event) for event in events[:_EVENTS_PRINTED]])
+
+
+def when(event: dict[str, Any]) -> str:
+    """Return the date, or else the row, at which an event's change began."""
+    has_start = event["start"] is not None
+    row, time = (
+        (event["start"], event["start_time"]) if has_start else (event["index"], event["time"])
+    )
+    return f"row {row:,}" if time is None else format_date(time)
+
+
+def _in_short(event: dict[str, Any]) -> str:
+    is_over = event["severity"] != "ok" and not event["is_open"]
+    text = f"- {when(event)} ({event['severity']}{', now over' * is_over}): {event['title']}."
+    if event["is_open"] and event["examples"]:
+        kind = "rows" if event["examples_are_rows"] else "ids"
+        text += f" See {kind} {', '.join(map(str, event['examples']))}."
+    return text
 
 
 def _with_interval(score: float, interval: tuple[float, float] | None) -> str:

@@ -146,6 +146,8 @@ class DriftEvent(Component, kind="event"):
     n_compared: int = 0
     fault: str | None = None
     examples: tuple[int | str, ...] = ()
+    severity: str = "watch"
+    advice: str = "Wait for more labelled rows."
 
     def __str__(self) -> str:
         return f"{describe_alarm(self)} {describe_outcome(self)}"
@@ -241,4 +243,14 @@ def event_as_row(event: DriftEvent) -> dict[str, Any]:
     ]
     features = [asdict(one) | {"text": str(one)} for one in event.features]
     texts = {"text": str(event), "action": describe_outcome(event)}
+    spans = {
+        "before": (max((event.start or 0) - 2000, 0), event.start),
+        "after": (event.start, event.index + 1),
+    }
+    times = {"start_time": event.start_time, "stop_time": event.time}
+    compared = {side: {"start": a, "stop": b} | times for side, (a, b) in spans.items()}
+    texts |= {"title": "The mix of tags changed", "is_open": False, "examples_are_rows": True}
+    texts |= {"compared": None if event.start is None else compared}
+    texts |= {"severity": event.severity, "advice": event.advice}
+    texts |= {"usual_score": None, "latest_score": None}
     return vars(event) | {"changes": changes, "features": features} | texts
