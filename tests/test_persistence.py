@@ -52,7 +52,18 @@ def without_additions(report):
         score = report[f"{name}_score"]
         assert report.pop(f"{name}_interval") == (None if score is None else [score, score])
     assert all(event.pop("fault") is None for event in report["events"])
-    assert all(event.pop("examples") == [] for event in report["events"])
+    for name in ("status", "reason", "advice", "precision", "recall"):
+        del report[name]
+    del report["recent_precision"], report["recent_recall"]
+    for period in report["timeline"]:
+        del period["precision"], period["recall"]
+    for label in report["labels"]:
+        del label["precision_recent"], label["recall_recent"], label["attention"]
+    for event in report["events"]:
+        assert event.pop("compared") is None and event.pop("severity") in ("ok", "watch", "act")
+        assert event.pop("advice") and event.pop("title")
+        for name in ("examples", "examples_are_rows", "is_open", "usual_score", "latest_score"):
+            del event[name]
     return report
 
 
@@ -72,7 +83,10 @@ def test_released_models_load_whole_and_go_on_learning(path):
         if hasattr(model, "report"):
             reports = json.loads(gzip.decompress(path.with_name("reports.json.gz").read_bytes()))
             released = rounded(reports[path.stem])
-            assert without_additions(rounded(model.report().to_dict())) == released
+            report = rounded(model.report().to_dict())
+            urgent = {row["label"] for row in report["labels"] if row["attention"]}
+            released["labels"].sort(key=lambda row: row["label"] not in urgent)
+            assert without_additions(report) == released
         n_rows = model.report().timeline[-1]["start"] if hasattr(model, "report") else 0
         model.partial_fit(X, y, ids=range(len(y)) if path.stem in WITH_IDS else None)
         assert model.n_samples_seen_ == facts["n_samples_seen"] + len(y)

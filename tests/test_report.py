@@ -75,7 +75,7 @@ def test_every_form_keeps_users_text_as_text(tmp_path):
     assert event["time"] == dates[event["index"]].isoformat() and event["features"][0][
         "name"
     ].startswith("<b>")
-    assert event["text"] in str(report) and len(pd.DataFrame(report.events)) == 1
+    assert event["title"] in str(report) and len(pd.DataFrame(report.events)) == 1
     report.to_html(tmp_path / "page.html")
     for page in (Page((tmp_path / "page.html").read_text("utf-8")), Page(report._repr_html_())):
         assert "polyline" in page.tags and not page.tags & {"script", "img"}

@@ -6,9 +6,13 @@ from .._rows.record import Rows
 from .._rows.scores import count_hits, f1
 
 HITS, PREDICTED, TRUE = range(3)
-LASTING_ROWS, FEWEST_LASTING = 1000, 600  # labelled rows: a loss is judged on the first number
-_SMALLEST_LOSS, _SMALLEST_SHARE = 0.03, 0.07  # of micro-F1, and as a share of the usual one
-_N_BLOCKS, _SIGMAS = 8, 3.0
+# A small loss of micro-F1 must last for longer than a large one, in labelled rows, to matter.
+SMALL_LOSS, LASTING_ROWS = 0.03, 2000
+LARGE_LOSS, QUICK_ROWS, FEWEST_LASTING = 0.06, 1000, 600
+LATEST_ROWS = 500  # that say how things stand now
+_N_BLOCKS, _SIGMAS = 8, 2.5
+_STRETCH, _SCAN_SIGMAS = 200, 5.0
+FEWEST_JUDGED = 2 * _N_BLOCKS
 
 
 def row_counts(rows: Rows) -> np.ndarray:
@@ -30,26 +34,50 @@ def halves_of(counts: np.ndarray) -> tuple[float | None, float | None]:
     return hits / predicted if predicted else None, hits / true if true else None
 
 
-def is_loss(usual: float, score: float, share: float = 1.0) -> bool:
-    """Whether a score lacks at least this share of the smallest loss that matters."""
-    return usual - score >= share * max(_SMALLEST_LOSS, _SMALLEST_SHARE * usual)
+def is_clear_loss(usual: float, n_usual: int, counts: np.ndarray, size: float = SMALL_LOSS) -> bool:
+    """Whether both halves of these rows lose this much, and by more than chance.
 
-
-def is_clear_loss(usual: float, counts: np.ndarray) -> bool:
-    """Whether both halves of these rows score too low, and by more than chance.
-
-    Neighbouring rows are alike, so chance is judged by how whole blocks of them differ.
+    Neighbouring rows are alike, so chance is judged by how whole blocks of them differ. The
+    usual score, which is that of `n_usual` rows, is subject to it too.
     """
-    if len(counts) < 2 * _N_BLOCKS:
+    if len(counts) < FEWEST_JUDGED:
         return False
     blocks = np.add.reduceat(counts, np.arange(_N_BLOCKS) * len(counts) // _N_BLOCKS)
     score, sizes = score_of(blocks), blocks[:, PREDICTED] + blocks[:, TRUE]
     error = np.std(2 * blocks[:, HITS] - score * sizes, ddof=1) * np.sqrt(_N_BLOCKS)
+    error *= np.sqrt(1 + len(counts) / max(n_usual, 1))
     is_clear = (usual - score) * sizes.sum() > _SIGMAS * error
-    return is_clear and all(is_loss(usual, score_of(half)) for half in np.split(blocks, 2))
+    return bool(is_clear) and all(usual - score_of(half) >= size for half in np.split(blocks, 2))
 
 
-def has_recovered(usual: float, counts: np.ndarray) -> bool:
-    """Whether the last of these rows score about as usual."""
-    latest = counts[-LASTING_ROWS // 2 :]
-    return len(counts) >= LASTING_ROWS // 4 and not is_loss(usual, score_of(latest), 0.5)
+def is_lasting_loss(usual: float, n_usual: int, counts: np.ndarray) -> bool:
+    if len(counts) >= LASTING_ROWS:
+        return is_clear_loss(usual, n_usual, counts)
+    return len(counts) >= FEWEST_LASTING and is_clear_loss(usual, n_usual, counts, LARGE_LOSS)
+
+
+def find_loss(counts: np.ndarray) -> int:
+    """Return how many of the last rows show a lasting loss that stands out from the rest, or 0.
+
+    Every row is tried as its start, so it must be far beyond how earlier stretches have varied.
+    """
+    sizes = counts[:, PREDICTED] + counts[:, TRUE]
+    gaps = 2 * counts[:, HITS] - score_of(counts) * sizes
+    n_after = np.arange(1, len(counts) - QUICK_ROWS // 2)
+    if len(n_after) < FEWEST_LASTING:
+        return 0
+    shortfalls = -gaps[::-1].cumsum()[: len(n_after)] / np.sqrt(n_after * (1 - n_after / len(gaps)))
+    n_rows = int(n_after[shortfalls.argmax()])
+    before, after = counts[:-n_rows], counts[-n_rows:][-LASTING_ROWS:]
+    usual = before[-LASTING_ROWS:]
+    if not is_lasting_loss(score_of(usual), len(usual), after):
+        return 0
+    stretches = gaps[len(before) % _STRETCH : len(before)].reshape(-1, _STRETCH).sum(axis=1)
+    spread = max(stretches.std(ddof=1) / np.sqrt(_STRETCH), gaps[:-n_rows].std())
+    return n_rows if shortfalls.max() > _SCAN_SIGMAS * spread else 0
+
+
+def has_recovered(usual: float, low: float, counts: np.ndarray) -> bool:
+    """Whether these rows have won back half of a fall to `low`, and all but a little of it."""
+    left = usual - score_of(counts)
+    return 2 * len(counts) >= LATEST_ROWS and left < min((usual - low) / 2, LARGE_LOSS)

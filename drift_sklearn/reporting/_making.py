@@ -19,11 +19,11 @@ from ._archive import (
     summed,
 )
 from ._estimate import COVERAGE, MOST_WAITING, estimate_score
-from ._loss import HITS, LASTING_ROWS, PREDICTED, TRUE, halves_of, row_counts, score_of
+from ._loss import HITS, LATEST_ROWS, PREDICTED, TRUE, halves_of, row_counts, score_of
 from ._report import Report
 from ._status import NO_MORE_LABELS, Verdict, attention, unchecked, verdict_on
 
-RECENT_ROWS, _LATEST_ROWS, _FEWEST_CHECKED = 2000, 200, 800
+RECENT_ROWS, _TRUST_ROWS, _FEWEST_CHECKED = 2000, 200, 800
 _NOBODY_CHECKS = (
     "Nobody seems to check the latest rows in full: wrong tags are never removed, or "
     "missing ones are never added. So the model stays as it is, and they enter no score."
@@ -99,7 +99,7 @@ def make_report(
 
 
 def _latest(column: np.ndarray | None) -> float:
-    return 0.0 if column is None or not len(column) else float(column[-_LATEST_ROWS:].mean())
+    return 0.0 if column is None or not len(column) else float(column[-_TRUST_ROWS:].mean())
 
 
 def _notes(recent: Rows) -> list[str]:
@@ -179,7 +179,7 @@ def _labels(
     live: np.ndarray,
 ) -> dict[str, Any]:
     """Return the columns of the table of labels, by need of attention and then by loss."""
-    parts = earlier, recent, recent[-LASTING_ROWS // 2 :]
+    parts = earlier, recent, recent[-LATEST_ROWS:]
     whole, before, now, latest = (
         _dense(*counts, len(names))
         for counts in (

@@ -204,12 +204,16 @@ class Report:
             lines[-1] += f" Their estimated micro-F1 is {estimate}."
         if labels := [row for row in self._first_labels(_LABELS_PRINTED) if row["attention"]]:
             lines.append("Tags that need attention:")
-            lines += [f"- {row['label']!r} {row['attention']}." for row in labels]
-        events = sorted(self.events[::-1], key=lambda event: not event["is_open"])
+            lines += [f"- {named(row['label'])} {row['attention']}." for row in labels]
+        events = sorted(self.events, key=lambda event: event["is_open"])[::-1]
         lines.append(f"Events: {len(events):,}.")
         if len(events) > _EVENTS_PRINTED:
             lines[-1] += " The open ones come first, and then the latest:"
         return "\n".join(lines + [_in_short(event) for event in events[:_EVENTS_PRINTED]])
+
+
+def named(label: object) -> str:
+    return f"The tag {label!r}" if isinstance(label, str) else f"Label {label}"
 
 
 def when(event: dict[str, Any]) -> str:
@@ -223,7 +227,7 @@ def when(event: dict[str, Any]) -> str:
 
 def _in_short(event: dict[str, Any]) -> str:
     is_over = event["severity"] != "ok" and not event["is_open"]
-    text = f"- {when(event)} ({event['severity']}{', now over' * is_over}): {event['title']}."
+    text = f"- {when(event)} ({event['severity']}{', past' * is_over}): {event['title']}."
     if event["is_open"] and event["examples"]:
         kind = "rows" if event["examples_are_rows"] else "ids"
         text += f" See {kind} {', '.join(map(str, event['examples']))}."

@@ -9,19 +9,21 @@ from ._estimate import MOST_WAITING
 from ._loss import (
     FEWEST_LASTING,
     HITS,
-    LASTING_ROWS,
+    LARGE_LOSS,
+    LATEST_ROWS,
     PREDICTED,
+    QUICK_ROWS,
+    SMALL_LOSS,
     TRUE,
     has_recovered,
     is_clear_loss,
-    is_loss,
     score_of,
 )
-from ._report import Report, when
+from ._report import Report, named, when
 
 SEVERITIES = "ok", "watch", "act"
 _FEWEST_SCORED, _HOPELESS = 100, 0.1
-_GRAVE = 3.0  # times the smallest loss that matters
+_GRAVE = 0.75  # of the usual score. With no event to date a loss, only this calls for action
 _FEWEST_USES, _LABEL_DROP, _LABEL_SIGMAS = 20, 0.15, 4.0
 _COLLAPSED = "is hardly ever right any more"
 _LOOK = "Look at the tags that need attention, and at what has changed in the recent rows."
@@ -56,17 +58,22 @@ def _scores(report: Report, usual: float, recent: np.ndarray) -> Iterator[Verdic
         reason = "Too few served rows have got their true tags to tell how good the tagging is."
         yield Verdict("watch", reason, "Have people check the tags of a few hundred rows.")
         return
-    for counts in (recent[-LASTING_ROWS:], recent):
-        if is_clear_loss(usual, counts) and not has_recovered(usual, recent):
-            score = score_of(counts)
-            is_grave = len(counts) >= FEWEST_LASTING and is_loss(usual, score, _GRAVE)
+    n_usual = report.n_scored - len(recent)
+    for counts in (recent[-QUICK_ROWS:], recent):
+        score = score_of(counts)
+        is_sunk = usual - score >= LARGE_LOSS and is_clear_loss(usual, n_usual, counts)
+        if is_sunk and not has_recovered(usual, score, recent[-LATEST_ROWS:]):
+            is_grave = len(counts) >= FEWEST_LASTING and score < _GRAVE * usual
             reason = f"The score has sunk from {usual:.2f} to {score:.2f}"
             reason += f" on the last {len(counts):,} labelled rows."
             yield Verdict("act" if is_grave else "watch", reason, _LOOK)
     if report.recent_score < _HOPELESS:
         reason = f"Hardly any tags are found: the score is {report.recent_score:.2f} out of 1."
         yield Verdict("watch", reason, "Check that the rows and their true tags belong together.")
-    if report.estimated_interval and is_loss(report.recent_score, report.estimated_interval[1]):
+    if (
+        report.estimated_interval
+        and report.recent_score - report.estimated_interval[1] > SMALL_LOSS
+    ):
         reason = (
             "The rows that wait for their true tags look harder: their score is estimated at "
             f"{report.estimated_score:.2f}, against {report.recent_score:.2f} lately."
@@ -74,8 +81,7 @@ def _scores(report: Report, usual: float, recent: np.ndarray) -> Iterator[Verdic
         yield Verdict("watch", reason, "Have people check the tags of some of the latest rows.")
     columns = report._label_columns
     for label in columns["label"][columns["attention"] == _COLLAPSED][:1]:
-        name = f"The tag {label!r}" if isinstance(label, str) else f"Label {label}"
-        yield Verdict("watch", f"{name} {_COLLAPSED}.", _LOOK)
+        yield Verdict("watch", f"{named(label)} {_COLLAPSED}.", _LOOK)
 
 
 def _all_is_well(report: Report) -> Verdict:

@@ -1,20 +1,22 @@
 """The record of one drift, and what the wrapper keeps to follow it up."""
 
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-import numpy as np
-
 from .._input.times import format_date
 from .._rows.record import Rows
-from .._rows.scores import f1
 from .._saving import Component
 from .._support.log import logger
 from ..detectors import Change
+from ..reporting._loss import SMALL_LOSS
+from ._advice import LEVELS, Grade, grade_of
 from ._bet import Bet
+from ._comparison import Side
+from ._cost import NEVER, Cost
 
-_CHANGES_PRINTED = 3
+_CHANGES_PRINTED, _N_EXAMPLES = 3, 5
 _OUTCOMES = {
     "waiting": "Adaptation is waiting for enough labelled rows",
     "ignored": "The model was left alone",
@@ -80,14 +82,16 @@ class DriftEvent(Component, kind="event"):
     index : int
         The row of the alarm.
     detector : str
-        The detector's class, or its name in :class:`AnyOf` or :class:`AllRound`.
+        The detector's class, or its name in :class:`AnyOf` or :class:`AllRound`. In the report on
+        a log it is "score" if only the score showed the change.
     start : int or None
         The estimated first row of the change; None if nothing points to one.
     changes : tuple of Change
-        The labels and pairs that moved, the clearest first.
+        The labels and pairs that moved, the clearest first, with their shares of the rows that
+        are `compared`.
     score_before, score_after : float or None
-        The micro-F1 of what was served on recent rows before `start`, and from `start` to
-        `index`, where their labels are known.
+        The micro-F1 of what was served on the rows that are `compared`, where their labels are
+        known.
     outcome : str
         "waiting" (for labels) or "challenging" while it is open. Then "promoted", "restored"
         (a retired model won), "refitted" or "reset" if the model was replaced; else "ignored",
@@ -103,7 +107,8 @@ class DriftEvent(Component, kind="event"):
         If the change went on as a slow slide: the row and date of its latest alarm. `changes`
         then say how far it has gone.
     features : tuple of FeatureChange
-        The words or features that moved most clearly, once the rows are labelled.
+        The words or features that moved most clearly, among those of the rows that are `compared`
+        which have labels. Long numbers, e-mail addresses and rare words are never named.
     n_refits, refit_rows, refit_seconds : int, int, float
         How many models were fitted for this event, on how many rows, and in how much CPU time.
     gain : float or None
@@ -115,7 +120,16 @@ class DriftEvent(Component, kind="event"):
         `start` and `until` are then the first and the last row that had such labels, and
         `detector` is "labels".
     examples : tuple of int or str
-        The ids of a few rows that show the change.
+        The ids of a few rows that show the change, or their numbers if they have no ids.
+    severity : {"ok", "watch", "act"}
+        "act" for a loss that lasts, broken labels or a failed refit. "watch" for a dip, or while
+        the cost is not known. "ok" if the change cost nothing.
+    advice : str
+        The next step, in one sentence.
+    compared : dict or None
+        The rows "before" and "after": for each, the rows from "start" up to but without "stop",
+        and the "start_time" and "stop_time" of the first and the last. They are up to 2,000 rows
+        before `start`, and those from `start` to `index`, or else the last stretch of a slide.
 
     Examples
     --------
@@ -147,7 +161,8 @@ class DriftEvent(Component, kind="event"):
     fault: str | None = None
     examples: tuple[int | str, ...] = ()
     severity: str = "watch"
-    advice: str = "Wait for more labelled rows."
+    advice: str = ""
+    compared: dict[str, dict[str, Any]] | None = None
 
     def __str__(self) -> str:
         return f"{describe_alarm(self)} {describe_outcome(self)}"
@@ -160,26 +175,50 @@ class Followup(Component, kind="follow-up"):
         self.event, self.is_listed = event, False
         self.due = due  # adaptation can begin once a labelled row has reached this position
         self.start, self.index = event.start, event.index  # of its latest alarm
-        self.first_scored = event.index + 1  # the event's scores cover the rows from here on
-        self.counts = np.zeros((2, 3))  # before and after: hits, sizes and rows
+        self.first_scored = event.index + 1  # the event is compared with the rows from here on
+        self.claimed = event.changes  # by its alarms. The event has them as they were counted
+        self.sides: list[Side] = []  # before and after, once it is listed and has a start
+        self.n_described = 0  # the labelled rows in those, when their features were compared
+        self.cost, self.is_over = Cost(), False
+        self.logged_as, self.examples_are_rows = "ok", True
         self.do_old_rows_mislead: bool | None = None  # a fit-only model; None until that is known
 
     def go_on(self, index: int, time: datetime | None, start: int | None, due: int) -> None:
         """Take a further alarm of the same slow slide."""
         self.event.until, self.event.until_time = index, time
         self.start, self.index, self.due, self.do_old_rows_mislead = start, index, due, None
+        self.cost.first_entry = self.cost.judged_to = NEVER
+        self.is_over = False
 
-    def count(self, rows: Rows, sign: int) -> None:
-        """Add labelled rows to the event's scores, or take them out."""
-        event = self.event
-        rows = rows.where((rows.position >= self.first_scored) & (rows.position <= event.index))
-        if event.start is not None and len(rows := rows.scored()):
-            counts = np.vstack([rows.f1_counts(rows.predicted), np.ones(len(rows))])
-            sides = np.array([rows.position < event.start, rows.position >= event.start])
-            self.counts = self.counts + sign * sides @ counts.T
-            event.score_before, event.score_after = (
-                float(f1(hits, size)) if n_rows else None for hits, size, n_rows in self.counts
-            )
+    def set_examples(self, rows: Rows) -> None:
+        """Name the first few of these rows, by their ids if any have one."""
+        ids = [] if rows.given_id is None else [one for one in rows.given_id if one is not None]
+        self.event.examples = tuple((ids or rows.position.tolist())[:_N_EXAMPLES])
+        self.examples_are_rows = not ids
+
+    @property
+    def grade(self) -> Grade:
+        event, cost, kind = self.event, self.cost, self.cost.kind
+        is_settled = cost.judged_to != NEVER
+        if event.start is None:
+            kind = "none"  # nothing points to a change
+        elif kind == "unknown" and is_settled and event.score_before and event.score_after:
+            # Its rows had left the log before it was graded.
+            kind = "dip" if event.score_before - event.score_after >= SMALL_LOSS else "none"
+        return grade_of(event.outcome, kind, cost.cause, is_settled, bool(event.changes))
+
+    def regrade(self) -> None:
+        self.event.severity, _, self.event.advice = self.grade
+
+    def log(self) -> None:
+        """Log the event at the level of its severity."""
+        severity, title, advice = self.grade
+        self.logged_as = severity
+        logger.log(LEVELS[severity], "%s. %s %s", title, advice, describe_alarm(self.event))
+
+    def log_if_graver(self) -> None:
+        if LEVELS[self.event.severity] > LEVELS[self.logged_as]:
+            self.log()
 
     def conclude(self, outcome: str, bet: Bet | None = None) -> None:
         """Record an outcome that is no swap. It does not hide an earlier swap."""
@@ -197,6 +236,7 @@ class Followup(Component, kind="follow-up"):
 
     def _announce(self, outcome: str, bet: Bet | None) -> None:
         self.event.outcome = outcome
+        self.regrade()
         if bet is not None and bet.n_rows:
             own, served = bet.scores
             self.event.gain, self.event.n_compared = own - served, bet.n_rows
@@ -208,12 +248,19 @@ def _place(row: int, time: datetime | None) -> str:
     return f"row {row:,}" + ("" if time is None else f" ({format_date(time)})")
 
 
+def _rows(side: dict[str, Any]) -> str:
+    text = f"rows {side['start']:,} to {side['stop'] - 1:,}"
+    times = side["start_time"], side["stop_time"]
+    return text if None in times else f"{text} ({' to '.join(map(format_date, times))})"
+
+
 def describe_alarm(event: DriftEvent) -> str:
     if event.fault is not None:
         text = f"The labels look broken from {_place(event.start or 0, event.start_time)}"
         text += " on" if event.until is None else f" to {_place(event.until, event.until_time)}"
         return f"{text}: {_FAULTS[event.fault]}."
-    text = f"{event.detector} raised an alarm at {_place(event.index, event.time)}"
+    who = "The score" if event.detector == "score" else event.detector
+    text = f"{who} raised an alarm at {_place(event.index, event.time)}"
     if event.start is not None:
         text += f", for a change that began near {_place(event.start, event.start_time)}"
     if event.until is not None:
@@ -224,6 +271,8 @@ def describe_alarm(event: DriftEvent) -> str:
         text += f", and {len(event.changes) - _CHANGES_PRINTED} more moved"
     if event.score_before is not None and event.score_after is not None:
         text += f". Micro-F1 went from {event.score_before:.3f} to {event.score_after:.3f}"
+    if event.compared and (event.changes or event.score_after is not None):
+        text += f". That compares {' with '.join(map(_rows, event.compared.values()))}"
     return text + "."
 
 
@@ -236,21 +285,13 @@ def describe_outcome(event: DriftEvent) -> str:
     return text + "."
 
 
-def event_as_row(event: DriftEvent) -> dict[str, Any]:
+def event_as_row(followup: Followup) -> dict[str, Any]:
     """Return an event as plain values, with its sentences, for a report."""
+    event = followup.event
     changes = [
         asdict(one) | {"labels": list(one.labels), "text": str(one)} for one in event.changes
     ]
     features = [asdict(one) | {"text": str(one)} for one in event.features]
-    texts = {"text": str(event), "action": describe_outcome(event)}
-    spans = {
-        "before": (max((event.start or 0) - 2000, 0), event.start),
-        "after": (event.start, event.index + 1),
-    }
-    times = {"start_time": event.start_time, "stop_time": event.time}
-    compared = {side: {"start": a, "stop": b} | times for side, (a, b) in spans.items()}
-    texts |= {"title": "The mix of tags changed", "is_open": False, "examples_are_rows": True}
-    texts |= {"compared": None if event.start is None else compared}
-    texts |= {"severity": event.severity, "advice": event.advice}
-    texts |= {"usual_score": None, "latest_score": None}
-    return vars(event) | {"changes": changes, "features": features} | texts
+    texts = {"title": followup.grade.title, "text": str(event), "action": describe_outcome(event)}
+    copies = {"changes": changes, "features": features, "compared": deepcopy(event.compared)}
+    return vars(event) | copies | texts | {"examples_are_rows": followup.examples_are_rows}

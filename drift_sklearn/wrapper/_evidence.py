@@ -10,7 +10,7 @@ from .._rows.scores import mistakes, row_correctness
 from .._rows.sparse import SparseRows
 from ..detectors import Change
 from ..detectors._changes import indicators, list_changes, locate_change, steepest_drop
-from ._events import DriftEvent
+from ._events import Followup
 from ._log import Log
 from ._server import Server
 from ._watch import LoggedAlarm
@@ -49,7 +49,7 @@ def examine(alarm: LoggedAlarm, log: Log, server: Server, first: int) -> Finding
                 return None
         if n_found:
             start, n_changed, due = min(int(rows.position[-n_found]), alarm.index), n_found, 0
-    return Finding(start, changes or _what_moved(rows, n_changed), due)
+    return Finding(start, changes or what_moved(rows, n_changed), due)
 
 
 def find_start(index: int, log: Log, first: int) -> Finding | None:
@@ -57,12 +57,12 @@ def find_start(index: int, log: Log, first: int) -> Finding | None:
     rows = _examined(log.latest(ROWS_EXAMINED), first)
     if not (n_changed := _find_change(rows, 0)):
         return None
-    return Finding(min(int(rows.position[-n_changed]), index), _what_moved(rows, n_changed), 0)
+    return Finding(min(int(rows.position[-n_changed]), index), what_moved(rows, n_changed), 0)
 
 
-def rests_on(event: DriftEvent, positions: np.ndarray, log: Log, names: list[str] | None) -> bool:
+def rests_on(followup: Followup, positions: np.ndarray, log: Log, names: list[str] | None) -> bool:
     """Whether the change is gone, now that the labels at these positions count differently."""
-    if event.start is None:
+    if (event := followup.event).start is None:
         return False
     first = event.start - (length := max(event.index + 1 - event.start, _FEWEST_TESTED))
     rows = log.since(first, worst=BROKEN)
@@ -73,7 +73,7 @@ def rests_on(event: DriftEvent, positions: np.ndarray, log: Log, names: list[str
     numbers = {name: j for j, name in enumerate(names or ())}
     changes = tuple(
         replace(change, labels=tuple(numbers.get(one, one) for one in change.labels))
-        for change in event.changes
+        for change in followup.claimed
         if change.source == "true"
     )
     before, after = (rows[side].up_to(TRUSTED).labels for side in (~is_after, is_after))
@@ -127,7 +127,7 @@ def _find_change(rows: Rows, guess: int) -> int:
     return n_changed if is_clear else 0
 
 
-def _what_moved(rows: Rows, n_changed: int) -> tuple[Change, ...]:
+def what_moved(rows: Rows, n_changed: int) -> tuple[Change, ...]:
     is_complete = len(rows.complete()) == len(rows)
     if is_complete and (changes := list_changes(rows.labels, n_changed, "true")):
         return changes

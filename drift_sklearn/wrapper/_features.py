@@ -3,65 +3,82 @@
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 from scipy import sparse
 
 from .._input.frames import columns_of
+from .._input.identity import fingerprints
 from .._rows.cells import as_words
 from .._rows.record import Rows
 from .._rows.sparse import SparseRows
-from .._rows.tables import is_frame, take
+from .._rows.tables import is_frame
+from .._text.private import holds_private, is_private, without_private
 from .._text.tokens import KIND, PAIR, PART_OF, find_tokens, shortened
 from ._events import FeatureChange
 
-_ROWS_EACH_SIDE, _FEWEST_ROWS = 500, 10
-_TEXTS_EACH_SIDE = 2000  # most words are rare, so they need more rows
+_FEWEST_ROWS = 10  # on each side, and of different rows that have a word
+_LONGEST_CATEGORY, _ROWS_PER_CATEGORY = 40, 5
+_DIGITS = regex.compile(r"\b\d+|\d{3,}")
 _MOST_LISTED = 8
 _FEWEST_SIGMAS = 4.0
 
 Ranked = list[tuple[float, FeatureChange]]
 
 
-def moved_features(rows: Rows, start: int, names: list[str] | None) -> tuple[FeatureChange, ...]:
-    """Compare a sample of the rows before position `start` with one of those from it on."""
-    n_before = int(np.searchsorted(rows.position, start))
-    if min(n_before, len(rows) - n_before) < _FEWEST_ROWS:
+def moved_features(old: Rows, new: Rows, names: list[str] | None) -> tuple[FeatureChange, ...]:
+    """Compare the features of two runs of rows."""
+    if min(len(old), len(new)) < _FEWEST_ROWS:
         return ()
-    is_text = getattr(rows.X, "ndim", 2) == 1
-    size = _TEXTS_EACH_SIDE if is_text else _ROWS_EACH_SIDE
-    before, after = (
-        take(rows.X, np.unique(np.linspace(first, stop - 1, size).astype(int)))
-        for first, stop in ((0, n_before), (n_before, len(rows)))
-    )
+    before, after = old.X, new.X
     if isinstance(before, SparseRows) or sparse.issparse(before):
         ranked = _sparse_numbers(before.tocsr(), after.tocsr(), names)
     elif not is_frame(before) and before.dtype != object:
         ranked = _numbers(before, after, names or range(before.shape[1]))
-    elif is_text:
-        ranked = _words(before, after, "")
+    elif getattr(before, "ndim", 2) == 1:
+        ranked = _words(np.r_[before, after], len(before), "", None)
     else:
-        ranked = []
-        for j, (old, new) in enumerate(zip(columns_of(before), columns_of(after), strict=True)):
+        ranked, whole_rows = [], np.r_[fingerprints(before), fingerprints(after)]
+        for j, (first, last) in enumerate(zip(columns_of(before), columns_of(after), strict=True)):
             name = j if names is None else names[j]
-            if object in (old.dtype, new.dtype):
-                ranked += _words(old, new, f"{name}: ")
+            if object in (first.dtype, last.dtype):
+                ranked += _words(np.r_[first, last], len(first), f"{name}: ", whole_rows)
             else:
-                ranked += _numbers(old[:, np.newaxis], new[:, np.newaxis], [name])
+                ranked += _numbers(first[:, np.newaxis], last[:, np.newaxis], [name])
     return tuple(change for _, change in sorted(ranked, key=lambda entry: -entry[0])[:_MOST_LISTED])
 
 
-def _words(before: np.ndarray, after: np.ndarray, prefix: str) -> Ranked:
-    tokens = find_tokens(shortened(as_words(text)) for text in (*before, *after))
+def _words(cells: np.ndarray, n_before: int, prefix: str, whole_rows: np.ndarray | None) -> Ranked:
+    """Compare the first cells with the rest. Those of a table have hashes of their `whole_rows`."""
+    texts = [without_private(shortened(as_words(cell))) for cell in cells]
+    tokens = find_tokens(texts)
     _, first, token = np.unique(tokens.keys, return_index=True, return_inverse=True)
     # A name such as node.js is listed, and its parts are not.
     is_listed = (tokens.notes[:, PART_OF] < 0) | (tokens.notes[:, KIND] == PAIR)
-    sides = slice(tokens.bounds[len(before)]), slice(tokens.bounds[len(before)], None)
+    sides = slice(tokens.bounds[n_before]), slice(tokens.bounds[n_before], None)
     counts = np.array([np.bincount(token[one], is_listed[one], len(first)) for one in sides])
-    common = np.flatnonzero(counts.sum(axis=0) >= _FEWEST_ROWS)
+    is_original = np.repeat(_are_originals(texts, whole_rows), np.diff(tokens.bounds))
+    common = np.flatnonzero(np.bincount(token, is_listed & is_original) >= _FEWEST_ROWS)
     column_of = dict(zip(tokens.keys[first[common]].tolist(), common.tolist(), strict=True))
-    columns = {prefix + word: column_of[key] for key, word in tokens.spelled(first[common])}
-    words, sizes = sorted(columns), (len(before), len(after))
+    spelled = ((key, word) for key, word in tokens.spelled(first[common]) if not is_private(word))
+    columns = {prefix + word: column_of[key] for key, word in spelled}
+    words, sizes = sorted(columns), (n_before, len(texts) - n_before)
     shares = counts[:, [columns[word] for word in words]] / np.array(sizes)[:, np.newaxis]
     return _rank(shares, shares, sizes, words, True)
+
+
+def _are_originals(texts: list[str], whole_rows: np.ndarray | None) -> np.ndarray:
+    """Mark the first of each run of copies, which may differ in their numbers and their spacing.
+
+    A category is meant to repeat, so its rows are copies only if all their cells are the same.
+    """
+    kinds = np.unique(
+        fingerprints(np.array([" ".join(_DIGITS.sub("", text).split()) for text in texts], object)),
+        return_inverse=True,
+    )[1]
+    if whole_rows is not None and _ROWS_PER_CATEGORY * (kinds.max() + 1) <= len(texts):
+        is_short = np.array([len(text) <= _LONGEST_CATEGORY for text in texts])
+        kinds = np.where(is_short, whole_rows, kinds)
+    return np.bincount(np.unique(kinds, return_index=True)[1], minlength=len(texts)) > 0
 
 
 def _numbers(before: np.ndarray, after: np.ndarray, names: Sequence[str | int]) -> Ranked:
@@ -110,7 +127,13 @@ def _rank(
         is_varied = variance > 1e-12 * squares.max(axis=0)
         sigmas = np.nan_to_num(np.where(is_varied, abs(means[1] - means[0]) / error, 0))
     return [
-        (sigmas[k], FeatureChange(names[k], float(means[0, k]), float(means[1, k]), is_word))
+        (sigmas[k], FeatureChange(names[k], blurred(means[0, k]), blurred(means[1, k]), is_word))
         for k in np.argsort(-sigmas, kind="stable")[:_MOST_LISTED]
         if sigmas[k] > _FEWEST_SIGMAS
+        and not (isinstance(names[k], str) and holds_private(names[k]))
     ]
+
+
+def blurred(mean: float) -> float:
+    """A column may hold account numbers, and the mean of a few can be one of them."""
+    return float(mean if abs(mean) < 1e5 else f"{mean:.3g}")

@@ -1,14 +1,29 @@
-"""Events and the label-free estimate on real, dated streams."""
+"""Events, their severity and the label-free estimate on real, dated streams."""
+
+from types import SimpleNamespace
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import f1_score
 from streams import DATED, day_shuffled, latest_rows, load, permute_at, resample, stack_exchange
 from tables import in_parallel, print_sections, table
 
 from drift_sklearn import DriftAwareMultiLabel, LabelScan
-from drift_sklearn.evaluation import score_detections
+from drift_sklearn.evaluation import report_from_log, score_detections
+from drift_sklearn.learners import OnlineLogistic
 
 SEEDS = range(3)
+N_HISTORY = 5000
+KINDS = "live", "tuned", "frozen", "log"
+BREAKS = (
+    ("recall", 0.1),
+    ("recall", 0.25),
+    ("recall", 0.5),
+    ("recall", 1.0),
+    ("precision", 0.25),
+    ("precision", 1.0),
+    ("top tag", 1.0),
+)
 TRENDS = {
     "arxiv": {"cs.LG": True},
     "rails": {"guides/source": True},
@@ -112,6 +127,105 @@ def trends():
     )
 
 
+def served_by(kind, X, Y):
+    """Return the served labels and the events of a "live", "tuned" or "frozen" model."""
+    if kind != "frozen":
+        model = DriftAwareMultiLabel(threshold="f1_micro" if kind == "tuned" else 0.5)
+        return model.test_then_train(X, Y).y_pred, model.drift_events_
+    frozen = FrozenEstimator(OnlineLogistic().fit(X[:N_HISTORY], Y[:N_HISTORY]))
+    model = DriftAwareMultiLabel.from_fitted(frozen, companion=None)
+    return model.test_then_train(X[N_HISTORY:], Y[N_HISTORY:]).y_pred, model.drift_events_
+
+
+def lasting_loss(event, Y, served):
+    """Return how far the better of the two thousands after its start lies below the 2,000 before.
+
+    If its last alarm came later than that, they are the two thousands up to there.
+    A loss of 0.02 or more counts as lasting.
+    """
+    first = max(event.start, (event.until or event.index) - 2000)
+    spans = (max(event.start - 2000, 0), event.start), (first, first + 1000)
+    spans += ((first + 1000, first + 2000),) * (first + 1000 < len(Y))
+    before, *after = (f1_score(Y[a:b], served[a:b], average="micro") for a, b in spans)
+    return before - max(after)
+
+
+def count_severities(name, seed):
+    """Count the events of each of `KINDS`. The "log" is that of the tuned model."""
+    X, Y = latest_rows(name)[:2] if seed is None else day_shuffled(name, seed)
+    Y = np.asarray(Y)
+    runs = [served_by(kind, X, Y) for kind in KINDS[:-1]]
+    log = runs[KINDS.index("tuned")][0]
+    runs.append((log, [SimpleNamespace(**one) for one in report_from_log(log, Y).events]))
+    return [count_acts(Y, *run) for run in runs]
+
+
+def count_acts(Y, served, events):
+    """Count events: all, "act", "act" with a lasting loss, a loss of 0.1, and "act" among those."""
+    is_act = np.array([event.severity == "act" for event in events], bool)
+    losses = np.array(
+        [lasting_loss(one, Y[-len(served) :], served) if one.start else 0 for one in events]
+    )
+    found = is_act, is_act & (losses >= 0.02), losses >= 0.1, is_act & (losses >= 0.1)
+    return [len(events), *(int(one.sum()) for one in found)]
+
+
+def count_frozen_permutations(name, seed):
+    X, Y = (one[: N_HISTORY + 6000] for one in day_shuffled(name, seed))
+    _, events = served_by("frozen", X, permute_at(Y, [N_HISTORY + 3000], seed))
+    return sum(one.severity == "act" and 3000 <= one.index < 4000 for one in events) == 1
+
+
+def severities():
+    seeds = SEEDS[:2]
+    found = in_parallel(count_severities, [(name, one) for one in (None, *seeds) for name in DATED])
+    real, *shuffled = np.reshape(found, (-1, len(DATED), len(KINDS), 5)).transpose(0, 2, 1, 3)
+    rows = (
+        [kind, *("{}, {} ({}), {} ({})".format(*one) for one in (*counts, counts.sum(axis=0)))]
+        for kind, counts in zip(KINDS, real, strict=True)
+    )
+    title = 'Events, "act" (with a lasting loss), lasting losses of 0.1 (called "act")'
+    table(title, ["", *DATED, "All"], rows)
+    calm = zip(KINDS, np.sum(shuffled, axis=0), strict=True)
+    rows = [[f'"act" events, {kind}', *counts[:, 1]] for kind, counts in calm]
+    found = in_parallel(count_frozen_permutations, [(name, one) for one in seeds for name in DATED])
+    rows.append(
+        ['Permutations with one "act", frozen', *np.reshape(found, (len(seeds), -1)).sum(0)]
+    )
+    table(f"Severity with whole days shuffled, over {len(seeds)} seeds", ["", *DATED], rows)
+
+
+def broken(served, kind, share, seed):
+    """Lose a share of the served tags, add as many wrong ones, or lose the commonest tag."""
+    rng = np.random.default_rng(seed)
+    if kind == "top tag":
+        return served * (np.arange(served.shape[1]) != served.sum(axis=0).argmax())
+    is_hit = rng.random(served.shape) < share
+    return served * ~is_hit if kind == "recall" else served | rng.permuted(served * is_hit, axis=1)
+
+
+def break_a_log(name):
+    """Break a tuned model's log at its middle. Read the report 1,000 rows later, and at the end."""
+    X, Y = (one[:21_000] for one in day_shuffled(name, 0))
+    served, Y, cells = served_by("tuned", X, Y)[0][3000:], Y[3000:], []
+    half = len(Y) // 2
+    for kind, share in BREAKS:
+        log = np.vstack([served[:half], broken(served[half:], kind, share, 0)])
+        soon, report = (report_from_log(log[:stop], Y[:stop]) for stop in (half + 1000, None))
+        assert np.isclose(report.served_score, f1_score(Y, log, average="micro"))
+        sound, left = (f1_score(Y[half:], one[half:], average="micro") for one in (served, log))
+        delays = [str(one["index"] - half) for one in report.events if one["severity"] == "act"]
+        cells.append(f"{sound - left:.2f}: {', '.join(delays) or 'none'}; {soon.status}")
+    return cells
+
+
+def broken_logs():
+    found = zip(BREAKS, *in_parallel(break_a_log, DATED), strict=True)
+    rows = ([f"{kind}, {share:.0%}", *cells] for (kind, share), *cells in found)
+    title = 'A broken log. F1 lost: rows until each "act" event; the status after 1,000 rows'
+    table(title, ["", *DATED], rows)
+
+
 def estimate_errors(name):
     """Serve 1,000 rows at a time, and ask for the estimate before their labels come."""
     X, Y, _ = latest_rows(name)
@@ -169,5 +283,7 @@ if __name__ == "__main__":
         events.repeated_rows,
         events.permutations,
         events.trends,
+        events.severities,
+        events.broken_logs,
         events.estimates,
     )
