@@ -9,6 +9,7 @@ HITS, PREDICTED, TRUE = range(3)
 # A small loss of micro-F1 must last for longer than a large one, in labelled rows, to matter.
 SMALL_LOSS, LASTING_ROWS = 0.03, 2000
 LARGE_LOSS, QUICK_ROWS, FEWEST_LASTING = 0.06, 1000, 600
+_MEAN_LOSS = 0.04  # of a small loss over all its rows
 LATEST_ROWS = 500  # that say how things stand now
 _N_BLOCKS, _SIGMAS = 8, 2.5
 _STRETCH, _SCAN_SIGMAS = 200, 5.0
@@ -52,7 +53,7 @@ def is_clear_loss(usual: float, n_usual: int, counts: np.ndarray, size: float = 
 
 def is_lasting_loss(usual: float, n_usual: int, counts: np.ndarray) -> bool:
     if len(counts) >= LASTING_ROWS:
-        return is_clear_loss(usual, n_usual, counts)
+        return usual - score_of(counts) >= _MEAN_LOSS and is_clear_loss(usual, n_usual, counts)
     return len(counts) >= FEWEST_LASTING and is_clear_loss(usual, n_usual, counts, LARGE_LOSS)
 
 
