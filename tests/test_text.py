@@ -239,7 +239,9 @@ def test_a_tokenizer_that_fails_changes_nothing(answer):
 
 def test_events_name_the_words_that_the_learner_reads():
     texts = about(["refund", "login"], 500)[0] + about(["Node.js", "हिन्दी"], 500)[0]
-    rows = Rows(1000, X=np.array(texts, object), position=np.arange(1000))
-    shares = {one.name: (one.before, one.after) for one in moved_features(rows, 500, None)}
+    rows = Rows(1000, X=np.array(texts, object))
+    shares = {
+        one.name: (one.before, one.after) for one in moved_features(rows[:500], rows[500:], None)
+    }
     assert shares.keys() == {"refund", "login", "node.js", "हिन्दी"}
     assert shares["node.js"] == (0, np.mean(["Node.js" in text for text in texts[500:]]))

@@ -14,6 +14,7 @@ from ..learners._logistic._scaler import MOST_TAILS
 from ..wrapper._bet import Bet
 from ..wrapper._index import WAITING
 from ..wrapper._trust import Trust
+from ._events_from_2 import as_event, as_followup, upkeep_for
 from ._stage_from_2 import add_stage, as_stage, as_stage_inputs
 from ._words_from_2 import with_todays_words
 
@@ -99,11 +100,6 @@ def _threshold(old: Plain) -> Plain:
     return untuned | _without(old, KIND, "observed", "n_new_rows") | {"goal": goal}
 
 
-def _followup(old: Plain) -> Plain:
-    misleads = old["do_old_rows_mislead"] if old["is_weighed"] else None
-    return _without(old, "is_weighed") | {KIND: "follow-up", "do_old_rows_mislead": misleads}
-
-
 def _bet(old: Plain) -> Plain:
     """Its wealth came from stakes that were too high, so the bet begins again."""
     return _part("bet", **vars(Bet()))
@@ -141,6 +137,7 @@ def _stream(old: Plain) -> Plain:
     events = _part("events", log=log, listed=journal["cases"], waiting=adaptation["waiting"])
     events |= _only(journal, "schema", "max_events", "n_listed", "n_dismissed")
     events |= _only(journal["diagnosis"], "unexplained_from")
+    events |= {"upkeep": upkeep_for(log, journal["schema"], n_seen), "has_fit_failed": False}
     watch = _part("watch", read_to=log["n_ticks"], has_seen_bursts=old["is_bursty"])
     refits = _part("refits", log=log, fitted_at=n_seen - refitter["n_new_rows"])
     stage = server["blend"] and as_stage(server["blend"], server["blend_cutoff"])
@@ -237,8 +234,8 @@ _CHANGES: dict[str, Callable[[Plain], Plain]] = {
     "windowed learner": _windowed,
     **dict.fromkeys(["cutoff", "micro tuner", "macro tuner"], _threshold),
     "model": lambda old: _without(old, "cutoff") | {"threshold": old["cutoff"]},
-    "case": _followup,
-    "event": lambda old: old | {"fault": None, "examples": ()},
+    "case": as_followup,
+    "event": as_event,
     "archive": lambda old: old | {"doubt": np.zeros(2)},
     "bet": _bet,
     "challenger": lambda old: (

@@ -37,6 +37,8 @@ class Answers:
         listed = self.stream.events.listed
         older = set(self.older) if listed is not self.older else listed
         new_events = [] if older is listed else [one.event for one in listed if one not in older]
+        if new_events:
+            self.stream.events.up_to_date()
         parts = [*self.parts, (self.repeats, self.repeats.scores)]
         return BatchResult(labels, parts, self.batch.order, new_events)
 

@@ -20,7 +20,7 @@ from .._input.label_edits import Label, LabelEdit, renaming, retirement
 from .._input.schema import Given, Schema
 from .._input.served import read_served
 from .._input.space import LabelSpace
-from .._rows.record import UNCHECKED, Rows
+from .._rows.record import Rows
 from .._rows.tables import Features, count_rows
 from .._saving import Plain
 from .._support.interrupts import interruptible
@@ -32,14 +32,15 @@ from ..learners._classifier import StreamClassifier
 from ..learners._foreign.traits import is_frozen, is_native, is_stock, is_trained, layers
 from ..learners._protocol import Estimator
 from ..learners._result import BatchResult
-from ..reporting import MOST_WAITING, Report, make_report
+from ..reporting import Report
 from ._answers import Answers
 from ._columns import Source, check_columns, names_in_order
 from ._erasure import forget
-from ._events import DriftEvent, event_as_row
+from ._events import DriftEvent
 from ._explanation import Explainer, Explanation
 from ._log import Batch
 from ._loop import Observer, Stream
+from ._reports import report_of
 from ._start import Plan, labels_of, new_stream
 from ._threshold import Setting, point_out
 
@@ -319,16 +320,10 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         Returns
         -------
         report : Report
-            Served and estimated scores, labels and events.
+            The verdict, served and estimated scores, labels and events.
         """
         with self._locks.state:
-            log = self._caught_up().log
-            labelled = log.archive, log.latest(log.n_entries, worst=UNCHECKED), log.capacity
-            waiting = log.waiting(MOST_WAITING), log.index.n_waiting
-            events = [event_as_row(event) for event in self.drift_events_]
-            report = make_report(*labelled, *waiting, events, self._schema)
-            report.notes += self._learner.notes()
-            return report
+            return report_of(self._caught_up())
 
     @property
     def estimator_(self) -> Estimator:
@@ -339,7 +334,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
     @property
     def drift_events_(self) -> list[DriftEvent]:
         with self._locks.state:
-            return [followup.event for followup in self._caught_up().events.listed]
+            return [followup.event for followup in self._caught_up().events.up_to_date()]
 
     @property
     def threshold_(self) -> float | np.ndarray:
@@ -362,7 +357,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
 
     def _attributes(self) -> Plain:
         if self.__sklearn_is_fitted__():
-            self._caught_up()
+            self._caught_up().events.up_to_date()
         return super()._attributes()
 
     @property

@@ -116,6 +116,9 @@ def _find_unrelated(rows: Rows, log: Log, is_first: bool) -> Break | None:
         n_rows, is_lost = len(rows.scored()), _sigmas(skill) < _NO_SIGMAS
     else:
         is_lost = skill[-n_rows:].mean() < skill[:-n_rows].sum() / max(len(rows) - n_rows, 1) / 4
+        # Rows that are all alike show no skill either, but the model gets them right.
+        old, new = (one.micro_f1(one.tested) for one in (rows[:-n_rows], rows[-n_rows:]))
+        is_lost = is_lost and new < old
     if n_rows < _FEWEST_UNRELATED or not is_lost:
         return None
     # The rows before show whether the probe can learn this stream from so few.

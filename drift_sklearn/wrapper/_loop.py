@@ -121,6 +121,7 @@ class Stream(Component, kind="stream"):
                 if revision := self.trust.review_corrections(self.server):
                     self._revise(revision)
                     self._hold_precision()
+                self.events.up_to_date()
             self.id_doubt = doubt
             self._keep_up()
 
@@ -194,6 +195,7 @@ class Stream(Component, kind="stream"):
         if self.refits.is_outgrown(self.server.model):
             self._refit(how)
         self._hold_precision()
+        self.events.review()
         self.log.trim()
         self._plan()
 
@@ -222,7 +224,7 @@ class Stream(Component, kind="stream"):
             return
         (rows, kept, fault, are_sound), log = revision, self.log
         if are_sound:
-            self.events.resume()
+            self.events.resume(rows)
             self._learn_again(rows)
             return
         withdrawn = self.events.withdraw(rows, None if kept is None else kept.n_rows - 1)
@@ -282,10 +284,10 @@ class Stream(Component, kind="stream"):
 
         This takes no decision, so it can be done at any time without changing any result.
         """
-        if (after := self.watch.read_to) < self.log.n_ticks:
+        if self.watch.read_to < self.log.n_ticks:
             with DeferredInterrupt():
                 alarms = self.watch.read(self.log, self.server)
-                self.events.read(alarms, after, self.server, is_ignored=not self._adapts)
+                self.events.read(alarms, self.server, is_ignored=not self._adapts)
 
     def _keep_up(self) -> None:
         if self.log.n_ticks - self.watch.read_to >= _MOST_UNREAD:
@@ -329,6 +331,7 @@ class Stream(Component, kind="stream"):
             self._swap(self.refits.fit(self.server.model, self.server.model.first_position, how))
         except Exception:
             logger.exception("Fitting on more rows raised an error; the old model stays.")
+            self.events.has_fit_failed = True
 
     def _swap(self, model: Model | None, start: int | None = None) -> None:
         """Serve another model from the next row on. None means that the server has one already.
@@ -347,6 +350,7 @@ class Stream(Component, kind="stream"):
             self.server.replace(model, self.log.n_rows, changed_at)
         self.watch.forget_model()
         self.schedule.forget_model()
+        self.events.has_fit_failed = False
 
     def _last_served(self) -> tuple[int, datetime | None]:
         return self.log.n_rows - 1, self.events.date_of(self.log.n_rows - 1, None)
