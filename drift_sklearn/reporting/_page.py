@@ -1,92 +1,71 @@
-"""A report as HTML, with its plots as inline SVG."""
+"""A report as one HTML page, which needs no script and no other file."""
 
-from importlib.resources import files
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._input.times import format_date
 from .._support.extras import import_extra
+from ._charts import Charts
 
-LABELS_SHOWN, EVENTS_SHOWN = 15, 30
-_N_TICKS, _SPARK_POINTS = 5, 24
+if TYPE_CHECKING:
+    from ._report import Report
+
+_LABELS_LISTED, _EVENTS_LISTED, _EVENTS_UNFOLDED = 15, 30, 3
 
 
-def render(report: Any, is_whole_page: bool) -> str:
+class Group(NamedTuple):
+    """Events of one kind, as their places in the report's list, the latest first."""
+
+    severity: str
+    is_over: bool
+    unfolded: list[int]
+    folded: list[int]
+    n_left_out: int
+
+
+def render(report: Report, is_whole_page: bool) -> str:
     jinja = import_extra("jinja2", "plot")
-    environment = jinja.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"date": format_date, "number": _formatted}
-    template = environment.from_string(
-        files(__package__).joinpath("report.html.j2").read_text("utf-8")
+    environment = jinja.Environment(
+        loader=jinja.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    labels = report._first_labels(LABELS_SHOWN)
-    chart = _chart(report) if report.timeline else None
-    for row in labels if chart else ():
-        row["points"] = _spark(report.label_timeline(row["label"]), report.timeline)
-    numbered = list(enumerate(report.events, 1))
-    return template.render(
+    environment.filters |= {"date": format_date, "number": _formatted, "share": _share}
+    return environment.get_template("report.html.j2").render(
         report=report,
-        chart=chart,
-        labels=labels,
+        charts=Charts(report),
+        labels=report._first_labels(_LABELS_LISTED),
         n_labels=len(report._label_columns["label"]),
-        events=numbered[::-1][:EVENTS_SHOWN],
+        n_needing_attention=sum(map(bool, report._label_columns["attention"])),
+        groups=_groups(report),
         is_whole_page=is_whole_page,
     )
 
 
-def _formatted(value: Any, pattern: str) -> str:
+def _groups(report: Report) -> list[Group]:
+    """Sort the events by how much they matter now. None that called for action is left out."""
+    kinds = [("act", False), ("watch", False), ("act", True), ("watch", True), ("ok", False)]
+    places: dict[tuple[str, bool], list[int]] = {kind: [] for kind in kinds}
+    for place, event in reversed(list(enumerate(report.events))):
+        places[event["severity"], event["severity"] != "ok" and not event["is_open"]].append(place)
+    groups = []
+    for (severity, is_over), found in places.items():
+        listed = found if severity == "act" else found[:_EVENTS_LISTED]
+        cut = len(listed) if severity == "act" and not is_over else _EVENTS_UNFOLDED
+        if listed:
+            groups.append(
+                Group(severity, is_over, listed[:cut], listed[cut:], len(found) - len(listed))
+            )
+    return groups
+
+
+def _formatted(value: float | None, pattern: str) -> str:
     return "\N{EN DASH}" if value is None else format(value, pattern)
 
 
-def _chart(report: Any) -> dict[str, Any]:
-    """Lay out the score over time, with both axes running from 0 to 100."""
-    timeline = report.timeline
-    first = timeline[0]["start"]
-    last = max([timeline[-1]["stop"], *(event["index"] + 1 for event in report.events)])
-    scores = [period["score"] for period in timeline]
-    low = max(np.floor(min(scores) * 10 - 0.1), 0) / 10
-    high = min(np.ceil(max(scores) * 10 + 0.1), 10) / 10
-
-    def x(row: float) -> float:
-        return round(100 * float(row - first) / (last - first), 2)
-
-    def y(score: float) -> float:
-        return round(100 * float((high - score) / (high - low)), 2)
-
-    middles = [(period["start"] + period["stop"]) / 2 for period in timeline]
-    ticks = np.unique(np.linspace(0, len(timeline) - 1, _N_TICKS + 2).round().astype(int)[1:-1])
-    names = [
-        one["time"].strftime("%Y-%m-%d") if one["time"] else f"row {one['start']:,}"
-        for one in timeline
-    ]
-    return {
-        "points": [(x(row), y(score)) for row, score in zip(middles, scores, strict=True)],
-        "x_ticks": [(x(middles[k]), names[k]) for k in ticks],
-        "y_ticks": [(y(score), f"{score:.2f}") for score in np.linspace(low, high, 5)],
-        "events": [
-            (x(event["index"]), number, event)
-            for number, event in enumerate(report.events, 1)
-            if event["index"] >= first
-        ],
-        "period": timeline[0]["stop"] - first,
-    }
-
-
-def _spark(
-    periods: list[dict[str, Any]], timeline: list[dict[str, Any]]
-) -> list[tuple[float, float]]:
-    """Lay out one label's score over time, in few enough points that a rare label's are steady."""
-    first, last = timeline[0]["start"], timeline[-1]["stop"]
-    places = np.array(
-        [(one["start"] - first) * _SPARK_POINTS // (last - first) for one in periods], int
-    )
-    sizes = np.array([one["n_true"] + one["n_predicted"] for one in periods])
-    totals = np.bincount(places, sizes)
-    scores = np.bincount(places, sizes * [one["score"] for one in periods])
-    return [
-        (
-            round(100 * (k + 0.5) / _SPARK_POINTS, 1),
-            round(95 - 90 * float(scores[k] / totals[k]), 1),
-        )
-        for k in np.flatnonzero(totals).tolist()
-    ]
+def _share(value: float | None) -> str:
+    """Give a decimal only where whole percents would hide much."""
+    return _formatted(value, ".1%" if value and not 0.0995 <= value < 0.995 and value < 1 else ".0%")
