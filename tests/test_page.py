@@ -66,9 +66,9 @@ def drifted(names, step=None, id_prefix=None):
     return DriftAwareMultiLabel().fit(X, as_tags(Y, names), time=time, ids=ids).report()
 
 
-def broken():
-    X, Y = steady(3000)
-    Y[2000:] = 0
+def broken(rows):
+    X, Y = steady()
+    Y[rows] = 0
     time = np.datetime64("2026-01-01") + np.arange(len(Y)) * np.timedelta64(2, "h")
     return DriftAwareMultiLabel().fit(X, Y, time=time).report()
 
@@ -100,7 +100,8 @@ REPORTS = {
     "undated": lambda: drifted("abcde"),
     "hostile": lambda: drifted(HOSTILE, timedelta(hours=3), "<img src=x>"),
     "awkward": lambda: drifted(AWKWARD, timedelta(minutes=1), "9f" * 100),
-    "broken": broken,
+    "broken": lambda: broken(slice(3000, None)),
+    "mended": lambda: broken(slice(2000, 3000)),
     "crowded": crowded,
 }
 
@@ -172,15 +173,14 @@ def test_users_text_stays_text_and_nothing_is_fetched(show):
     assert page.execute_script("return performance.getEntriesByType('resource')") == []
 
 
-def test_the_lines_show_the_reports_figures(show):
-    periods, page = report_of("undated").timeline, show(page_of("undated"))
-    shares = [int(text[:-1]) / 100 for text in texts(page, ".scores .level")]
-    heights = boxes(page, ".scores .level")[:, 1]
-    for key in ("precision", "recall"):
-        _, top, _, bottom = boxes(page, f".scores polyline.{key}")[0]
-        drawn = np.interp([bottom, top], heights[::-1], shares[::-1])
-        values = [period[key] for period in periods]
-        assert drawn == pytest.approx([min(values), max(values)], abs=0.01)
+def test_the_lines_agree_with_the_axis_and_break_where_nothing_was_scored(show):
+    report, page = report_of("undated"), show(page_of("undated"))
+    low, *_, high = (int(text[:-1]) / 100 for text in texts(page, ".scores .level"))
+    for name, share in (("precision", report.precision), ("recall", report.recall)):
+        (line,) = page.find_elements(By.CSS_SELECTOR, f".scores polyline.{name}")
+        heights = [float(point.split(",")[1]) for point in line.get_dom_attribute("points").split()]
+        assert np.interp(heights, [0, 100], [high, low]).mean() == pytest.approx(share, abs=0.01)
+    assert len(boxes(show(page_of("mended")), ".scores polyline.recall")) == 2
 
 
 def test_serious_events_come_first_and_none_is_left_out(show):

@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+from ._archive import summed
+from ._loss import halves_of, score_of
 
 if TYPE_CHECKING:
     from ._report import Report
 
 Line = list[list[tuple[float, float]]]  # its unbroken stretches, as points
 
-_N_TICKS, _TICK_GAP, _NARROW_TICK_GAP = 5, 20, 75
-_PERIODS_AROUND, _SPARK_POINTS = 10, 24
+_FEWEST_POINTS, _MOST_POINTS, _STEADY_ROWS = 12, 64, 200
+_POINTS_AROUND, _SPARK_POINTS = 8, 24
+_N_TICKS, _TICK_GAP, _NARROW_TICK_GAP = 5, 20, 70
 _SHORT_STREAM = timedelta(days=5)
+
+
+class Point(NamedTuple):
+    """Some neighbouring periods of the timeline, taken together. `time` is their last date."""
+
+    start: int
+    stop: int
+    time: datetime | None
+    halves: tuple[float | None, float | None]
 
 
 class Tick(NamedTuple):
@@ -25,13 +39,11 @@ class Tick(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """The stretch that an event covers."""
+    """The stretch that an event covers, and the event's place in the report's list."""
 
     left: float
     width: float
-    severity: str
-    is_over: bool
-    title: str
+    place: int
 
 
 class Chart(NamedTuple):
@@ -46,120 +58,125 @@ class Charts:
     """Lays out the pictures of one report."""
 
     def __init__(self, report: Report) -> None:
-        self._report, self._periods = report, report.timeline
-        # The first few rows of a new period would end the lines with a leap that means nothing.
-        if len(self._periods) > 2 and 4 * self._periods[-1]["n_rows"] < self._periods[-2]["n_rows"]:
-            self._periods = self._periods[:-1]
+        self._report = report
+        self.rows_per_point, self._points = _pooled(report) if report.timeline else (0, [])
         times = [one["time"] for one in (*report.timeline, *report.events) if one["time"]]
-        is_short = len(set(times)) > 1 and max(times) - min(times) < _SHORT_STREAM
         has_hours = any(time.time() != datetime.min.time() for time in times)
-        self._date_format = "%Y-%m-%d %H:%M" if is_short and has_hours else "%Y-%m-%d"
+        is_short = has_hours and max(times) - min(times) < _SHORT_STREAM
+        self._date_format = "%Y-%m-%d %H:%M" if is_short else "%Y-%m-%d"
 
-    def place(self, row: int, time: datetime | None) -> str:
+    def when(self, row: int, time: datetime | None) -> str:
         """Name a row by its date, if it has one."""
         return f"row {row:,}" if time is None else time.strftime(self._date_format)
 
-    def whole(self) -> Chart | None:
-        """Precision and recall over the whole stream, with the events that are not harmless."""
-        events = self._report.events
-        serious = [place for place, event in enumerate(events) if event["severity"] != "ok"]
-        return self._chart(-math.inf, math.inf, serious)
+    def whole(self, places: Sequence[int]) -> Chart | None:
+        """Precision and recall over the whole stream, with marks for the events at `places`."""
+        return self._chart(self._points, places)
 
     def around(self, place: int) -> Chart | None:
         """The same, near one event."""
-        if not self._periods:
-            return None
-        first, last = self._span(place)
-        margin = _PERIODS_AROUND * (self._periods[0]["stop"] - self._periods[0]["start"])
-        return self._chart(first - margin, last + margin, [place])
+        (first, last), margin = self._span(place), _POINTS_AROUND * self.rows_per_point
+        near = [one for one in self._points if first - margin <= one.start <= last + margin]
+        return self._chart(near, [place])
 
     def spark(self, label: str | int) -> Line:
         """One label's score over time, in few enough points that a rare label's are steady."""
-        timeline, periods = self._report.timeline, self._report.label_timeline(label)
-        if not periods:
+        names, labels, starts, counts = self._report._by_period
+        if not (chosen := labels == names.index(label)).any():
             return []
-        first, last = timeline[0]["start"], timeline[-1]["stop"]
-        places = [(one["start"] - first) * _SPARK_POINTS // (last - first) for one in periods]
-        sizes = np.array([one["n_true"] + one["n_predicted"] for one in periods])
-        totals = np.bincount(places, sizes)
-        scores = np.bincount(places, sizes * [one["score"] for one in periods])
-        points = [
-            (_percent(k + 0.5, 0, _SPARK_POINTS), _percent(scores[k] / totals[k], 1, 0))
-            for k in np.flatnonzero(totals).tolist()
+        first, last = self._report.timeline[0]["start"], self._report.timeline[-1]["stop"]
+        places = (starts[chosen] - first) * _SPARK_POINTS // (last - first)
+        return [
+            [
+                (_percent(place + 0.5, 0, _SPARK_POINTS), _percent(score_of(total), 1, 0))
+                for place, total in zip(*summed(places, counts[chosen]), strict=True)
+            ]
         ]
-        return [points] if points else []
 
     def _span(self, place: int) -> tuple[int, int]:
         event = self._report.events[place]
         first = event["index"] if event["start"] is None else event["start"]
-        return first, event["index"] if event["until"] is None else event["until"]
+        last = event["index"] if event["until"] is None else event["until"]
+        return first, max(last, self._points[-1].stop) if event[
+            "is_open"
+        ] and self._points else last
 
-    def _chart(self, since: float, until: float, places: list[int]) -> Chart | None:
-        periods = [one for one in self._periods if one["stop"] > since and one["start"] < until]
-        shares = [one[key] for one in periods for key in ("precision", "recall")]
-        if not (known := [share for share in shares if share is not None]):
+    def _chart(self, points: list[Point], places: Sequence[int]) -> Chart | None:
+        if not (shares := [share for one in points for share in one.halves if share is not None]):
             return None
-        marked = [(self._report.events[place], self._span(place)) for place in places]
-        first = min([periods[0]["start"], *(span[0] for _, span in marked)])
-        last = max([periods[-1]["stop"], *(span[1] for _, span in marked)])
-        levels = _levels(min(known), max(known))
+        spans, levels = {place: self._span(place) for place in places}, _levels(shares)
+        ends = [points[0].start, points[-1].stop, *(row for span in spans.values() for row in span)]
 
-        def line(key: str) -> Line:
+        def x(row: float) -> float:
+            return _percent(row, min(ends), max(ends))
+
+        def y(percentage: float) -> float:
+            return _percent(percentage, levels[-1], levels[0])
+
+        def line(half: int) -> Line:
             stretches: Line = []
             reached = None
-            for one in periods:
-                if one[key] is not None:
-                    if one["start"] != reached:
+            for one in points:
+                if (share := one.halves[half]) is not None:
+                    if one.start != reached:
                         stretches.append([])
-                    x = _percent((one["start"] + one["stop"]) / 2, first, last)
-                    stretches[-1].append((x, _percent(100 * one[key], levels[-1], levels[0])))
-                    reached = one["stop"]
+                    stretches[-1].append((x((one.start + one.stop) / 2), y(100 * share)))
+                    reached = one.stop
             return stretches
 
-        # A period's date is that of its last row.
-        named = [(one["stop" if one["time"] else "start"], one["time"]) for one in periods]
-        named += [(one["index"], one["time"]) for one, _ in marked if first <= one["index"] <= last]
+        def tick(row: int, time: datetime | None) -> Tick:
+            return Tick(x(row), self.when(row, time).replace(" ", "\n" if time else " "))
+
+        ticks = [tick(one.stop if one.time else one.start, one.time) for one in points]
+        events = [self._report.events[place] for place in places]
+        ticks += [tick(one["index"], one["time"]) for one in events if one["index"] > ends[1]]
         return Chart(
-            line("precision"),
-            line("recall"),
-            _spread([Tick(_percent(row, first, last), self.place(row, at)) for row, at in named]),
-            [Tick(_percent(level, levels[-1], levels[0]), f"{level}%") for level in levels],
-            [
-                Mark(
-                    _percent(start, first, last),
-                    _percent(stop - start, 0, last - first),
-                    event["severity"],
-                    not event["is_open"],
-                    event["title"],
-                )
-                for event, (start, stop) in marked
-            ],
+            precision=line(0),
+            recall=line(1),
+            x_ticks=_spread(ticks),
+            y_ticks=[Tick(y(level), f"{level}%") for level in levels],
+            marks=[Mark(x(a), round(x(b) - x(a), 1), place) for place, (a, b) in spans.items()],
         )
+
+
+def _pooled(report: Report) -> tuple[int, list[Point]]:
+    """Join the periods into points of enough rows that chance does not look like change."""
+    timeline, (_, _, starts, counts) = report.timeline, report._by_period
+    period, n_periods = timeline[0]["stop"] - timeline[0]["start"], len(timeline)
+    n_steady = min(math.ceil(_STEADY_ROWS / period), n_periods // _FEWEST_POINTS)
+    size = period * max(n_steady, math.ceil(n_periods / _MOST_POINTS))
+    # Counting back from the end keeps the last point, which is the one most looked at, a full one.
+    end = timeline[-1]["stop"]
+    totals = dict(zip(*summed((end - 1 - starts) // size, counts), strict=True))
+    latest = {(end - 1 - one["start"]) // size: one["time"] for one in timeline}
+    points = []
+    for k, time in latest.items():
+        halves = halves_of(totals[k]) if k in totals else (None, None)
+        points.append(Point(max(end - (k + 1) * size, 0), end - k * size, time, halves))
+    return size, points
 
 
 def _percent(value: float, at_0: float, at_100: float) -> float:
     return round(100 * float((value - at_0) / (at_100 - at_0)), 1)
 
 
-def _levels(lowest: float, highest: float) -> range:
+def _levels(shares: list[float]) -> range:
     """Return round percentages that enclose the shares, wide enough that noise looks small."""
-    step = 10 if highest - lowest < 0.2 else 25
-    low = max(step * math.floor((100 * lowest - 5) / step), 0)
-    high = min(step * math.ceil((100 * highest + 5) / step), 100)
+    lowest, highest = 100 * min(shares), 100 * max(shares)
+    step = 10 if highest - lowest < 20 else 25
+    low = max(step * math.floor((lowest - 2) / step), 0)
+    high = min(step * math.ceil((highest + 2) / step), 100)
     return range(min(low, max(high - 2 * step, 0)), max(high, 2 * step) + 1, step)
 
 
 def _spread(candidates: list[Tick]) -> list[Tick]:
     """Choose ticks that cannot collide. A narrow chart has room only for those at its ends."""
-    ticks: list[Tick] = []
-    for target in np.linspace(100, 0, _N_TICKS):
+    last = max(candidates)
+    ticks = [last]
+    for target in np.linspace(last.at, min(candidates).at, _N_TICKS):
         tick = min(candidates, key=lambda one: abs(one.at - target))
-        if not ticks or (ticks[-1].at - tick.at >= _TICK_GAP and tick.text != ticks[-1].text):
-            ticks.append(tick)
-    return [
-        tick._replace(
-            needs_room=tick is not ticks[0]
-            and (tick is not ticks[-1] or ticks[0].at - tick.at < _NARROW_TICK_GAP)
-        )
-        for tick in reversed(ticks)
-    ]
+        if ticks[-1].at - tick.at >= _TICK_GAP and tick.text != ticks[-1].text:
+            ticks.append(tick._replace(needs_room=True))
+    if last.at - ticks[-1].at >= _NARROW_TICK_GAP:
+        ticks[-1] = ticks[-1]._replace(needs_room=False)
+    return ticks[::-1]

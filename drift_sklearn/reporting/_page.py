@@ -11,7 +11,7 @@ from ._charts import Charts
 if TYPE_CHECKING:
     from ._report import Report
 
-_LABELS_LISTED, _EVENTS_LISTED, _EVENTS_UNFOLDED = 15, 30, 3
+_LABELS_LISTED, _EVENTS_LISTED, _EVENTS_UNFOLDED, _EVENTS_MARKED = 15, 30, 3, 15
 
 
 class Group(NamedTuple):
@@ -21,7 +21,7 @@ class Group(NamedTuple):
     is_over: bool
     unfolded: list[int]
     folded: list[int]
-    n_left_out: int
+    size: int  # with those that are left out
 
 
 def render(report: Report, is_whole_page: bool) -> str:
@@ -34,13 +34,16 @@ def render(report: Report, is_whole_page: bool) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"date": format_date, "number": _formatted, "share": _share}
+    groups = _groups(report)
+    marked = [k for one in groups if one.severity != "ok" for k in one.unfolded + one.folded]
     return environment.get_template("report.html.j2").render(
         report=report,
         charts=Charts(report),
         labels=report._first_labels(_LABELS_LISTED),
         n_labels=len(report._label_columns["label"]),
         n_needing_attention=sum(map(bool, report._label_columns["attention"])),
-        groups=_groups(report),
+        groups=groups,
+        marked=marked[:_EVENTS_MARKED],
         is_whole_page=is_whole_page,
     )
 
@@ -56,9 +59,7 @@ def _groups(report: Report) -> list[Group]:
         listed = found if severity == "act" else found[:_EVENTS_LISTED]
         cut = len(listed) if severity == "act" and not is_over else _EVENTS_UNFOLDED
         if listed:
-            groups.append(
-                Group(severity, is_over, listed[:cut], listed[cut:], len(found) - len(listed))
-            )
+            groups.append(Group(severity, is_over, listed[:cut], listed[cut:], len(found)))
     return groups
 
 
@@ -68,4 +69,5 @@ def _formatted(value: float | None, pattern: str) -> str:
 
 def _share(value: float | None) -> str:
     """Give a decimal only where whole percents would hide much."""
-    return _formatted(value, ".1%" if value and not 0.0995 <= value < 0.995 and value < 1 else ".0%")
+    is_near_an_end = value is not None and (0 < value < 0.0995 or 0.995 <= value < 1)
+    return _formatted(value, ".1%" if is_near_an_end else ".0%")
