@@ -14,8 +14,10 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from drift_sklearn import DriftAwareMultiLabel
+from drift_sklearn.evaluation import report_from_log
+from drift_sklearn.learners import OnlineLogistic
 
-SCREENS = {"small phone": (320, 568), "phone": (390, 844), "desktop": (1280, 720)}
+SCREENS = {"phone": (320, 568), "tablet": (740, 1024), "desktop": (1280, 720)}
 FLAGS = (
     "--headless",
     "--disable-gpu",
@@ -73,11 +75,18 @@ def broken(rows):
     return DriftAwareMultiLabel().fit(X, Y, time=time).report()
 
 
-def unlabelled():
-    X, Y = drifting(change="frequencies")
-    model = DriftAwareMultiLabel().fit(X[:500], Y[:500])
-    model.monitor(X[500:])
-    return replace(model.report(), n_scored=0, timeline=[])
+def logged(names, id_prefix, has_labels=True):
+    """A tagger that runs elsewhere, and loses most of its tags from row 4,000 on."""
+    _, Y = steady(5000)
+    kept = np.random.default_rng(0).random(Y.shape) < np.repeat([[0.9], [0.2]], [4000, 1000], 0)
+    time = np.datetime64("2026-01-01") + np.arange(len(Y)) * np.timedelta64(1, "m")
+    ids = [f"{id_prefix}{row}" for row in range(len(Y))]
+    true = as_tags(Y, names) if has_labels else None
+    return report_from_log(as_tags(Y * kept, names), true, time=time, ids=ids)
+
+
+def unused():
+    return DriftAwareMultiLabel.from_fitted(OnlineLogistic().fit(*steady(100))).report()
 
 
 def crowded():
@@ -94,12 +103,13 @@ def crowded():
 
 
 REPORTS = {
-    "one row": lambda: DriftAwareMultiLabel().fit(*steady(1)).report(),
+    "no rows": unused,
+    "one row": lambda: report_from_log([["a"]], [["a", "b"]]),
     "no events": lambda: DriftAwareMultiLabel().fit(*steady(300)).report(),
-    "no labels": unlabelled,
+    "no labels": lambda: logged(AWKWARD, "T-", has_labels=False),
     "undated": lambda: drifted("abcde"),
     "hostile": lambda: drifted(HOSTILE, timedelta(hours=3), "<img src=x>"),
-    "awkward": lambda: drifted(AWKWARD, timedelta(minutes=1), "9f" * 100),
+    "awkward": lambda: logged(AWKWARD, "9f" * 100),
     "broken": lambda: broken(slice(3000, None)),
     "mended": lambda: broken(slice(2000, 3000)),
     "crowded": crowded,
@@ -163,6 +173,14 @@ def test_a_card_is_short_until_its_detail_is_opened(show, screen):
     assert event["text"] not in card.text and card.size["height"] < SCREENS[screen][1]
     card.find_element(By.TAG_NAME, "summary").click()
     assert event["text"] in card.text
+
+
+def test_a_loss_shows_its_examples_at_the_top_and_its_tags_unfolded(show):
+    report, page = report_of("awkward"), show(page_of("awkward"), "phone")
+    assert texts(page, "h1") == ["Action needed"]
+    assert texts(page, ".verdict .id") == list(report.events[-1]["examples"]) != []
+    needy = [row["label"].strip() for row in report.labels if row["attention"]]
+    assert [name.strip() for name in texts(page, ".tags > .rows .name")] == needy != []
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(show):
