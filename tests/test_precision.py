@@ -53,7 +53,7 @@ def test_a_model_without_scores_serves_all_or_nothing(share, serves):
     X, Y = steady(2000, noise=2.0)
     plain, model = (DriftAwareMultiLabel(Centroids(), min_precision=one) for one in (None, share))
     assert_array_equal(model.fit(X, Y).predict(X), plain.fit(X, Y).predict(X) * serves)
-    assert any("No tags are served" in note for note in model.report().notes) != serves
+    assert any("No tags are suggested" in note for note in model.report().notes) != serves
 
 
 def test_a_floor_that_is_met_anyway_changes_nothing():

@@ -114,8 +114,8 @@ def _notes(recent: Rows) -> list[str]:
         )
     if recent.standing is not None and _latest(recent.standing == CHOSEN) > 0.5:
         notes.append(
-            "The latest labelled rows are not like all that were served. The model learns them, "
-            "but the threshold, detectors and challenges need rows that are picked at random."
+            "The rows that got true tags lately are not like the others. The model learns them, "
+            "but to be tuned and watched it needs rows that are picked at random."
         )
     return notes
 

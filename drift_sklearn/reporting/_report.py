@@ -194,7 +194,7 @@ class Report:
             lines[-1] = f"{lines[-1][:-1]}, and {recent} on the last {self.n_recent:,}."
         if self.precision is not None and self.recall is not None:
             lines.append(
-                f"In all, {self.precision:.1%} of the served tags were right (precision), and "
+                f"In all, {self.precision:.1%} of the suggested tags were right (precision), and "
                 f"{self.recall:.1%} of the true tags were found (recall)."
             )
         lines += [note for note in self.notes if note != self.reason]

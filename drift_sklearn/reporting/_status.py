@@ -55,7 +55,7 @@ def _open_events(report: Report) -> Iterator[Verdict]:
 
 def _scores(report: Report, usual: float, recent: np.ndarray) -> Iterator[Verdict]:
     if report.recent_score is None or report.n_scored < _FEWEST_SCORED:
-        reason = "Too few served rows have got their true tags to tell how good the tagging is."
+        reason = "Too few rows have got their true tags to tell how good the tagging is."
         yield Verdict("watch", reason, "Have people check the tags of a few hundred rows.")
         return
     n_usual = report.n_scored - len(recent)
@@ -88,7 +88,7 @@ def _all_is_well(report: Report) -> Verdict:
     reason = "There is no sign of a lasting loss."
     if report.recent_precision is not None and report.recent_recall is not None:
         reason += (
-            f" Lately {report.recent_precision:.0%} of the served tags were right, and "
+            f" Lately {report.recent_precision:.0%} of the suggested tags were right, and "
             f"{report.recent_recall:.0%} of the true tags were found."
         )
     return Verdict("ok", reason, "Nothing needs doing.")
@@ -98,7 +98,7 @@ def unchecked(note: str) -> Verdict:
     return Verdict("watch", note, "Have people check all the tags of some rows, picked at random.")
 
 
-NO_MORE_LABELS = unchecked(f"No true tags have come while {MOST_WAITING:,} rows were served.")
+NO_MORE_LABELS = unchecked(f"No true tags have come while {MOST_WAITING:,} rows were tagged.")
 
 
 def attention(before: np.ndarray, now: np.ndarray, latest: np.ndarray) -> np.ndarray:
@@ -123,6 +123,6 @@ def attention(before: np.ndarray, now: np.ndarray, latest: np.ndarray) -> np.nda
         "is missed more often than before": missed,
         "is wrong more often than before": wrong,
         "is in use, but never found": (now[:, TRUE] >= _FEWEST_USES) & (now[:, HITS] == 0),
-        "is served, but never right": (now[:, PREDICTED] >= _FEWEST_USES) & (now[:, HITS] == 0),
+        "is suggested, but never right": (now[:, PREDICTED] >= _FEWEST_USES) & (now[:, HITS] == 0),
     }
     return np.array([*reasons, None])[np.argmax([*reasons.values(), np.ones(len(now))], axis=0)]

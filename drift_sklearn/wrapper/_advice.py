@@ -14,7 +14,7 @@ LEVELS = {"ok": logging.INFO, "watch": logging.WARNING, "act": logging.ERROR}
 _NOTHING = "Nothing needs doing."
 _LOSSES = {
     "missed": "More of the true tags are missed",
-    "wrong": "More of the served tags are wrong",
+    "wrong": "More of the suggested tags are wrong",
     "both": "More tags are wrong, and more are missed",
     "untagged": "Rows come back with hardly any true tags",
 }

@@ -160,16 +160,6 @@ class Events(Component, kind="events"):
             self.unexplained_from = max(ends, default=0)
         return withdrawn
 
-    def relabel(self, names: dict[str | int, str | None], on_trial: list[Followup]) -> None:
-        """Use new names. A share is not true of a label that has been merged or retired: None."""
-        for followup in {*self.listed, *self.waiting, *on_trial}:
-            event = followup.event
-            renamed = (
-                replace(one, labels=tuple(names.get(label, label) for label in one.labels))
-                for one in event.changes
-            )
-            event.changes = tuple(one for one in renamed if None not in one.labels)
-
     def due(self) -> list[Followup]:
         """Return those of `waiting` whose labels have come, after completing their events."""
         if not self.waiting:

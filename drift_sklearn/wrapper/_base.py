@@ -40,6 +40,7 @@ from ._events import DriftEvent
 from ._explanation import Explainer, Explanation
 from ._log import Batch
 from ._loop import Observer, Stream
+from ._relabelling import edit_labels, relabel
 from ._reports import report_of
 from ._start import Plan, labels_of, new_stream
 from ._threshold import Setting, point_out
@@ -309,7 +310,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             if self._is_standing_by:  # its stream begins with the first rows
                 self._schema.labels.edit(*edit)
             else:
-                self._learner.edit_labels(edit)
+                edit_labels(self._learner, edit)
             self._preview = None
         return self
 
@@ -395,7 +396,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         labels.keeps_probabilities = self.from_fitted_
         self._start(schema, new_stream(self._plan(), schema, checked, n_own))
         if labels.map is not None:
-            self._learner.relabel(labels.map)
+            relabel(self._learner, labels.map)
         has_names = is_native(self._base) and self._base._schema.labels.names is not None
         if y is not None and not has_names:
             if self._label_names is None:

@@ -26,7 +26,7 @@ from ._watch import Watch
 _ROWS_AT_ONCE, _MOST_EVENTS = 256, 1000
 _UNEDITED_ROWS = 500
 _UNEDITED = unchecked(
-    f"The last {_UNEDITED_ROWS} labelled rows all have just the tags that were served, so perhaps "
+    f"The last {_UNEDITED_ROWS} labelled rows all have just their suggested tags, so perhaps "
     "nobody checks them."
 )
 

@@ -70,8 +70,7 @@ def _erase_models(stream: Stream, given: Erasure, inputs: Erasure) -> None:
 
 def _erase_events(stream: Stream, ids: set[str], given: Erasure) -> None:
     """An event outlasts its rows, so it names a word only while a remaining row has it."""
-    on_trial = [one.followup for one in stream.trial.challengers]
-    events = [one.event for one in (*stream.events.listed, *stream.events.waiting, *on_trial)]
+    events = [one.event for one in stream.followups()]
     words = {one.name for event in events for one in event.features if one.is_word}
     if words:
         holds = given.through(_all_texts).survey().holds_word

@@ -11,9 +11,7 @@ from datetime import datetime
 import numpy as np
 
 from .._input.identity import fingerprints
-from .._input.label_edits import LabelEdit
 from .._input.schema import oldest_first
-from .._rows.label_map import LabelMap
 from .._rows.record import CHOSEN, Rows
 from .._rows.scores import Scores, no_scores
 from .._rows.sparse import SparseRows
@@ -22,19 +20,17 @@ from .._saving import Component
 from .._support.interrupts import DeferredInterrupt
 from .._support.locks import Locks
 from .._support.log import logger
-from ..learners._mapped import mapped
 from ..learners._protocol import Task, in_steps, rows_in_a_batch
 from ._alarms import Events
 from ._copies import LastGood
 from ._events import Followup
 from ._ids import NO_DOUBT, check_ids
-from ._log import ROWS_KEPT, ROWS_TO_TUNE_AGAIN, Batch, Log
-from ._precision import NEVER
+from ._log import ROWS_TO_TUNE_AGAIN, Batch, Log
 from ._refits import Fitting, Refits
 from ._sample import FEWEST_CHANGED
 from ._schedule import CALM, CLOSE, STEADY, Schedule
 from ._server import Model, Server
-from ._threshold import Setting, Threshold, by_name, unused_names
+from ._threshold import Setting, Threshold, by_name
 from ._trial import Trial
 from ._trust import Revision, Trust
 from ._watch import Watch
@@ -120,7 +116,7 @@ class Stream(Component, kind="stream"):
                 self.catch_up()
                 if revision := self.trust.review_corrections(self.server):
                     self._revise(revision)
-                    self._hold_precision()
+                    self.server.hold_precision(self.log)
                 self.events.up_to_date()
             self.id_doubt = doubt
             self._keep_up()
@@ -194,15 +190,10 @@ class Stream(Component, kind="stream"):
             winner.followup.swap(winner.outcome, *self._last_served(), winner.bet)
         if self.refits.is_outgrown(self.server.model):
             self._refit(how)
-        self._hold_precision()
+        self.server.hold_precision(self.log)
         self.events.review()
         self.log.trim()
         self._plan()
-
-    def _hold_precision(self) -> None:
-        server = self.server
-        if server.precision is not None and (cuts := server.threshold.cuts) is not None:
-            server.precision.review(self.log, cuts, server.since, server.is_staged)
 
     def _tune(self) -> None:
         """A second stage follows bad labels far sooner than its model, so it waits out an alert.
@@ -421,7 +412,7 @@ class Stream(Component, kind="stream"):
                 model.threshold = new.for_new_model()
             self.watch.forget_model()
             self._plan()
-        self._follow_names(range(self.task.n_labels))  # an older release may have saved it
+        self.follow_names(range(self.task.n_labels))  # an older release may have saved it
         if is_new or min_precision != (self.server.precision and self.server.precision.share):
             self._set_precision(min_precision)
         self._parameters = threshold, min_precision, batch_size, policy
@@ -438,44 +429,19 @@ class Stream(Component, kind="stream"):
         self.catch_up()
         for server in self.servers():
             server.set_precision(share)
-        self._hold_precision()
+        self.server.hold_precision(self.log)
         self._plan()
 
     def grow(self, n_labels: int) -> None:
         if not self.task.is_open or self.watch.needs_label_count:
             self.catch_up()
-        self._follow_names(range(self.task.n_labels, n_labels))
+        self.follow_names(range(self.task.n_labels, n_labels))
         self.server.grow(n_labels)
         self.trust.signs.read_soon(self.log.n_entries)
         for model in self.trial.models():
             model.learner.grow(n_labels)
 
-    def edit_labels(self, edit: LabelEdit) -> None:
-        """Rename, merge or retire labels in every part, as if it had always been so."""
-        labels = self.events.schema.labels
-        with DeferredInterrupt():
-            self.catch_up()
-            names = {**edit.names, **dict.fromkeys(edit.targets)}
-            old_names = labels.names_of(np.array([*names], int)).tolist()
-            on_trial = [one.followup for one in self.trial.challengers]
-            self.events.relabel(dict(zip(old_names, names.values(), strict=True)), on_trial)
-            labels.edit(*edit)
-            self._follow_names(range(labels.n_labels))
-            if edit.targets and labels.map is not None:
-                self.relabel(labels.map)
-
-    def relabel(self, label_map: LabelMap) -> None:
-        self.log.relabel(label_map)
-        for server in self.servers():
-            server.relabel(label_map)
-        for model in self.trial.models():
-            model.learner = mapped(model.learner, label_map)
-        self.watch.forget_model()
-        self.watch.start_over(self.log.latest(ROWS_KEPT), self.server)
-        self.schedule.forget_model()
-        self._hold_precision()
-
-    def _follow_names(self, columns: range) -> None:
+    def follow_names(self, columns: range) -> None:
         """Give labels that have just joined the thresholds that were waiting for their names."""
         labels, names = self.events.schema.labels, by_name(self.threshold) or ()
         if any(one in columns for one in map(labels.column_of, names) if one is not None):
@@ -488,17 +454,9 @@ class Stream(Component, kind="stream"):
     def servers(self) -> list[Server]:
         return [self.server, *(kept.server for kept in self.trust.copies.all())]
 
-    def notes(self) -> list[str]:
-        """Return what a report must say about the parameters."""
-        notes, precision = [], self.server.precision
-        if precision is not None and precision.cut == NEVER:
-            notes.append(
-                "No tags are served, because the labelled rows do not show that "
-                f"{precision.share:.0%} of them would be right, as min_precision asks."
-            )
-        if names := ", ".join(map(repr, unused_names(self.threshold, self.events.schema.labels))):
-            notes.append(f"No label has these names yet, so their thresholds wait: {names}.")
-        return notes
+    def followups(self) -> list[Followup]:
+        on_trial = (one.followup for one in self.trial.challengers)
+        return list(dict.fromkeys([*self.events.listed, *self.events.waiting, *on_trial]))
 
     def backup(self, rows: Rows) -> Callable[[], "Stream"]:
         """Return a function that gives the stream back as it is before it learns these rows."""

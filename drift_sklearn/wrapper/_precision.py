@@ -7,7 +7,7 @@ from .._rows.scores import above
 from .._saving import Component
 from ._log import Log
 
-NEVER = 1e4  # a cut that no score passes
+_NEVER = 1e4  # a cut that no score passes
 _ROWS_READ, _HALF_LIFE = 6000, 1500
 _EARLIER_MODEL = 0.1  # the weight of a row that it served
 _SIGMAS = 1.0
@@ -23,7 +23,11 @@ class PrecisionFloor(Component, kind="precision floor"):
     """
 
     def __init__(self, share: float, first: int, is_staged: bool) -> None:
-        self.share, self.first, self.is_staged, self.cut = share, first, is_staged, NEVER
+        self.share, self.first, self.is_staged, self.cut = share, first, is_staged, _NEVER
+
+    @property
+    def serves_nothing(self) -> bool:
+        return self.cut == _NEVER
 
     def raised(self, cuts: np.ndarray) -> np.ndarray:
         return np.maximum(cuts, np.float32(self.cut))
@@ -31,14 +35,14 @@ class PrecisionFloor(Component, kind="precision floor"):
     def review(self, log: Log, cuts: np.ndarray, since: int, is_staged: bool) -> None:
         """Find the cut anew. Today's model has served the rows from position `since` on."""
         if is_staged != self.is_staged:
-            self.first, self.is_staged, self.cut = log.n_rows, is_staged, NEVER
+            self.first, self.is_staged, self.cut = log.n_rows, is_staged, _NEVER
         for n_entries in (_ROWS_READ, log.capacity):
             rows = log.latest(n_entries, worst=UNCHECKED)
             rows = rows.where(rows.position >= self.first).scored()
             if (steps := _steps(rows)).sum() > _ROWS_READ / 2:
                 break
         # While no label can be trusted, the model stays as it is, and so does the cut.
-        if self.cut == NEVER or steps[rows.entry >= log.n_entries - _SHORT_RUNS[-1]].sum() >= 1:
+        if self.serves_nothing or steps[rows.entry >= log.n_entries - _SHORT_RUNS[-1]].sum() >= 1:
             self.cut = lowest_cut(rows, steps, cuts, since, self.share)
 
 
@@ -51,7 +55,7 @@ def _steps(rows: Rows) -> np.ndarray:
 def lowest_cut(rows: Rows, steps: np.ndarray, cuts: np.ndarray, since: int, share: float) -> float:
     """Return the lowest cut that these rows vouch for, and that their latest do not refute."""
     if not len(rows):
-        return NEVER
+        return _NEVER
     tags = rows.only_known(above(rows.scores, cuts))
     order = np.argsort(-tags.values, kind="stable")
     scores, row = tags.values[order], tags.row_of_entries()[order]
@@ -65,8 +69,8 @@ def lowest_cut(rows: Rows, steps: np.ndarray, cuts: np.ndarray, since: int, shar
         holds &= _lead(gains, weights * (ages <= n_rows), share, 0) >= -_REFUTING_SIGMAS
     below = np.r_[scores[1:], -np.inf]
     if not len(found := np.flatnonzero(holds & (scores > below))):  # no cut parts equal scores
-        return NEVER
-    return float(max(below[found[-1]], -NEVER))
+        return _NEVER
+    return float(max(below[found[-1]], -_NEVER))
 
 
 def _lead(gains: np.ndarray, weights: np.ndarray, share: float, doubts: float) -> np.ndarray:

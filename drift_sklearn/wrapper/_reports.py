@@ -1,6 +1,6 @@
 """Gathering what a report needs from a stream."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._rows.record import UNCHECKED, Rows
@@ -10,8 +10,7 @@ from ._advice import FAILED
 from ._cost import NEVER
 from ._events import Followup, event_as_row
 from ._loop import Stream
-
-_CHECK_PARAMETERS = "Check the model's parameters, and change them with set_params if need be."
+from ._threshold import unused_names
 
 
 def report_of(stream: Stream, doubts: Sequence[Verdict] = ()) -> Report:
@@ -22,13 +21,29 @@ def report_of(stream: Stream, doubts: Sequence[Verdict] = ()) -> Report:
     swaps = (one.event.replaced_at for one in listed if one.event.replaced_at is not None)
     swapped_at = max(swaps, default=-1)
     events = [event_as_row(one) | _now(one, latest, log.n_rows, swapped_at) for one in listed]
-    doubts = [*doubts, *(Verdict("watch", note, _CHECK_PARAMETERS) for note in stream.notes())]
+    doubts = [*doubts, *_doubts_of_parameters(stream)]
     if stream.events.has_fit_failed:
         doubts.append(Verdict(FAILED.severity, f"{FAILED.title}.", FAILED.advice))
     waiting = log.waiting(MOST_WAITING), log.index.n_waiting
     return make_report(
         log.archive, kept, log.capacity, *waiting, events, stream.events.schema, doubts
     )
+
+
+def _doubts_of_parameters(stream: Stream) -> Iterator[Verdict]:
+    if (precision := stream.server.precision) is not None and precision.serves_nothing:
+        yield Verdict(
+            "watch",
+            "No tags are suggested, because the rows that came back do not show that "
+            f"{precision.share:.0%} of them would be right.",
+            "Have people tag a few hundred more rows, or lower min_precision.",
+        )
+    if names := ", ".join(map(repr, unused_names(stream.threshold, stream.events.schema.labels))):
+        yield Verdict(
+            "watch",
+            f"No label has these names yet, so their thresholds wait: {names}.",
+            "Check how these names are spelled in threshold.",
+        )
 
 
 def _now(followup: Followup, latest: Rows, n_rows: int, swapped_at: int) -> dict[str, Any]:

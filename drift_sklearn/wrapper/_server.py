@@ -25,6 +25,7 @@ from ..learners._foreign.answers import BARELY
 from ..learners._foreign.steps import FixedSteps
 from ..learners._mapped import mapped
 from ..learners._protocol import Learner, try_scores
+from ._log import Log
 from ._precision import PrecisionFloor
 from ._stage import Companion, Stage, model_scores
 from ._threshold import Threshold
@@ -118,6 +119,10 @@ class Server(Component, kind="server"):
     def set_precision(self, share: float | None) -> None:
         first = 0 if self.precision is None else self.precision.first
         self.precision = None if share is None else PrecisionFloor(share, first, self.is_staged)
+
+    def hold_precision(self, log: Log) -> None:
+        if self.precision is not None and (cuts := self.threshold.cuts) is not None:
+            self.precision.review(log, cuts, self.since, self.is_staged)
 
     def grow(self, n_labels: int) -> None:
         self.model.learner.grow(n_labels)
