@@ -19,6 +19,8 @@ from drift_sklearn import (
     RiverDetector,
     check_detector,
 )
+from drift_sklearn.detectors._any_of import members_of
+from drift_sklearn.wrapper._schedule import Schedule
 
 RIVER = [
     drift.ADWIN(),
@@ -264,6 +266,57 @@ def test_label_scan_sees_a_slow_slide_in_bounded_memory():
     found = detector.update(rng.random((len(rates), 2)) < np.c_[rates, 0.3 + 0 * rates])
     assert found.alarms[0].index > 40_000 and found.alarms[0].changes[0].labels == (0,)
     assert len(through_pickle(detector)._frequencies) <= 16_384
+
+
+def with_a_burst(rates):
+    """Independent rows, but for rows 1,000 to 1,100, which all have the first label."""
+    Y = np.random.default_rng(0).random((len(rates), 4)) < np.c_[[0.2] * len(rates), rates]
+    Y[1000:1100, 0] = True
+    return Y
+
+
+@pytest.mark.parametrize("detector", [LD3(100), LabelScan()], ids=short_name)
+def test_forgetting_bursts_makes_a_detector_quick_and_keeps_its_rates(detector):
+    Y = with_a_burst(np.repeat([[0.1, 0.3, 0.5], [0.8, 0.3, 0.1]], [4000, 1500], axis=0))
+    wary = clone(detector)
+    wary.update(Y[:4000])
+    quick = through_pickle(wary)
+    quick.forget_bursts()
+    assert wary.has_seen_bursts and not quick.has_seen_bursts
+    late, soon = (one.update(Y[4000:]).alarms[0] for one in (wary, quick))
+    assert soon.index < 4100 and late.index > 4400
+    assert abs(soon.start - 4000) < 10 and not soon.among_bursts
+
+
+@pytest.mark.parametrize("detector", [LD3(), LabelScan(), AllRound()], ids=short_name)
+@pytest.mark.parametrize(
+    ("is_in_labels", "labelled", "is_kept"),
+    [(False, slice(None), False), (True, slice(None), True), (False, slice(None, None, 2), True)],
+    ids=["calm labels", "bursty labels", "too few labels to tell"],
+)
+def test_only_calm_labels_overrule_a_burst_in_predictions(
+    detector, is_in_labels, labelled, is_kept
+):
+    served = with_a_burst(np.tile([0.1, 0.3, 0.5], (6000, 1)))
+    rng, ids = np.random.default_rng(1), np.arange(6000)
+    true = rng.random((6000, 4)) < [0.2, 0.1, 0.3, 0.5]
+    true[1000:1100, 0] |= is_in_labels
+    X = true + rng.normal(size=true.shape)
+    model = DriftAwareMultiLabel(None, detector, on_drift="ignore").fit(X[:100], true[:100])
+    for rows in np.split(ids[100:], 59):
+        model.monitor(X[rows], ids=rows, served=served[rows])
+        model.partial_fit(X[rows[labelled]], true[rows[labelled]], ids=rows[labelled])
+    assert members_of(model.detector_)[0][1].has_seen_bursts == is_kept
+
+
+@pytest.mark.parametrize("n_high", [1, 12])
+def test_reviews_stay_close_for_as_long_as_a_jump_in_loss_lasts(n_high):
+    """A detector of predictions speaks hundreds of rows after the jump, and must be heard."""
+    schedule = Schedule()
+    losses = np.r_[np.tile([9, 11], 20), np.full(n_high, 30), np.full(20, 9)].cumsum()
+    for block, loss in enumerate(losses, 1):
+        schedule.is_due(64 * block, loss)
+    assert schedule.alert_until == 64 * (40 + n_high) + 512
 
 
 def test_any_of_is_tunable_and_skips_members_that_lack_labels():

@@ -114,6 +114,9 @@ class DriftDetector(SavedEstimator):
         """Set the rows so far aside, as after an alarm. By default, `start` afresh."""
         self.start(self._n_labels)
 
+    def forget_bursts(self) -> None:
+        """Take the stream to be calm. The wrapper calls it if the true labels show no bursts."""
+
     def reset(self) -> Self:
         """Forget every row seen.
 

@@ -141,7 +141,7 @@ class CSDD(DriftDetector):
         self._n_since_start += n_read
         self._scores.drop(n_rows - n_read)
         if self._rate:
-            self._labels.read(true[:n_read], np.zeros(n_read, np.uint8), 0.0, np.empty(n_read))
+            self._labels.count(true[:n_read])
         if row < 0:
             return None
         return (

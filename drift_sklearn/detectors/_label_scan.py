@@ -75,6 +75,9 @@ class LabelScan(DriftDetector):
     def restart(self) -> None:
         self._frequencies.restart()
 
+    def forget_bursts(self) -> None:
+        self._frequencies.tally.forget_bursts()
+
     def _scan(
         self, predicted: SparseRows, true: SparseRows, warning: np.ndarray, statistic: np.ndarray
     ) -> Alarm | None:

@@ -109,6 +109,9 @@ class LD3(DriftDetector):
         # Staying armed until there are correlations again leaves no blind spell.
         self._rule = self._new_rule(armed_for=3 * self.window_size)
 
+    def forget_bursts(self) -> None:
+        self._frequencies.tally.forget_bursts()
+
     def _new_rule(self, armed_for: int) -> RankingRule:
         is_published, is_open = self.false_alarm_rate is None, self._is_open
         n_ranked = MOST_RANKED_OF_MANY if is_published else MOST_RANKED

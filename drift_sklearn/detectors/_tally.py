@@ -15,6 +15,9 @@ from .._rows.sparse import SparseRows
 from .._saving import Component
 from .._support.compiler import helper, kernel
 from ._burstiness import (
+    ALL_CHANCE,
+    ALL_STEPS,
+    BURST,
     CHANCE,
     LONGEST_SPIKE,
     N_MARKS,
@@ -82,6 +85,11 @@ class Tally(Component, kind="tally"):
         """Forget the rates, but not the burstiness."""
         self.totals[_ORIGIN], self.origin, self.evidence[:] = self.totals[_NOW], self.n_rows, 0
 
+    def forget_bursts(self) -> None:
+        """Forget the burstiness of the stream, but not the rates, nor how much each one varies."""
+        self.summaries[:, ALL_STEPS] = self.summaries[:, ALL_CHANCE]
+        self.summaries[:, [POOLED, BURST]] = self.burst = 0.0
+
     def read(self, sets: SparseRows, arming: np.ndarray, rate: float, evidence: np.ndarray) -> int:
         """Count rows up to the first alarm or the first trigger, and return its row or -1.
 
@@ -96,6 +104,10 @@ class Tally(Component, kind="tally"):
         self.n_rows += len(arming) if row < 0 else row + 1
         return int(row)
 
+    def count(self, sets: SparseRows) -> None:
+        """Count rows only to learn how bursty they are."""
+        self.read(sets, np.full(len(sets), UNARMED, np.uint8), 0.0, np.empty(len(sets)))
+
     def strongest_window(self) -> int:
         return N_PARTS * SHORTEST_PART << int(self.evidence.argmax())
 
@@ -107,6 +119,12 @@ class Tally(Component, kind="tally"):
         steps, chance = (self.sums[:top, kind, : self.starts[1]] for kind in (STEPS, CHANCE))
         own = (steps / (chance + 1)).max(axis=0)
         return np.asarray(np.maximum(own, max(self.summaries[:top, POOLED].max(), 1)))
+
+
+def comes_in_bursts(sets: SparseRows) -> bool:
+    tally = Tally(sets.width, is_open=True, pairs=False)
+    tally.count(sets)
+    return not tally.is_calm
 
 
 def _shortest_part(burst: float) -> float:
