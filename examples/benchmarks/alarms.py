@@ -1,7 +1,8 @@
 """What an alarm means: false alarms, drifts found, and blind spots, each beside a timer."""
 
+from collections import Counter
 from functools import cache
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from scipy import sparse
@@ -141,23 +142,25 @@ def generated(n_samples=12_000, **options):
     return make
 
 
+KINDS = {  # how to make a stream, and the rows in which each of its drifts must be found
+    "P(y given x), sudden": (generated(), 1000),
+    "P(y given x), gradual over 1,000 rows": (generated(drift="gradual"), 2000),
+    "Frequencies, sudden": (generated(change="frequencies"), 1000),
+    "Frequencies, sliding over 10,000 rows": (
+        generated(30_000, change="frequencies", drift="incremental", width=10_000),
+        10_000,
+    ),
+    "Co-occurrence alone": (generated(change="dependencies"), 1000),
+    "Three of 22 labels swapped (tmc)": (three_swapped, 1000),
+}
+
+
 def kinds_of_drift():
-    kinds = {
-        "P(y given x), sudden": (generated(), 1000),
-        "P(y given x), gradual over 1,000 rows": (generated(drift="gradual"), 2000),
-        "Frequencies, sudden": (generated(change="frequencies"), 1000),
-        "Frequencies, sliding over 10,000 rows": (
-            generated(30_000, change="frequencies", drift="incremental", width=10_000),
-            10_000,
-        ),
-        "Co-occurrence alone": (generated(change="dependencies"), 1000),
-        "Three of 22 labels swapped (tmc)": (three_swapped, 1000),
-    }
     detectors = {key: kind() for key, kind in DETECTORS.items()} | {
         "LabelScan, true labels": LabelScan("true")
     }
     rows = []
-    for name, (make, tolerance) in kinds.items():
+    for name, (make, tolerance) in KINDS.items():
         streams = [make(seed) for seed in range(10)]
         rows.append([name, f"{tolerance:,}"])
         for detector in detectors.values():
@@ -169,5 +172,31 @@ def kinds_of_drift():
     table("Kinds of drift found under the wrapper", ["", "Within, rows", *detectors], rows)
 
 
+def first_parts(X, Y, points, tolerance, delay=0):
+    """For each drift, name the part of the default that raised its first event, or "Missed"."""
+    model = DriftAwareMultiLabel()
+    events = evaluate_prequential(model, X, Y, delay=delay, progress=False).drift_events
+    drifts = [event for event in events if event.fault is None]
+    return [
+        next((one.detector for one in drifts if 0 <= one.index - point < tolerance), "Missed")
+        for point in points
+    ]
+
+
+def first_to_fire():
+    columns = [*dict(AllRound().detectors), "Missed"]
+    for delay, title in ((0, "at once"), (1000, "1,000 rows late")):
+        rows = []
+        for name, (make, tolerance) in KINDS.items():
+            runs = (first_parts(*make(seed), tolerance + delay, delay) for seed in range(10))
+            counts = Counter(chain.from_iterable(runs))
+            rows.append([name, *(counts[column] for column in columns)])
+        table(
+            f"The part of the default that fires first, with labels {title}", ["", *columns], rows
+        )
+
+
 if __name__ == "__main__":
-    print_sections(__doc__, false_alarms, by_rate, while_learning, permutations, kinds_of_drift)
+    print_sections(
+        __doc__, false_alarms, by_rate, while_learning, permutations, kinds_of_drift, first_to_fire
+    )

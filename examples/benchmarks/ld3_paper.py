@@ -25,6 +25,7 @@ from drift_sklearn.evaluation import evaluate_prequential
 from drift_sklearn.learners import IncrementalChain, NaiveBayesChain
 
 STREAMS = (*EIGHT_SETS, "sudden", "incremental", "recurring")
+DRIFT_POINTS = 4000, 10_000  # of the last three streams
 METRICS = {
     "jaccard": 'Micro Jaccard (the paper\'s "example-based accuracy")',
     "hamming": "Hamming score",
@@ -98,7 +99,7 @@ def synthetic(width, recurs=False, n_rows=20_000):
     third = [part[n_rows:] for part in first] if recurs else concept(2, 2)
     X, Y = (part[:n_rows].copy() for part in first)
     rng = np.random.default_rng(0)
-    for position, (next_X, next_Y) in ((4000, second), (10_000, third)):
+    for position, (next_X, next_Y) in zip(DRIFT_POINTS, (second, third), strict=True):
         is_next = rng.random(n_rows) < expit(4 * (np.arange(n_rows) - position) / width)
         X[is_next], Y[is_next] = next_X[:n_rows][is_next], next_Y[:n_rows][is_next]
     return X, Y
