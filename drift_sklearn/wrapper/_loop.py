@@ -177,7 +177,7 @@ class Stream(Component, kind="stream"):
         self.catch_up()
         self._revise(self.trust.review(self.server))
         after, self.reviewed_to = self.reviewed_to, self.log.n_ticks
-        self.watch.share_bursts()
+        self.watch.share_bursts(self.log)
         self._tune()
         self.trial.play(self.log, after, self.batch_size)
         for followup in self.events.due():

@@ -31,10 +31,18 @@ class Schedule(Component, kind="schedule"):
     def is_due(self, n_entries: int, loss: float | None) -> bool:
         """Note the learner's total loss after a step, and say whether to review now."""
         if loss is not None and n_entries % _BLOCK == 0:
-            if self.last_loss is not None and self._is_jump(loss - self.last_loss):
-                self.next_review, self.alert_until = n_entries, n_entries + _ALERT_ROWS
+            if self.last_loss is not None:
+                self._read_block(n_entries, loss - self.last_loss)
             self.last_loss = loss
         return n_entries >= self.next_review
+
+    def _read_block(self, n_entries: int, loss: float) -> None:
+        """Stay alert while a jump lasts: predictions show a change only as the model learns it."""
+        was_high = self.alert_until == n_entries - _BLOCK + _ALERT_ROWS
+        if was_high and loss > self.mean:
+            self.alert_until = n_entries + _ALERT_ROWS
+        if self._is_jump(loss):
+            self.next_review, self.alert_until = n_entries, n_entries + _ALERT_ROWS
 
     def _is_jump(self, loss: float) -> bool:
         gap = loss - self.mean

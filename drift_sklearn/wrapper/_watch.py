@@ -11,8 +11,12 @@ from .._saving import Component
 from .._support.log import logger
 from ..detectors import Alarm, DriftDetector
 from ..detectors._any_of import members_of
+from ..detectors._tally import comes_in_bursts
 from ._log import ROWS_KEPT, Log
 from ._server import Server
+
+# Late or few labels hide bursts, so this many of the last rows must have theirs.
+_FEWEST_LABELLED, _LAST_ROWS = 1800, 2000
 
 
 @dataclass(frozen=True)
@@ -84,16 +88,31 @@ class Watch(Component, kind="watch"):
                     with suppress(Exception):  # `read` reports a detector's errors
                         detector.update(rows.predicted, rows.labels)
 
-    def share_bursts(self) -> None:
-        """A learning model's predictions vary too, so only true labels show a bursty stream."""
-        members = members_of(self.detector)
-        self.has_seen_bursts = any(one.needs_labels and one.has_seen_bursts for _, one in members)
+    def share_bursts(self, log: Log) -> None:
+        """Let the true labels say whether the stream is bursty.
+
+        Predictions also rise and fall as a model learns or is replaced. A detector that took
+        that for a burst would be slow, and its alarms doubted, for 100,000 rows.
+        """
+        claimants = [one for _, one in members_of(self.detector) if one.has_seen_bursts]
+        is_proved = any(one.needs_labels for one in claimants)
+        if is_proved or not claimants or not _are_most_labelled(log):
+            self.has_seen_bursts = is_proved
+        elif not self.has_seen_bursts:
+            if not comes_in_bursts(log.latest(ROWS_KEPT).complete().in_order().labels):
+                for detector in claimants:
+                    detector.forget_bursts()
+            self.has_seen_bursts = any(one.has_seen_bursts for one in claimants)
 
     def forget_model(self) -> None:
         """Restart the detectors that would take a new model's predictions for drift."""
         for _, detector in members_of(self.detector):
             if detector.watches_model:
                 detector.restart()
+
+
+def _are_most_labelled(log: Log) -> bool:
+    return log.count_since(log.n_rows - _LAST_ROWS) >= _FEWEST_LABELLED
 
 
 def _as_watched(rows: Rows, server: Server) -> Rows:
