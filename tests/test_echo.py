@@ -185,5 +185,5 @@ def test_labels_for_chosen_rows_drag_nothing(kind, rule):
         chosen = rows[np.sort(keys[rule[0]].argsort()[:10])]
         model.partial_fit(X[chosen], Y[chosen], ids=chosen)
     assert micro_f1(Y[FIRST:], model.predict(X[FIRST:])) > frozen - 0.015
-    assert "not like all that were served" in str(model.report())
+    assert "not like the others" in str(model.report())
     assert not any(event.fault or event.replaced_at for event in model.drift_events_)

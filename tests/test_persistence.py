@@ -175,7 +175,8 @@ def test_the_manual_lists_every_kind_and_field_that_is_saved():
     fields, X, Y = defaultdict(set), *drifting(change="frequencies")
     fresh = DriftAwareMultiLabel(make_pipeline(FunctionTransformer(), OnlineLogistic())).fit(X, Y)
     mixed = DriftAwareMultiLabel().fit([["refund", 1.5]], Y[:1])
-    for model in (fresh, mixed, *doubtful(), *map(joblib.load, SAVED.glob("*/*.joblib"))):
+    edited = DriftAwareMultiLabel(min_precision=0.8).fit(X, Y).retire_labels([0])
+    for model in (fresh, mixed, edited, *doubtful(), *map(joblib.load, SAVED.glob("*/*.joblib"))):
         add_fields(model, fields)
     page = (SAVED.parents[1] / "docs" / "saved-format.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| ([^|`]+) \| (`.*`) \|$", page, re.M)

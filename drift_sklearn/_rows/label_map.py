@@ -8,7 +8,7 @@ from .scores import CERTAIN, Scores
 from .sparse import SparseRows
 
 RETIRED = -1
-_BY_LABEL = "labels", "known", "tested", "predicted", "scores", "stage_inputs"
+_BY_LABEL = "labels", "known", "tested", "predicted", "held_back", "scores", "stage_inputs"
 
 
 class LabelMap(Component, kind="label map"):

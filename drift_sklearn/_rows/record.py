@@ -47,6 +47,7 @@ class Rows(Component, kind="rows"):
 
     scores: SparseRows = _ABSENT  # the log-odds that were served, without the hopeless ones
     predicted: SparseRows = _ABSENT  # the labels that were served
+    held_back: SparseRows = _ABSENT  # those that only the floor on precision kept from it
     stage_inputs: SparseRows = _ABSENT  # what the second stage made those scores from
     is_unscored: np.ndarray = _ABSENT  # whether nothing is known of what was served
     cut: np.ndarray = _ABSENT  # the threshold at which it was served, or NaN
@@ -138,6 +139,13 @@ class Rows(Component, kind="rows"):
         for shift in (np.uint64(32), np.uint64(29)):
             mixed = (mixed ^ mixed >> shift) * _ODD
         return np.asarray((mixed >> np.uint64(11)) < chances * 2.0**53)
+
+    def without_floor(self) -> "Rows":
+        """Return the rows as the threshold alone would have served them."""
+        if self.held_back is None:
+            return self
+        both = SparseRows.side_by_side([self.predicted, self.held_back]).without_repeats()
+        return self.replace(predicted=both, held_back=None)
 
     def is_shown(self) -> np.ndarray:
         return np.zeros(self.size, bool) if self.is_monitored is None else self.is_monitored

@@ -106,7 +106,7 @@ def detached(table: Features) -> Features:
 def row_bytes(table: Features) -> np.ndarray:
     """Say about how much room each row takes. Other rows in its batch make no difference."""
     if isinstance(table, SparseRows):
-        return table.sizes() * (4 + table.values.itemsize)
+        return table.sizes() * (4 if table.values is None else 4 + table.values.itemsize)
     if sparse.issparse(table):
         return np.diff(table.tocsr().indptr).astype(np.int64) * (4 + table.dtype.itemsize)
     if isinstance(table, MixedRows):

@@ -17,8 +17,11 @@ FEWEST_JUDGED = 2 * _N_BLOCKS
 
 
 def row_counts(rows: Rows) -> np.ndarray:
-    """Return each row's hits, predicted and true labels, by its weight."""
-    predicted = rows.only_known(rows.predicted)
+    """Return each row's hits, predicted and true labels, by its weight.
+
+    A floor on precision trades score for it all the time, which is no loss, so it is left out.
+    """
+    predicted = rows.only_known(rows.without_floor().predicted)
     counts = [count_hits(predicted, rows.labels), predicted.sizes(), rows.labels.sizes()]
     return np.column_stack(counts) * rows.weights()[:, np.newaxis]
 

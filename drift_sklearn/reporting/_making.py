@@ -64,7 +64,7 @@ def make_report(
     periods, labels = np.divmod(archive.keys, MAX_LABELS)
     names = schema.labels.names_of(np.arange(schema.labels.n_labels)).tolist()
     counts = row_counts(recent)
-    halves, recent_halves = halves_of(whole), halves_of(counts)
+    halves, recent_halves = halves_of(whole), halves_of(row_counts(recent.replace(held_back=None)))
     report = Report(
         status="",
         reason="",
@@ -92,7 +92,9 @@ def make_report(
         _by_period=(names, labels, periods * archive.period, archive.counts),
     )
     # A slow slide takes the earlier rows down with it, so the whole past counts too.
-    pasts = row_counts(earlier).sum(axis=0), whole - counts.sum(axis=0)
+    pasts = [row_counts(earlier).sum(axis=0)]
+    if kept.held_back is None:  # the archive knows only what was served
+        pasts.append(whole - counts.sum(axis=0))
     usual = max((score_of(past) for past in pasts if past[TRUE] >= 1), default=0.0)
     report.status, report.reason, report.advice = verdict_on(report, doubts, usual, counts)
     return report

@@ -67,8 +67,8 @@ def _scores(report: Report, usual: float, recent: np.ndarray) -> Iterator[Verdic
             reason = f"The score has sunk from {usual:.2f} to {score:.2f}"
             reason += f" on the last {len(counts):,} labelled rows."
             yield Verdict("act" if is_grave else "watch", reason, _LOOK)
-    if report.recent_score < _HOPELESS:
-        reason = f"Hardly any tags are found: the score is {report.recent_score:.2f} out of 1."
+    if (score := score_of(recent)) < _HOPELESS:
+        reason = f"Hardly any tags are found: the score is {score:.2f} out of 1."
         yield Verdict("watch", reason, "Check that the rows and their true tags belong together.")
     if (
         report.estimated_interval

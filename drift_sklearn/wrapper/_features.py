@@ -11,7 +11,7 @@ from .._input.identity import fingerprints
 from .._rows.cells import as_words
 from .._rows.record import Rows
 from .._rows.sparse import SparseRows
-from .._rows.tables import is_frame
+from .._rows.tables import is_frame, stack, take
 from .._text.private import holds_private, is_private, without_private
 from .._text.tokens import KIND, PAIR, PART_OF, find_tokens, shortened
 from ._events import FeatureChange
@@ -29,7 +29,8 @@ def moved_features(old: Rows, new: Rows, names: list[str] | None) -> tuple[Featu
     """Compare the features of two runs of rows."""
     if min(len(old), len(new)) < _FEWEST_ROWS:
         return ()
-    before, after = old.X, new.X
+    both = stack([old.X, new.X])  # one may be sparse, and the other dense
+    before, after = take(both, slice(len(old))), take(both, slice(len(old), None))
     if isinstance(before, SparseRows) or sparse.issparse(before):
         ranked = _sparse_numbers(before.tocsr(), after.tocsr(), names)
     elif not is_frame(before) and before.dtype != object:

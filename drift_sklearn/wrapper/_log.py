@@ -30,6 +30,7 @@ _SERVED = (
     "given_id",
     "scores",
     "predicted",
+    "held_back",
     "stage_inputs",
     "is_unscored",
     "standing",

@@ -64,7 +64,9 @@ def lowest_cut(rows: Rows, steps: np.ndarray, cuts: np.ndarray, since: int, shar
     ages, weights = steps[::-1].cumsum()[::-1][row], weights[row]
     faded = weights * 0.5 ** (ages / _HALF_LIFE)
     faded = faded * np.where(rows.position[row] < since, _EARLIER_MODEL, 1)
-    holds = _lead(gains, faded, share, _DOUBTS) >= _SIGMAS
+    # The weights of unchecked rows are estimates themselves, and the model learns by them too.
+    unchecked = 0 if rows.unchecked_share is None else rows.unchecked_share[-1]
+    holds = _lead(gains, faded, share, _DOUBTS) >= _SIGMAS * (1 + unchecked)
     for n_rows in _SHORT_RUNS:
         holds &= _lead(gains, weights * (ages <= n_rows), share, 0) >= -_REFUTING_SIGMAS
     below = np.r_[scores[1:], -np.inf]

@@ -44,7 +44,7 @@ class Sample(Component, kind="sample"):
         if self.echo is None or self.is_monitored:
             return rows
         served = server.serve(rows.as_given(), None)
-        names = "scores", "predicted", "stage_inputs"
+        names = "scores", "predicted", "held_back", "stage_inputs"
         return rows.replace(**{name: getattr(served, name) for name in names})
 
     def with_standing(self, rows: Rows, server: Server) -> Rows:

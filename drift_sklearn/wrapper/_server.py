@@ -277,6 +277,9 @@ class Server(Component, kind="server"):
             if rows.position is not None:
                 rows.is_unscored = rows.position == NEW
         rows.predicted = decide(scores, self.cuts)
+        if self.is_raised:
+            wanted = threshold.decide(scores)
+            rows.held_back = wanted.where(~wanted.also_in(rows.predicted))
         rows.scores = threshold.worth_keeping(scores, rows.predicted)
         return rows, scores
 
@@ -296,7 +299,7 @@ class Server(Component, kind="server"):
         """Return the served labels as detectors see them: at a threshold that stays put."""
         if self.threshold.goal is not None:
             return decide(rows.scores, EVEN_ODDS)
-        return rows.predicted if self.precision is None else self.threshold.decide(rows.scores)
+        return rows.without_floor().predicted
 
     def tune_again(self, rows: Rows) -> None:
         """Forget what the second stage and the thresholds learned, and take these rows instead."""
