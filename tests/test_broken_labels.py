@@ -288,3 +288,11 @@ def test_any_mix_of_faults_keeps_the_floor(phases, share, delay, corrects):
         model.partial_fit(X[spoiled], labels[spoiled], ids=spoiled)
     scores = [micro_f1(labels[:FIRST], one.predict(X[:FIRST])) for one in (model, frozen)]
     assert scores[0] > scores[1] - 0.02
+
+
+def test_a_run_of_rows_that_are_all_alike_and_tagged_right_is_no_break():
+    (X, Y), rng = steady(5000, n_labels=8, noise=2.0), np.random.default_rng(0)
+    X[3000:3600] = X[7] + rng.normal(0, 0.01, (600, X.shape[1]))
+    Y[3000:3600] = DriftAwareMultiLabel().fit(X[:3000], Y[:3000]).predict(X[[7]])
+    Y[3000:3600, 7] ^= rng.random(600) < 0.1
+    assert not any(event.fault for event in DriftAwareMultiLabel().fit(X, Y).drift_events_)
