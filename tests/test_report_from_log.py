@@ -60,7 +60,8 @@ def test_without_labels_a_change_in_what_is_served_is_found():
     report = report_from_log(as_tags(served))
     assert (report.status, report.n_pending, report.served_score) == ("watch", 8000, None)
     event = report.events[0]
-    assert event["severity"] == "watch" and abs(event["start"] - 5000) < 100 and event["examples"]
+    assert event["severity"] == "watch" and abs(event["start"] - 5000) < 100
+    assert event["start"] <= min(event["examples"]) <= max(event["examples"]) <= event["index"]
     assert report_from_log(as_tags(served), [None] * 8000).to_dict() == report.to_dict()
 
 

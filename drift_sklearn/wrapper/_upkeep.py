@@ -118,6 +118,9 @@ class Upkeep(Component, kind="upkeep"):
             followup.set_examples(rows.where(cost.errors(rows) > 0))
         elif not (event.changes and followup.sides):
             followup.set_examples(rows.where(rows.position <= followup.index))
+        elif cost.kind == "unknown":  # these are for people to check
+            after = followup.sides[1]
+            followup.set_examples(self.log.served_between(after.start, after.stop - 1))
         else:  # a label that has grown rarer shows only in the rows before
             moved = max(event.changes, key=lambda one: one.after > one.before)
             side = followup.sides[moved.after > moved.before]
