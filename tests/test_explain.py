@@ -92,3 +92,10 @@ def test_a_model_that_has_had_no_rows_has_only_its_score():
     (why,) = DriftAwareMultiLabel.from_fitted(trained).explain(NUMBERS[:1])[0].values()
     assert why["probability"] == pytest.approx(trained.predict_proba(NUMBERS[:1]).max(), abs=1e-6)
     assert why["features"] == why["similar_ids"] == []
+
+
+def test_a_similar_row_has_the_id_that_it_was_served_with():
+    model = DriftAwareMultiLabel().fit(TEXTS, TAGS)
+    model.monitor(["t1v0 t1v1 unusual"], ids=["T-1"])
+    model.partial_fit(["t1v0 t1v1 unusual"], [["b"]])
+    assert model.explain(["t1v0 t1v1 unusual"])[0]["b"]["similar_ids"] == ["T-1"]

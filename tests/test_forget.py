@@ -449,3 +449,24 @@ def test_a_fit_only_model_keeps_all_its_abstracts_beside_one_huge_row():
     texts[-1] = b"x" * 2**28
     blocks.append(texts, len(texts))
     assert (blocks.first, blocks.reach) == (0, 50_000)
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=lambda one: one.__name__)
+def test_a_frame_keeps_no_buffer_with_a_forgotten_text(library):
+    texts, Y = tickets(300)
+    texts[5] += " from Zbigniewa Quillfeather of Wobblegate Lane"
+    X = library.DataFrame({"body": texts.tolist()})
+    words = make_column_transformer((TfidfVectorizer(), "body"))
+    trained = make_pipeline(words, OneVsRestClassifier(LogisticRegression())).fit(X, Y)
+    model = DriftAwareMultiLabel.from_fitted(trained, X, Y, ids=range(300))
+    model.forget(library.DataFrame({"id": [5]}))
+    assert b"quillfeather" not in pickle.dumps(model).lower()
+    assert model.partial_fit(X[6:50], Y[6:50]).n_samples_seen_ == 344
+
+
+def test_erasing_nothing_is_pointed_out_but_a_repeated_request_is_not(recwarn):
+    model = DriftAwareMultiLabel().fit(["a", "b"], [["x"], ["y"]], ids=["T-1", "T-2"])
+    model.forget(["T-1", "T-9"]).forget(["T-1"])
+    assert not recwarn.list
+    with pytest.warns(UserWarning, match="knows none of these ids"):
+        model.forget([" T-2"])

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import Centroids, drifting, serve, short_name, slices, steady, through_pickle
+from helpers import Centroids, as_tags, drifting, serve, short_name, slices, steady, through_pickle
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import precision_score, recall_score
@@ -53,7 +53,7 @@ def test_a_model_without_scores_serves_all_or_nothing(share, serves):
     X, Y = steady(2000, noise=2.0)
     plain, model = (DriftAwareMultiLabel(Centroids(), min_precision=one) for one in (None, share))
     assert_array_equal(model.fit(X, Y).predict(X), plain.fit(X, Y).predict(X) * serves)
-    assert any("No tags are suggested" in note for note in model.report().notes) != serves
+    assert any("no tags are suggested" in note for note in model.report().notes) != serves
 
 
 def test_a_floor_that_is_met_anyway_changes_nothing():
@@ -128,3 +128,15 @@ def test_bad_floors_are_named(share):
 def test_classes_have_no_floor():
     with pytest.raises(ValueError, match="min_precision must be None for a 1-D y"):
         DriftAwareMultiLabel(min_precision=0.8).fit([[0.0], [1.0]], ["a", "b"])
+
+
+def test_tags_that_were_served_elsewhere_are_judged_as_they_are():
+    (X, Y), rng = steady(7000, noise=2.0), np.random.default_rng(0)
+    model = DriftAwareMultiLabel(min_precision=0.95, check_labels=False)
+    model.fit(X[:2000], as_tags(Y[:2000]))
+    for rows in np.arange(2000, 7000).reshape(-1, 100):
+        served = Y[rows] if rows[0] < 5000 else rng.permutation(Y[rows])
+        model.monitor(X[rows], served=as_tags(served))
+        model.partial_fit(X[rows], as_tags(Y[rows]))
+    report = model.report()
+    assert report.status == "act" and [note[:5] for note in report.notes] == ["Only "]

@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from drift_sklearn import DriftAwareMultiLabel
 from drift_sklearn._rows.label_map import RETIRED, LabelMap
 from drift_sklearn._rows.sparse import SparseRows
+from drift_sklearn.learners import OnlineLogistic
 
 TEXT_MODELS = [
     None,
@@ -196,3 +197,30 @@ def test_sparse_and_dense_scores_are_folded_alike(seed):
     table = SparseRows.from_mask(dense > 0).with_values(dense[dense > 0])
     assert_array_equal(LabelMap(targets).fold(table).toarray(9, np.float32), expected)
     assert_array_equal(LabelMap(targets).fold_scores(dense, 0), expected)
+
+
+def test_an_old_name_does_not_retire_the_tag_that_it_was_merged_into():
+    model = DriftAwareMultiLabel().fit(["x", "y"], [["a"], ["b"]]).rename_labels({"a": "b"})
+    with pytest.raises(ValueError, match="'a' is an old name of 'b'"):
+        model.retire_labels(["a"])
+
+
+def test_merging_synonyms_counts_old_rows_once_and_invents_no_loss():
+    X, Y = steady(40_000, noise=2.0)
+    Y = np.c_[Y, Y[:, [0, 0]]]
+    report = DriftAwareMultiLabel().fit(X, Y).rename_labels({5: 0, 6: 0}).report()
+    plain = DriftAwareMultiLabel().fit(X, Y[:, :5]).report()
+    assert report.status == "ok"
+    assert report.served_score == pytest.approx(plain.served_score, abs=0.002)
+    n_true = {row["label"]: row["n_true"] for row in report.labels}
+    assert n_true[0] == pytest.approx(Y[:, 0].sum(), rel=0.001)
+
+
+def test_edits_pass_through_from_fitted():
+    texts = ["one", "two", "three"]
+    trained = OnlineLogistic().fit(texts * 30, [["a"], ["b"], ["c"]] * 30)
+    model = DriftAwareMultiLabel.from_fitted(trained).rename_labels({"a": "z"}).retire_labels("b")
+    assert model.predict(texts) == model.monitor(texts) == [["z"], [], ["c"]]
+    for names in (None, model.label_names_):
+        again = DriftAwareMultiLabel.from_fitted(model.estimator_, label_names=names)
+        assert again.monitor(texts) == [["z"], [], ["c"]]

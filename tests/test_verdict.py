@@ -188,3 +188,21 @@ def test_calls_readers_and_saving_change_nothing(n_features, caplog):
             model = through_pickle(model) if number % 5 == 1 else model
         found.append((plain(model.report())["events"], model.report().reason, caplog.messages))
     assert found[0] == found[1] and len(found[0][0]) > 2
+
+
+@pytest.mark.parametrize(("prefix", "status"), [("", "ok"), ("#", "watch")])
+def test_labels_that_come_back_under_other_ids_are_pointed_out(prefix, status):
+    X, Y = steady(3000)
+    model = DriftAwareMultiLabel().fit(X[:1500], Y[:1500])
+    for rows in np.arange(1500, 3000).reshape(-1, 100):
+        model.monitor(X[rows], ids=rows)
+        model.partial_fit(X[rows], Y[rows], ids=[f"{prefix}{row}" for row in rows])
+    report = model.report()
+    assert (report.status, "same ids" in report.advice) == (status, bool(prefix))
+
+
+def test_a_tag_that_was_renamed_upstream_brings_that_advice():
+    X, Y = steady(6000)
+    tags = as_tags(Y[:3000]) + as_tags(Y[3000:], "zbcde")
+    events = DriftAwareMultiLabel().fit(X, tags).drift_events_
+    assert any("rename_labels" in event.advice for event in events)

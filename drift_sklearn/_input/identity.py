@@ -9,10 +9,10 @@ from scipy import sparse
 
 from .._rows.cells import as_words
 from .._rows.sparse import SparseRows, entries, writable
-from .._rows.tables import Features
+from .._rows.tables import Features, is_frame
 from .._support.compiler import kernel
 from . import Column
-from .frames import as_sequence, read_mixed
+from .frames import as_sequence, columns_of, read_mixed
 from .numbers import sparse_rows
 
 _ONE, _NO_VALUES = np.ones(1, np.int64), np.empty(0)
@@ -22,6 +22,10 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 def read_ids(ids: Column, n_rows: int | None = None) -> list[int | str]:
     """Return ids as plain integers and strings."""
+    if is_frame(ids):
+        if ids.shape[1] != 1:
+            raise ValueError(f"ids must be one column, but this table has {ids.shape[1]}.")
+        (ids,) = columns_of(ids)
     if type(ids) is not list:
         ids = as_sequence(ids)
         ids = [ids] if isinstance(ids, str | Integral) else ids

@@ -55,6 +55,10 @@ def _goal(labels: LabelSpace, old: Label, new: Label) -> int | str:
 def retirement(labels: LabelSpace, names: Iterable[Label] | Label) -> LabelEdit:
     names = [names] if isinstance(names, str | int | np.integer) else list(names)
     columns = [_column(labels, name) for name in names]
+    for name, column in zip(names, columns, strict=True):
+        (now,) = labels.names_of(np.array([column])).tolist()
+        if not labels.is_retired(column) and tidy(str(now)) != tidy(str(name)):
+            raise ValueError(f"{name!r} is an old name of {now!r}. To retire that, give its name.")
     return LabelEdit({}, {one: RETIRED for one in columns if not labels.is_retired(one)})
 
 
@@ -69,6 +73,10 @@ def _column(labels: LabelSpace, name: Label) -> int:
         raise ValueError("The classes of a 1-D y cannot be renamed or retired.")
     if (column := labels.column_of(name)) is not None:
         return column
+    if not labels.n_labels:
+        raise ValueError(
+            "This model knows no labels yet. Give it rows, or from_fitted label_names."
+        )
     if labels.names is None:
         raise ValueError(
             f"{name!r} is no label. This model knows its {labels.n_labels} labels by their column "

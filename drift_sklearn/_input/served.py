@@ -6,6 +6,7 @@ from sklearn.utils import check_array
 from .._rows.scores import CERTAIN, Scores, to_scores
 from . import UserY
 from .frames import column_names
+from .joined import refuse_joined_tags
 from .labels import tag_lists
 from .space import LabelSpace
 
@@ -13,6 +14,8 @@ from .space import LabelSpace
 def read_served(served: UserY, n_rows: int, labels: LabelSpace) -> Scores:
     """Return the sets of labels that tags stand for, or the dense scores of probabilities."""
     if labels.classes is not None or tag_lists(served) is None:
+        if np.ndim(served) == 1:
+            refuse_joined_tags(served, "served", labels.names or ())
         return _read_probabilities(served, n_rows, labels)
     tags = labels.encode(served, name="served")
     if tags.new_names:

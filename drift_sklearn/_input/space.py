@@ -127,6 +127,10 @@ class LabelSpace(Component, kind="label space"):
         return grown
 
     @property
+    def is_edited(self) -> bool:
+        return self.map is not None or bool(self.old_names)
+
+    @property
     def hides_columns(self) -> bool:
         return self.map is not None and self.form == "tags"
 

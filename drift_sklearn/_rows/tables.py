@@ -86,7 +86,7 @@ def copy_rows(table: Features) -> Features:
 
 
 def detached(table: Features) -> Features:
-    """Rid picked rows of what they share with the others: a frame's unused categories."""
+    """Rid picked rows of what they share with the others: unused categories and text."""
     if not is_frame(table):
         return table
     for method in ("remove_unused_levels", "remove_unused_categories"):  # those of pandas' index
@@ -100,6 +100,9 @@ def detached(table: Features) -> Features:
             if not hasattr(listed, "to_list") or {*listed.to_list()} - {*series.to_list()}:
                 wanted = type_of(series) or (*CATEGORIES, "")
                 changed[key] = rebuilt([series], [wanted], frame.implementation.value)
+        elif frame.implementation.is_polars() and not dtype.is_numeric():
+            cells = frame.get_column(key).to_list()
+            changed[key] = nw.new_series(key, cells, dtype, backend=frame.implementation)
     return with_columns(frame, changed).to_native()
 
 

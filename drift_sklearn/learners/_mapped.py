@@ -41,9 +41,9 @@ class MappedLearner(Component, kind="mapped learner"):
     def copy(self) -> Learner:
         return mapped(self.inner.copy(), self.label_map)
 
-    def forget(self, labels: np.ndarray) -> None:
+    def reset_labels(self, labels: np.ndarray) -> None:
         targets = self.label_map.of(np.arange(self.inner.task.n_labels))
-        self.inner.forget(np.flatnonzero(np.isin(targets, labels)))
+        self.inner.reset_labels(np.flatnonzero(np.isin(targets, labels)))
 
     def known_labels(self) -> np.ndarray:
         """It knows that the labels which have gone are off."""

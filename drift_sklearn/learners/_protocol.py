@@ -72,7 +72,7 @@ class Learner(Component):
         """Return a learner like this one that has learned nothing, and yet can give scores."""
         return type(self)(self.template, self.task)
 
-    def forget(self, labels: np.ndarray) -> None:
+    def reset_labels(self, labels: np.ndarray) -> None:
         """Start these labels afresh. Only a learner that takes partly known labels is asked to."""
         raise NotImplementedError
 

@@ -81,12 +81,24 @@ class Archive(Component, kind="archive"):
         archive.add(rows)
         return archive
 
-    def relabel(self, label_map: LabelMap) -> None:
-        """A merged label gets the sums of its parts, since the rows themselves are gone."""
+    def relabel(self, label_map: LabelMap, recent: Rows) -> None:
+        """A merged label gets the sums of its parts, since the rows themselves are gone.
+
+        Parts that share a row must count once, and the `recent` rows show how often they do.
+        """
         periods, labels = np.divmod(self.keys, MAX_LABELS)
         is_kept = (targets := label_map.of(labels)) != RETIRED
         keys = periods * MAX_LABELS + targets
-        self.keys, self.counts = summed(keys[is_kept], self.counts[is_kept])
+        self.keys, counts = summed(keys[is_kept], self.counts[is_kept])
+        counts = counts.astype(float)  # it is of integers if it is empty
+        (parts, apart), (merged, together) = (
+            label_counts(rows, np.zeros(len(rows), int))
+            for rows in (recent, label_map.fold_rows(recent))
+        )
+        for target in {target for _, target in label_map.merges()}:
+            now, before = together[merged == target], apart[label_map.of(parts) == target]
+            counts[self.keys % MAX_LABELS == target] *= (now.sum(0) + 1) / (before.sum(0) + 1)
+        self.counts = np.c_[counts.min(axis=1), counts[:, 1:]]  # hits are among both
 
     def time_near(self, position: int) -> int:
         return int(self.times[min(position // self.period, MAX_PERIODS - 1)])

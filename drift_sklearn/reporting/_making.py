@@ -96,7 +96,8 @@ def make_report(
     if kept.held_back is None:  # the archive knows only what was served
         pasts.append(whole - counts.sum(axis=0))
     usual = max((score_of(past) for past in pasts if past[TRUE] >= 1), default=0.0)
-    report.status, report.reason, report.advice = verdict_on(report, doubts, usual, counts)
+    name = "score" if kept.held_back is None else "score without the floor on precision"
+    report.status, report.reason, report.advice = verdict_on(report, doubts, usual, counts, name)
     return report
 
 

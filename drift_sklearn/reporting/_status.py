@@ -35,25 +35,31 @@ class Verdict(NamedTuple):
     advice: str
 
 
-def verdict_on(report: Report, doubts: list[Verdict], usual: float, recent: np.ndarray) -> Verdict:
-    """Return the gravest finding. `recent` has the counts of the recent rows, oldest first."""
-    found = [*_open_events(report), *doubts, *_scores(report, usual, recent), _all_is_well(report)]
+def verdict_on(
+    report: Report, doubts: list[Verdict], usual: float, recent: np.ndarray, name: str
+) -> Verdict:
+    """Return the gravest finding.
+
+    `recent` has the counts of the recent rows, oldest first, and `name` is that of their score.
+    """
+    scores = _scores(report, usual, recent, name)
+    found = [*_open_events(report, name), *doubts, *scores, _all_is_well(report)]
     return max(found, key=lambda one: SEVERITIES.index(one.status))
 
 
-def _open_events(report: Report) -> Iterator[Verdict]:
+def _open_events(report: Report, name: str) -> Iterator[Verdict]:
     events = [event for event in reversed(report.events) if event["is_open"]]
     for event in sorted(events, key=lambda one: one["fault"] is None):  # no score holds then
         reason = f"{event['title']}, from {when(event)} on."
         if event["fault"] is None and event["usual_score"] is not None:
-            reason += f" The score was {event['usual_score']:.2f} before"
+            reason += f" The {name} was {event['usual_score']:.2f} before"
             if (score := event["latest_score"]) is not None:
                 reason += f", and is {score:.2f} on the latest labelled rows"
             reason += "."
         yield Verdict(event["severity"], reason, event["advice"])
 
 
-def _scores(report: Report, usual: float, recent: np.ndarray) -> Iterator[Verdict]:
+def _scores(report: Report, usual: float, recent: np.ndarray, name: str) -> Iterator[Verdict]:
     if report.recent_score is None or report.n_scored < _FEWEST_SCORED:
         reason = "Too few rows have got their true tags to tell how good the tagging is."
         yield Verdict("watch", reason, "Have people check the tags of a few hundred rows.")
@@ -64,11 +70,11 @@ def _scores(report: Report, usual: float, recent: np.ndarray) -> Iterator[Verdic
         is_sunk = usual - score >= LARGE_LOSS and is_clear_loss(usual, n_usual, counts)
         if is_sunk and not has_recovered(usual, score, recent[-LATEST_ROWS:]):
             is_grave = len(counts) >= FEWEST_LASTING and score < _GRAVE * usual
-            reason = f"The score has sunk from {usual:.2f} to {score:.2f}"
+            reason = f"The {name} has sunk from {usual:.2f} to {score:.2f}"
             reason += f" on the last {len(counts):,} labelled rows."
             yield Verdict("act" if is_grave else "watch", reason, _LOOK)
     if (score := score_of(recent)) < _HOPELESS:
-        reason = f"Hardly any tags are found: the score is {score:.2f} out of 1."
+        reason = f"Hardly any tags are found: the {name} is {score:.2f} out of 1."
         yield Verdict("watch", reason, "Check that the rows and their true tags belong together.")
     if (
         report.estimated_interval

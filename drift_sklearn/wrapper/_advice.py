@@ -12,6 +12,9 @@ class Grade(NamedTuple):
 
 LEVELS = {"ok": logging.INFO, "watch": logging.WARNING, "act": logging.ERROR}
 _NOTHING = "Nothing needs doing."
+PERHAPS_RENAMED = (
+    "Some tags stopped as others began, so if they were renamed, tell the tagger (rename_labels)."
+)
 _LOSSES = {
     "missed": "More of the true tags are missed",
     "wrong": "More of the suggested tags are wrong",
@@ -27,7 +30,8 @@ _BY_OUTCOME = {
     "paused": Grade(
         "act",
         "The true tags look broken",
-        "Mend the import or the tool that sends the true tags; learning then resumes by itself.",
+        "Check that the rows and their true tags arrive whole, and mend the import if not; "
+        "learning then resumes by itself.",
     ),
     "resumed": Grade(
         "act",

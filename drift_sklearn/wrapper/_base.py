@@ -389,7 +389,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         """Begin a stream with a copy of the trained estimator, and return its first rows."""
         features, checked = self._features_for_trained(X)
         labels, n_own = labels_of(self._base, checked, y, self._label_names)
-        if getattr(self, "_is_standing_by", False) and self._label_names is not None:
+        if getattr(self, "_is_standing_by", False) and self._schema.labels.is_edited:
             labels.take_edits(self._schema.labels)
         schema = Schema(features, labels)
         given = Given(schema.read(X)) if y is None else schema.read_labelled(X, y, *columns)
@@ -453,7 +453,10 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         """Hold a trained model until its first rows show what it takes and what it gives."""
         names = self._label_names
         features = FeatureSchema(None, InputRules(raw=True), type(self).__name__)
-        schema = Schema(features, LabelSpace("matrix", len(names or ()), names))
+        labels = LabelSpace("matrix", len(names or ()), names)
+        if is_native(self._base):  # it knows its labels
+            labels = labels_of(self._base, None, None, names)[0]
+        schema = Schema(features, labels)
         self._learner = new_stream(self._plan()._replace(threshold=0.5), schema, None, 0)
         self._schema, self._is_standing_by = schema, True
 

@@ -1,5 +1,6 @@
 """Forgetting rows: finding every part of a stream that holds them or their words."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -32,7 +33,14 @@ def forget(ids: Column, stream: Stream, estimator: Estimator) -> Estimator:
     if not (ids := read_ids(ids)):
         return estimator
     log, changes = stream.log, Changes()
-    erasure, entries = Erasure(hash_ids(ids), changes), log.locate(ids)[1]
+    erasure, (positions, entries) = Erasure(hash_ids(ids), changes), log.locate(ids)
+    if not len(positions) and log.index.are_forgotten(erasure.ids) is None:
+        warnings.warn(
+            "The model knows none of these ids, so it has erased no row. Those rows may be too old "
+            "to be stored, or may have been learned without ids or with others.",
+            UserWarning,
+            stacklevel=4,
+        )
     began_empty = estimator is None or not is_trained(estimator)
     given, inputs = (
         erasure.of(partial(_stored, blocks, entries), began_empty and not blocks.first)

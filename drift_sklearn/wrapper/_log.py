@@ -145,6 +145,8 @@ class Log(Component, kind="log"):
         if rows.is_correction is not None:
             self._count_corrections(rows)
         if self.memory is not None:
+            if rows.id is None and n_new < rows.size and self._served.has("given_id"):
+                rows.given_id = self.served_at(rows.position).given_id
             self.memory.add(rows, self.n_entries, n_known)
         self._labelled.append(rows)
         if rows.is_correction is not None:
@@ -197,10 +199,10 @@ class Log(Component, kind="log"):
 
     def relabel(self, label_map: LabelMap) -> None:
         """Rewrite all rows as if labels had been merged or retired from the start."""
+        self.archive.relabel(label_map, self.latest(self.capacity).scored())
         served, labelled = (label_map.fold_rows(one.rows) for one in (self._served, self._labelled))
         self._set_tables(served, labelled)
         self.index.label(labelled)  # so that labels sent again are no correction
-        self.archive.relabel(label_map)
         if self.memory is not None:
             self.memory.relabel(label_map)
 
@@ -431,7 +433,7 @@ class Log(Component, kind="log"):
         if served.time is not None and rows.time is not None:  # a row keeps its first date
             both.time = np.where(served.time == NO_TIME, rows.time, served.time)
         if served.given_id is not None and rows.given_id is not None:
-            both.given_id = np.where(rows.id == 0, served.given_id, rows.given_id)
+            both.given_id = np.where(np.equal(rows.given_id, None), served.given_id, rows.given_id)  # type: ignore[call-overload]
         return both
 
     def backup(self, rows: Rows) -> Callable[[], None]:

@@ -130,7 +130,7 @@ class Refits(Component, kind="refits"):
             learner = serving.learner.blank()
         else:
             learner, lessons = serving.learner.copy(), _only_about(rows, is_checked)
-            learner.forget(np.flatnonzero(is_checked))
+            learner.reset_labels(np.flatnonzero(is_checked))
         self.fitted_at = self.log.n_entries
         scores = _train(learner, lessons, how, event)
         if _count_checks(rows, len(is_checked))[~is_checked].any():

@@ -175,7 +175,7 @@ class Server(Component, kind="server"):
     def serve(self, rows: Rows, given: Scores | None) -> Rows:
         """Score rows, or take the scores or labels that were `given` elsewhere. Changes nothing."""
         if isinstance(given, SparseRows):  # its own scores stand in for those that led to them
-            return self.serve(rows, None).replace(predicted=given)
+            return self.serve(rows, None).replace(predicted=given, held_back=None)
         own = None
         if given is None or self.stage is not None:
             own = self.model.learner.scores(self.inputs(rows.X), self.threshold.floor)

@@ -146,8 +146,9 @@ def labels_of(
         space = deepcopy(own := trained._schema.labels)
         if space.names is None and y is not None and tag_lists(y) is None:
             names = names or LabelSpace.of(y).names
-        if names is not None:
+        if names is not None and not (own.map and names == own.names_of(own.shown).tolist()):
             space = _named(space.n_labels, space.dtype, y, names)
+            space.map = own.map
         return space, own.n_labels
     answer = trained.predict(own_copy(take(X, slice(2))))
     answer = answer.toarray() if sparse.issparse(answer) else np.asarray(answer)

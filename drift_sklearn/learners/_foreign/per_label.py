@@ -82,11 +82,11 @@ class PerLabelLearner(ForeignLearner, kind="per-label learner"):
 
     def blank(self) -> "PerLabelLearner":
         learner = copy(self)
-        learner.forget(self.order)
+        learner.reset_labels(self.order)
         learner.n_seen = 0
         return learner
 
-    def forget(self, labels: np.ndarray) -> None:
+    def reset_labels(self, labels: np.ndarray) -> None:
         is_kept = ~np.isin(self.order, labels)
         self._let_go(set(np.flatnonzero(~is_kept)))
         self.is_started = self.is_started & is_kept

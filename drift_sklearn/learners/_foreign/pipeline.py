@@ -47,8 +47,8 @@ class PipelineLearner(Learner, kind="pipeline learner"):
     def blank(self) -> "PipelineLearner":
         return PipelineLearner(self.template, self.task, self.final.blank())
 
-    def forget(self, labels: np.ndarray) -> None:
-        self.final.forget(labels)
+    def reset_labels(self, labels: np.ndarray) -> None:
+        self.final.reset_labels(labels)
 
     def erase(self, erasure: Erasure) -> None:
         draft = erasure.changes.draft(self)

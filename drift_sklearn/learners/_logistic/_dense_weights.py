@@ -60,7 +60,7 @@ class DenseWeights(Component, kind="dense weights"):
         )
         return scores
 
-    def forget(self, labels: np.ndarray) -> None:
+    def reset_labels(self, labels: np.ndarray) -> None:
         self.table[:, :, labels] = 0
 
     def shares(

@@ -180,9 +180,9 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
             else:
                 self.weights = SparseWeights.from_dense(self.weights)
 
-    def forget(self, labels: np.ndarray) -> None:
-        self.weights.forget(labels)
-        self.recent_labels.forget(labels)
+    def reset_labels(self, labels: np.ndarray) -> None:
+        self.weights.reset_labels(labels)
+        self.recent_labels.reset_labels(labels)
 
     def shares(self, row: Features, labels: np.ndarray, names: list[str] | None) -> list[Shares]:
         values, slots, _ = self.encoder.encode(row, self.n_seen, False)

@@ -23,7 +23,7 @@ class RecentLabels(Component, kind="recent labels"):
         self.rates = np.zeros((3, 0))
         self.weight = np.zeros(2)  # and its summed squared gradient
 
-    def forget(self, labels: np.ndarray) -> None:
+    def reset_labels(self, labels: np.ndarray) -> None:
         self.rates[:, labels[labels < self.rates.shape[1]]] = 0
 
     def run(self, scores: Scores, rows: Rows | None, rate: float, n_labels: int) -> np.ndarray:

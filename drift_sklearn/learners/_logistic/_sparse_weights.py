@@ -108,7 +108,7 @@ class SparseWeights(Component, kind="sparse weights"):
         tables = with_room(self.tables, int(slots.max(initial=0)) + 2)
         self._take(tables[np.r_[0, slots + 1]], self.labels, self.weights)
 
-    def forget(self, labels: np.ndarray) -> None:
+    def reset_labels(self, labels: np.ndarray) -> None:
         # They keep their places, since a gap would hide the labels that lie after it.
         self.weights[:, np.isin(self.labels, labels + 1)] = 0
 

@@ -41,7 +41,7 @@ class Network(Component, kind="network"):
         """Each tag's bias made up for the errors of the old model."""
         self.tags[:, AS_CANDIDATE, BIAS] = 0
 
-    def forget(self, labels: np.ndarray) -> None:
+    def reset_labels(self, labels: np.ndarray) -> None:
         self.tags[labels[labels < len(self.tags)]] = 0
 
     def scores(self, inputs: SparseRows, first: np.ndarray, words: SparseRows) -> np.ndarray:
