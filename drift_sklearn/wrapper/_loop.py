@@ -354,9 +354,8 @@ class Stream(Component, kind="stream"):
             interval = CLOSE
         else:
             interval = STEADY if self.trial.challengers or self._loss is None else CALM
-            if (
-                self.server.needs_tuning or self.server.precision
-            ):  # the best threshold moves fast while a model is young
+            # The best threshold moves fast while a model is young.
+            if self.server.needs_tuning or self.server.precision:
                 age = self.server.model.learner.n_seen
                 interval = min(interval, max(age // 8, CLOSE), 2 * STEADY)
         # The rows that challengers have yet to see must be among those that are saved.
