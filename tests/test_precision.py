@@ -140,3 +140,13 @@ def test_tags_that_were_served_elsewhere_are_judged_as_they_are():
         model.partial_fit(X[rows], as_tags(Y[rows]))
     report = model.report()
     assert report.status == "act" and [note[:5] for note in report.notes] == ["Only "]
+
+
+def test_late_labels_silence_a_trained_model_for_one_delay_and_not_two():
+    X, Y = steady(5000, noise=1.5)
+    trained = OneVsRestClassifier(LinearSVC()).fit(X[:1000], Y[:1000])
+    model = DriftAwareMultiLabel.from_fitted(trained, X[:1000], Y[:1000], min_precision=0.85)
+    served = serve(model, X, Y, 1000, delay=1000)
+    assert not served[:1100].any()
+    assert precision(Y[2200:3000], served[1200:2000]) > 0.85
+    assert recall(Y[2200:3000], served[1200:2000]) > 0.3

@@ -148,3 +148,10 @@ def test_one_class_for_each_row():
 def test_bad_input_is_named(given, message):
     with pytest.raises(ValueError, match=message):
         report_from_log(**given)
+
+
+def test_a_tagger_that_falls_silent_while_labels_wait_is_not_called_sound():
+    _, served, Y = log()
+    served[5000:] = 0
+    report = report_from_log(as_tags(served), as_tags(Y[:5000]) + [None] * 3000)
+    assert [event["severity"] for event in report.events] == ["watch"]

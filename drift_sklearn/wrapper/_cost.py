@@ -26,7 +26,7 @@ from ._log import Log
 
 NEVER = 2**62
 SAME_LOSS_ROWS = 150  # two estimates of where one loss began can differ by this
-_OWN_SHARE = 0.8
+_OWN_SHARE, _FEWEST_SOUND = 0.8, 100
 _MOSTLY, _HARDLY_ANY = 2.5, 0.25
 
 
@@ -74,6 +74,8 @@ class Cost(Component, kind="cost"):
         counts = row_counts(rows)
         n_own, n_at_alarm = rows.position.searchsorted([next_start, change.stop]).tolist()
         self.kind, n_rows = self._kind_of(counts, n_own, n_at_alarm)
+        if self.kind == "none" and 2 * n_at_alarm < len(change) and n_own < _FEWEST_SOUND:
+            self.kind = "unknown"  # these few may be from before the change
         self.score = score_of(counts[:n_rows])
         self.cause = self._cause_of(counts[:n_rows]) if self.kind in ("dip", "lasting") else "both"
         return rows[:n_rows]

@@ -1,6 +1,7 @@
 """The floor on precision: how far the threshold must be raised for `min_precision` to hold."""
 
 import numpy as np
+from scipy.special import logit
 
 from .._rows.record import UNCHECKED, Rows
 from .._rows.scores import above
@@ -10,7 +11,7 @@ from ._log import Log
 _NEVER = 1e4  # a cut that no score passes
 _ROWS_READ, _HALF_LIFE = 6000, 1500
 _EARLIER_MODEL = 0.1  # the weight of a row that it served
-_SIGMAS = 1.0
+_SIGMAS, _CALIBRATION_MARGIN = 1.0, 0.5
 _DOUBTS = 1.0  # wrong tags that are imagined, so that a few right ones are no proof
 _SHORT_RUNS, _REFUTING_SIGMAS = (64, 256, 1024), 2.0  # in rows
 
@@ -41,6 +42,11 @@ class PrecisionFloor(Component, kind="precision floor"):
             rows = rows.where(rows.position >= self.first).scored()
             if (steps := _steps(rows)).sum() > _ROWS_READ / 2:
                 break
+        if is_staged and len(rows) < _SHORT_RUNS[0] and self.first >= log.n_dropped:
+            # A new second stage has just been calibrated on labels. Waiting for those of its own
+            # rows would silence the model for a second delay.
+            self.cut = float(logit(self.share)) + _CALIBRATION_MARGIN
+            return
         # While no label can be trusted, the model stays as it is, and so does the cut.
         if self.serves_nothing or steps[rows.entry >= log.n_entries - _SHORT_RUNS[-1]].sum() >= 1:
             self.cut = lowest_cut(rows, steps, cuts, since, self.share)
