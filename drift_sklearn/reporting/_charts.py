@@ -97,9 +97,9 @@ class Charts:
         event = self._report.events[place]
         first = event["index"] if event["start"] is None else event["start"]
         last = event["index"] if event["until"] is None else event["until"]
-        return first, max(last, self._points[-1].stop) if event[
-            "is_open"
-        ] and self._points else last
+        if event["is_open"] and self._points:
+            last = max(last, self._points[-1].stop)
+        return first, last
 
     def _chart(self, points: list[Point], places: Sequence[int]) -> Chart | None:
         if not (shares := [share for one in points for share in one.halves if share is not None]):

@@ -93,12 +93,15 @@ class Events(Component, kind="events"):
     def publish(self, followup: Followup, tick: int) -> None:
         """List an event, unless that has been done."""
         if not followup.is_listed:
-            followup.is_listed, self.n_listed = True, self.n_listed + 1
-            self.listed = [*self.listed, followup][-self.max_events :]
+            self._list(followup)
             if followup.start is not None:
                 self.unexplained_from = max(self.unexplained_from, followup.index + 1)
             self._describe(followup, tick)
             followup.log()
+
+    def _list(self, followup: Followup) -> None:
+        followup.is_listed, self.n_listed = True, self.n_listed + 1
+        self.listed = [*self.listed, followup][-self.max_events :]
 
     def look_for_loss(self) -> None:
         """List a lasting loss that no event accounts for. Among bursts, detectors can miss one."""
@@ -122,8 +125,7 @@ class Events(Component, kind="events"):
         event = DriftEvent(last, "labels", first, outcome="paused", fault=fault)
         event.time, event.start_time = self.date_of(last, None), self.date_of(first, None)
         followup = Followup(event, 0)
-        followup.is_listed, self.n_listed = True, self.n_listed + 1
-        self.listed = [*self.listed, followup][-self.max_events :]
+        self._list(followup)
         followup.set_examples(rows)
         followup.regrade()
         followup.log()

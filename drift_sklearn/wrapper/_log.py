@@ -218,12 +218,12 @@ class Log(Component, kind="log"):
         found = np.setdiff1d(np.concatenate(positions), NEW)
         return found, self.n_dropped + np.flatnonzero(np.isin(labelled.position, found))
 
-    def erase(self, ids: list[int | str], changes: Changes) -> None:
-        """Remove the features and ids of rows. Their entries stay, for the scores to rest on.
+    def erase(self, positions: np.ndarray, entries: np.ndarray, changes: Changes) -> None:
+        """Remove the features and ids of located rows. Their entries stay, for the scores.
 
         The detectors must have read them.
         """
-        (positions, entries), log = self.locate(ids), changes.draft(self)
+        log = changes.draft(self)
         for blocks in {self.features, self.inputs}:
             changes.draft(blocks).remove(entries)
         if not len(positions):

@@ -163,7 +163,7 @@ class Server(Component, kind="server"):
 
     def probabilities(self, X: Features) -> np.ndarray:
         learner = self.model.learner
-        if self.stage is not None and self.stage.is_trained:
+        if self.is_staged:
             return to_probabilities(self.scores(X, -np.inf, decides=False), learner.task.n_labels)
         own = learner.probabilities(self.inputs(X))
         if self.stage is not None and len(known := learner.known_labels()) < own.shape[1]:
