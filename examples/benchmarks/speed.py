@@ -6,22 +6,24 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
-from streams import dated, load, resample
+from scipy.stats import gmean
+from streams import dated, generated_tags, load, resample, serve_in_batches
 from tables import best_times, print_sections, table
 from tags import tag_scores
 from vowpalwabbit import Workspace
 
-from drift_sklearn import AllRound, DriftAwareMultiLabel
+from drift_sklearn import DriftAwareMultiLabel
 from drift_sklearn.datasets import make_drifting_stream
 from drift_sklearn.evaluation import evaluate_prequential
-from drift_sklearn.learners import OnlineLogistic
 
 VW = "--loss_function logistic --quiet"
+SETS = "yeast", "tmc2007-500", "ohsumed", "enron"
+N_SINGLE = 2400  # rows that are sent one by one
 
 
 def vw_lines(labels, features):
@@ -31,27 +33,70 @@ def vw_lines(labels, features):
     ]
 
 
-def vw_run(options):
-    return lambda: Workspace(f"{VW} {options}").finish()
+def vw_loop(options, lines, repeats, *others):
+    """Return the seconds of VW's own loop under each of `options`, and then of the `others`.
+
+    It reads the lines from a cache that it has already written. Its start does not count.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "rows")).write_text("\n".join(lines) + "\n", encoding="utf-8")
+        reading = [f"{one} -d {path} --cache_file {path}.cache" for one in options]
+        runs = [lambda one=one: Workspace(f"{VW} {one}").finish() for one in (*options, *reading)]
+        times = best_times(*runs, *others, repeats=repeats)
+    empty, whole, ours = np.split(times, [len(options), len(runs)])
+    return whole - empty, ours
 
 
-def against_vw(name, folder, n_single=2400):
-    """Each side gets its rows ready made, and predicts each row before it learns it."""
+def vw_calls(workspace, lines):
+    """Parse each line once, predict it, and learn it."""
+    predicted = []
+    for line in lines:
+        example = workspace.parse(line)
+        predicted.append(workspace.predict(example))
+        workspace.learn(example)
+        workspace.finish_example(example)
+    return predicted
+
+
+def vw_score(options, lines, labels):
+    return tag_scores(labels, vw_calls(Workspace(f"{VW} {options}"), lines))[0]
+
+
+def numbers(name):
+    """Return the set, and the same as VW's lines, and VW's model for it."""
     X, Y = load(name)
     features = (
         [f"{j}:{value:g}" for j, value in zip(row.indices, row.data, strict=True)]
         for row in sparse.csr_matrix(X)
     )
-    lines, model = vw_lines(map(np.flatnonzero, Y), features), f"--multilabel_oaa {Y.shape[1]}"
-    (path := folder / name).write_text("\n".join(lines) + "\n")
-    rows = [(X[i : i + 1], Y[i : i + 1]) for i in range(min(n_single, len(Y)))]
+    return X, Y, vw_lines(map(np.flatnonzero, Y), features), f"--multilabel_oaa {Y.shape[1]}"
 
-    def their_calls():
-        workspace = Workspace(f"{VW} {model}")
-        for line in lines[: len(rows)]:
-            workspace.predict(line)
-            workspace.learn(line)
-        workspace.finish()
+
+def against(ours, theirs, n_rows):
+    return f"{theirs / ours:.2f} ({ours / n_rows * 1e6:.1f} against {theirs / n_rows * 1e6:.1f})"
+
+
+def whole_streams():
+    """Each side gets its rows ready made, and predicts each row before it learns it."""
+    rows, ratios = [], []
+    for name in SETS:
+        X, Y, lines, model = numbers(name)
+        options, labels = (model, f"{model} --sgd"), [np.flatnonzero(row) for row in Y]
+        theirs, (ours,) = vw_loop(options, lines, 9, partial(DriftAwareMultiLabel().fit, X, Y))
+        served = DriftAwareMultiLabel().test_then_train(X, Y).y_pred
+        scores = [tag_scores(labels, map(np.flatnonzero, served))[0]]
+        scores += [vw_score(one, lines, labels) for one in options]
+        rows.append([name, *(against(ours, one, len(Y)) for one in theirs), *scores])
+        ratios.append(theirs / ours)
+    rows.append(["Geometric mean", *(f"{one:.2f}" for one in gmean(ratios)), "", "", ""])
+    header = ["", "`fit`", "Against `--sgd`", "Our micro-F1", "VW's", "With `--sgd`"]
+    table("`fit`, as a multiple of the speed of VW's loop (µs a row)", header, rows)
+
+
+def one_row_times(name):
+    X, Y, lines, model = numbers(name)
+    rows = [(X[i : i + 1], Y[i : i + 1]) for i in range(min(N_SINGLE, len(Y)))]
+    workspaces = [Workspace(f"{VW} {model}") for _ in range(10)]
 
     def our_calls():
         ours = DriftAwareMultiLabel().partial_fit(*rows[0])
@@ -60,183 +105,111 @@ def against_vw(name, folder, n_single=2400):
             ours.partial_fit(x, y)
         return ours.drift_events_  # so that no work is left undone
 
-    empty, their_loop, fit, theirs, ours = best_times(
-        vw_run(model),
-        vw_run(f"{model} -d {path} --cache_file {path}.cache"),
-        lambda: DriftAwareMultiLabel().fit(X, Y),
-        their_calls,
-        our_calls,
-    )
-    return (
-        name,
-        *pair(fit / len(Y), (their_loop - empty) / len(Y)),
-        *pair(ours / len(rows), (theirs - empty) / len(rows)),
-    )
+    fresh = iter(workspaces)
+    times = best_times(our_calls, lambda: vw_calls(next(fresh), lines[: len(rows)]), repeats=9)
+    return *times, len(rows)
 
 
-def pair(ours, theirs):
-    return f"{ours * 1e6:.1f}", f"{theirs * 1e6:.1f}", f"{theirs / ours:.2f}"
-
-
-def vowpal_wabbit():
-    header = [
-        "",
-        "`fit`, µs a row",
-        "VW's loop",
-        "Speed-up",
-        "One-row calls, µs a row",
-        "VW's calls",
-        "Speed-up",
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        rows = (
-            against_vw(name, Path(folder)) for name in ("yeast", "tmc2007-500", "ohsumed", "enron")
-        )
-        table("Against Vowpal Wabbit", header, rows)
+def one_row_calls():
+    found = [one_row_times(name) for name in SETS]
+    cells = [against(*one) for one in found]
+    cells.append(f"{gmean([theirs / ours for ours, theirs, _ in found]):.2f}")
+    title = "One-row calls, as a multiple of the speed of VW's (µs a row)"
+    table(title, [*SETS, "Geometric mean"], [cells])
 
 
 def raw_text():
     """Both sides predict and then learn each title. VW is told the tags, and gets clean words."""
     texts, tags, _ = dated("physics")
-    names = sorted({tag for row in tags for tag in row})
-    columns = {tag: j for j, tag in enumerate(names)}
-    lines = vw_lines(
-        ([columns[tag] for tag in row] for row in tags),
-        (re.findall(r"\w+", text.lower()) for text in texts),
-    )
-    found = {}
+    columns = {tag: j for j, tag in enumerate(sorted({tag for row in tags for tag in row}))}
+    labels = [[columns[tag] for tag in row] for row in tags]
+    lines = vw_lines(labels, (re.findall(r"\w+", text.lower()) for text in texts))
+    tree, served = f"--plt {len(columns)} -b 26 --kary_tree 16 -l 1", {}
 
-    def ours():
-        found["ours"] = (
-            DriftAwareMultiLabel(threshold="f1_micro").test_then_train(texts, tags).y_pred
-        )
+    def serve(name, **options):
+        model = DriftAwareMultiLabel(threshold="f1_micro", **options)
+        served[name] = model.test_then_train(texts, tags).y_pred
 
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "physics")).write_text("\n".join(lines) + "\n", encoding="utf-8")
-        options = {
-            "`--plt`": f"--plt {len(names)} -b 26",
-            "`--multilabel_oaa`": f"--multilabel_oaa {len(names)} -b 26",
-        }
-        seconds = {"Ours": best_times(ours, repeats=2)[0]}
-        for name, model in options.items():
-            empty, whole = best_times(
-                vw_run(model),
-                vw_run(f"{model} -d {path}"),
-                repeats=1 + ("plt" in name),
-                warms_up=False,
-            )
-            seconds[name] = whole - empty
-    scores = {
-        "Ours": tag_scores(tags, found["ours"])[0],
-        "`--plt`": best_plt_score(options["`--plt`"], lines, tags, names),
-    }
+    runs = partial(serve, "Default"), partial(serve, "`companion=None`", companion=None)
+    (theirs,), ours = vw_loop([tree], lines, 2, *runs)
+    best = max(vw_score(f"{tree} --threshold {one}", lines, labels) for one in (0.2, 0.25, 0.3))
     rows = (
-        [name, f"{one / len(tags) * 1e6:.1f}", f"{one / seconds['Ours']:.2f}", scores.get(name, "")]
-        for name, one in seconds.items()
+        [name, against(seconds, theirs, len(tags)), tag_scores(tags, served[name])[0], best]
+        for name, seconds in zip(served, ours, strict=True)
     )
-    table("Raw text to tags, on physics", ["", "µs a row", "Against ours", "Micro-F1"], rows)
-
-
-def best_plt_score(model, lines, tags, names):
-    """Score VW's label tree row by row, at the best of three thresholds."""
-    scores = []
-    for threshold in (0.1, 0.2, 0.3):
-        workspace, predicted = Workspace(f"{VW} {model} --threshold {threshold}"), []
-        for line in lines:
-            predicted.append([names[j] for j in workspace.predict(line[line.index("|") :])])
-            workspace.learn(line)
-        scores.append(tag_scores(tags, predicted)[0])
-    return max(scores)
-
-
-def frame_against_array():
-    X, Y = load("yeast")
-    frame = pd.DataFrame(X).add_prefix("x")
-    model, rows = DriftAwareMultiLabel().fit(frame, Y), [frame[i : i + 1] for i in range(1000)]
-    times = best_times(
-        lambda: [model.predict(row) for row in rows],
-        lambda: [model.predict(X[i : i + 1]) for i in range(1000)],
-    )
-    yield "One-row `predict` on a pandas frame, against a numpy row", *times / 1000
-
-
-def monitor_against_predict():
-    stream = make_drifting_stream(1_005_000, drift=None, random_state=0)
-    X, Y = stream.data, stream.target
-
-    def start():
-        return DriftAwareMultiLabel().fit(X[:5000], Y[:5000])
-
-    for n_rows in (10_000, 1_000_000):
-        rows, models = X[5000 : 5000 + n_rows], [start() for _ in range(5)]
-        times = best_times(
-            lambda r=rows, m=models: m.pop().monitor(r),
-            lambda r=rows, m=models: m[0].predict(r),
-            repeats=3,
-        )
-        yield f"`monitor` on {n_rows:,} rows, against `predict`", *times
-    # A call's time is its best of three runs, so that the machine's own pauses do not count.
-    times = np.empty((3, 10_000))
-    for run in times:
-        model = start()
-        for call in range(len(run)):
-            began = time.process_time()
-            model.monitor(X[5000 + 100 * call : 5100 + 100 * call])
-            run[call] = time.process_time() - began
-    yield (
-        "The slowest 100-row `monitor` up to a million waiting rows, against the median",
-        times.min(axis=0).max(),
-        np.median(times.min(axis=0)),
-    )
+    title = "Raw text to tags, as a multiple of the speed of VW's label tree (µs a row)"
+    table(title, ["", "Speed", "Our micro-F1", "VW's"], rows)
 
 
 def delay_against_none():
     X, Y = resample(30_000, 0, *load("yeast"))
-    for delay in (50, 500, 2000):
-        runs = (
-            lambda d=d: evaluate_prequential(DriftAwareMultiLabel(), X, Y, delay=d, progress=False)
-            for d in (delay, 0)
-        )
-        yield (
-            f"`evaluate_prequential` with `delay={delay}`, against none",
-            *best_times(*runs, repeats=2),
-        )
-
-
-def detector_against_learner():
-    rng = np.random.default_rng(0)
-    X, Y = rng.normal(size=(4000, 50)), rng.random((4000, 1000)) < 0.5
-    times = best_times(
-        lambda: AllRound().update(Y, Y[::-1]), lambda: OnlineLogistic().fit(X, Y), repeats=2
+    runs = (
+        partial(evaluate_prequential, DriftAwareMultiLabel(), X, Y, delay=delay, progress=False)
+        for delay in (0, 50, 2000)
     )
-    yield "The default detector on 1,000 labels, half of them on, against the learner", *times
+    without, *delayed = best_times(*runs)
+    for delay, seconds in zip((50, 2000), delayed, strict=True):
+        yield f"`evaluate_prequential` with `delay={delay}`, against none", seconds, without
+
+
+def more_labels():
+    def serve(texts, tags):
+        model = DriftAwareMultiLabel(threshold="f1_micro").fit(texts[:100], tags[:100])
+        serve_in_batches(model, texts, tags)
+
+    runs = (partial(serve, *generated_tags(n_labels)) for n_labels in (100_000, 10_000))
+    times = best_times(*runs, repeats=1, warms_up=False)
+    yield "200,000 generated rows with 100,000 labels, against 10,000", *times
 
 
 def more_rows():
     texts, tags, dates = dated("arxiv")
-    runs = (
-        lambda n=n: DriftAwareMultiLabel(threshold="f1_micro").fit(
-            texts[-n:], tags[-n:], time=dates[-n:]
-        )
-        for n in (190_000, 19_000)
-    )
-    yield "190,000 dated titles from arxiv, against 19,000", *best_times(*runs, repeats=2)
+    model = DriftAwareMultiLabel(threshold="f1_micro")
+    runs = (partial(model.fit, texts[-n:], tags[-n:], time=dates[-n:]) for n in (190_000, 19_000))
+    yield "190,000 dated titles from arxiv, against 19,000", *best_times(*runs, repeats=1)
 
 
 def own_paths():
-    studies = (
-        frame_against_array,
-        monitor_against_predict,
-        delay_against_none,
-        detector_against_learner,
-        more_rows,
-    )
     rows = (
-        [what, f"{one * 1e3:,.3f}", f"{other * 1e3:,.3f}", f"{one / other:.1f}"]
-        for study in studies
+        [what, f"{one:.3f}", f"{other:.3f}", f"{one / other:.1f}"]
+        for study in (delay_against_none, more_rows, more_labels)
         for what, one, other in study()
     )
-    table("Our own paths", ["", "First, ms", "Second, ms", "Ratio"], rows)
+    table("Our own paths", ["", "First, s", "Second, s", "Ratio"], rows)
+
+
+def call_times(X, y, size, is_labelled):
+    """Return each call's least time in two runs, so that the machine's own pauses do not count."""
+    runs = []
+    for _ in range(2):
+        model, times = DriftAwareMultiLabel(threshold="f1_micro").fit(X[:100], y[:100]), []
+        for start in range(100, len(y), size):
+            rows, ids = slice(start, start + size), list(range(start, min(start + size, len(y))))
+            marks = [time.process_time()]
+            model.monitor(X[rows], ids=ids)
+            marks.append(time.process_time())
+            if is_labelled:
+                model.partial_fit(X[rows], y[rows], ids=ids)
+                marks.append(time.process_time())
+            times.append(np.diff(marks))
+        runs.append(times)
+    return np.min(runs, axis=0).T
+
+
+def slowest_calls():
+    texts, tags, _ = dated("rails")
+    stream = make_drifting_stream(1_000_000, drift=None, random_state=0)
+    runs = {
+        f"the {len(tags):,} titles of rails, one by one": (texts, tags, 1, True),
+        "a million generated rows, 100 at a time": (stream.data, stream.target, 100, True),
+        "the same rows, if no labels come": (stream.data, stream.target, 100, False),
+    }
+    rows = (
+        [f"`{call}` on {name}", *(f"{one:,.2f}" for one in np.quantile(times, [0.5, 0.99, 1]))]
+        for name, run in runs.items()
+        for call, times in zip(("monitor", "partial_fit"), call_times(*run) * 1e3, strict=False)
+    )
+    table("Milliseconds a call in a long run", ["", "Median", "99th percentile", "Slowest"], rows)
 
 
 def first_fit():
@@ -262,4 +235,5 @@ def first_fit():
 
 
 if __name__ == "__main__":
-    print_sections(__doc__, vowpal_wabbit, raw_text, own_paths, first_fit)
+    sections = whole_streams, one_row_calls, raw_text, own_paths, slowest_calls, first_fit
+    print_sections(__doc__, *sections)

@@ -91,6 +91,17 @@ def serve_in_batches(model, X, y, first=100, delay=0, call="predict"):
     return served
 
 
+def generated_tags(n_labels, n_rows=200_000):
+    """Each row has three equally likely tags, two words for each of them, and six common words."""
+    rng = np.random.default_rng(0)
+    labels, common = rng.integers(n_labels, size=(n_rows, 3)), rng.zipf(1.3, (n_rows, 6)) % 5000
+    texts = [
+        " ".join([*(f"{side}{j}" for j in row for side in "ab"), *(f"w{word}" for word in words)])
+        for row, words in zip(labels.tolist(), common.tolist(), strict=True)
+    ]
+    return texts, [[f"tag{j}" for j in row] for row in labels.tolist()]
+
+
 def resample(n_rows, seed, *arrays):
     """Draw independent rows, so that nothing drifts."""
     rows = np.random.default_rng(seed).integers(arrays[0].shape[0], size=n_rows)

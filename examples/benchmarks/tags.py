@@ -15,7 +15,7 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 from sklearn.svm import LinearSVC
-from streams import DATED, EIGHT_SETS, commonest, dated, load, serve_in_batches
+from streams import DATED, EIGHT_SETS, commonest, dated, generated_tags, load, serve_in_batches
 from tables import in_parallel, print_sections, table
 
 from drift_sklearn import DriftAwareMultiLabel
@@ -164,15 +164,8 @@ def sgd():
     table("SGD, tuned and not", ["", "At 0.5", "Tuned"], in_parallel(sgd_scores, DATED))
 
 
-def generated(n_labels, n_rows=200_000):
-    """Each row has three equally likely tags, two words for each of them, and six common words."""
-    rng = np.random.default_rng(0)
-    labels, common = rng.integers(n_labels, size=(n_rows, 3)), rng.zipf(1.3, (n_rows, 6)) % 5000
-    texts = [
-        " ".join([*(f"{side}{j}" for j in row for side in "ab"), *(f"w{word}" for word in words)])
-        for row, words in zip(labels.tolist(), common.tolist(), strict=True)
-    ]
-    return run_open(texts, [[f"tag{j}" for j in row] for row in labels.tolist()])
+def generated(n_labels):
+    return run_open(*generated_tags(n_labels))
 
 
 def many_labels():
