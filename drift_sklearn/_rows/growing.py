@@ -15,14 +15,16 @@ from .tables import Features, copy_rows, detached, row_bytes, stack, take
 # pairs, or an embedding of 768 single-precision numbers. A small capacity gets more.
 ROW_BYTES, FEWEST_BYTES = 3 * 2**10, 48 * 2**20
 FEWEST_ROWS = 64  # no row counts for more than one part in so many, or it could push out all others
-_LOOSE_BLOCKS = 32
+_LOOSE_BLOCKS, _SPARE_ROWS = 32, 1024
 
 
 def with_room(array: np.ndarray, size: int, fill: float | None = 0) -> np.ndarray:
     """Return `array`, padded if it has fewer than `size` rows."""
-    if size <= len(array):
-        return array
-    grown = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)
+    return array if size <= len(array) else _padded(array, size + size // 2, fill)
+
+
+def _padded(array: np.ndarray, size: int, fill: float | None = 0) -> np.ndarray:
+    grown = np.zeros((size, *array.shape[1:]), array.dtype)
     grown[: len(array)] = array
     if fill != 0:
         grown[len(array) :] = fill
@@ -48,10 +50,8 @@ class Table:
 
     @property
     def rows(self) -> Rows:
-        columns = {name: one[: self.size] for name, one in self._flat.items()}
-        for name, one in self._sparse.items():
-            columns[name] = one.first(self.size)  # type: ignore[assignment]
-        return Rows(self.size, **columns)
+        columns = self._flat | self._sparse
+        return Rows(self.size, **{name: one[: self.size] for name, one in columns.items()})
 
     def append(self, rows: Rows) -> None:
         start, stop, given = self.size, self.size + rows.size, rows.__dict__
@@ -95,11 +95,11 @@ class Table:
                 self.column(name, column.dtype)
 
     def _grow(self, size: int) -> None:
-        self._room = size + size // 2
+        self._room = size + max(size // 2, _SPARE_ROWS)
         for name, one in self._flat.items():
-            self._flat[name] = with_room(one, size, DEFAULTS.get(name, 0))
+            self._flat[name] = _padded(one, self._room, DEFAULTS.get(name, 0))
         for table in self._sparse.values():
-            table.bounds = np.pad(table.bounds, (0, self._room + 1 - len(table.bounds)))
+            table.bounds = _padded(table.bounds, self._room + 1)
 
 
 def _append_sparse(new: SparseRows, own: SparseRows, start: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from .._saving import Component
 from .scores import count_hits, f1, margins
 from .sparse import SparseRows
-from .tables import Features, copy_rows, stack, take
+from .tables import SLICEABLE, Features, copy_rows, stack, take
 
 NO_TIME = np.iinfo(np.int64).min
 NEW = -1  # the position of a row that has not been logged yet
@@ -80,9 +80,15 @@ class Rows(Component, kind="rows"):
             if (size := max(stop - start, 0)) == self.size:
                 return self
         else:
-            rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+            rows = rows.nonzero()[0] if rows.dtype == bool else rows
             size = len(rows)
-        return Rows(size, **{name: take(one, rows) for name, one in self.columns().items()})
+        picked = Rows(size)
+        for name, column in vars(self).items():
+            if type(column) in SLICEABLE:
+                setattr(picked, name, column[rows])
+            elif column is not None and name != "size":
+                setattr(picked, name, take(column, rows))
+        return picked
 
     def columns(self) -> dict[str, Features]:
         return {name: one for name, one in vars(self).items() if name != "size" and one is not None}
@@ -106,7 +112,15 @@ class Rows(Component, kind="rows"):
             yield self[start : start + size]
 
     def where(self, is_kept: np.ndarray) -> "Rows":
-        return self if is_kept.all() else self[is_kept]
+        return self.at(is_kept.nonzero()[0])
+
+    def at(self, places: np.ndarray) -> "Rows":
+        """Pick rows. If they follow each other, as they mostly do, that takes no copy."""
+        if not (n_rows := len(places)):
+            return self[:0]
+        first, stop = places.item(0), places.item(-1) + 1
+        is_run = stop - first == n_rows and (places[1:] > places[:-1]).all()
+        return self[first:stop] if is_run else self[places]
 
     def in_order(self) -> "Rows":
         is_sorted = not (self.position[1:] < self.position[:-1]).any()

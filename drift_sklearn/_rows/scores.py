@@ -137,9 +137,8 @@ def _best(
             label = indices[bounds[row] + k] if len(indices) else k
             is_on = next_on < on_bounds[row + 1] and on[next_on] == label
             next_on += is_on
-            if scores[k] > lowest or is_on:
-                kept[n_kept], labels[n_kept] = scores[k], label
-                n_kept += 1
+            kept[np.uint64(n_kept)], labels[np.uint64(n_kept)] = scores[k], label
+            n_kept += (scores[k] > lowest) | is_on
         kept_bounds[row + 1] = n_kept
     return kept[:n_kept], labels[:n_kept], kept_bounds
 

@@ -38,16 +38,14 @@ class SparseRows(Component, kind="sparse rows"):
         """Return a view of a slice of rows, or a copy of the rows that an array picks."""
         if isinstance(rows, slice):
             start, stop, _ = rows.indices(len(self.bounds) - 1)
-            first, last = self.bounds[start], self.bounds[stop]
-            return self._with_entries(slice(first, last), self.bounds[start : stop + 1] - first)
+            bounds = self.bounds[start : stop + 1]
+            first, last = self.bounds.item(start), self.bounds.item(stop)
+            return self._with_entries(slice(first, last), bounds - first if first else bounds)
         starts = self.bounds[:-1][rows]
         sizes = self.bounds[1:][rows] - starts
         bounds = bounds_of(sizes)
         entries = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes)
         return self._with_entries(entries, bounds)
-
-    def first(self, n_rows: int) -> "SparseRows":
-        return self._with_entries(slice(self.bounds[n_rows]), self.bounds[: n_rows + 1])
 
     def _with_entries(self, entries: slice | np.ndarray, bounds: np.ndarray) -> "SparseRows":
         values = None if self.values is None else self.values[entries]

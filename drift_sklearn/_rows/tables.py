@@ -16,7 +16,7 @@ from .sparse import SparseRows, bounds_of
 # A table of rows, as checked: an array, sparse or mixed rows, or a frame of any library.
 Features = Any
 
-_SLICEABLE = np.ndarray, SparseRows, MixedRows
+SLICEABLE = np.ndarray, SparseRows, MixedRows
 _CELL_BYTES = 8
 _FRAME_TYPES: dict[type, bool] = {}
 _SERIES_TYPES: dict[type, bool] = {}
@@ -69,7 +69,7 @@ def count_rows(table: Features) -> int:
 
 def take(table: Features, rows: slice | np.ndarray) -> Features:
     """Return the rows that a slice or an array of row numbers picks."""
-    if isinstance(table, _SLICEABLE) or sparse.issparse(table):
+    if isinstance(table, SLICEABLE) or sparse.issparse(table):
         return table[rows]
     if isinstance(table, list | tuple):
         return table[rows] if isinstance(rows, slice) else [table[row] for row in rows]

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -11,12 +11,19 @@ from typing import Any
 import numba
 
 _CACHE_ERRORS = (OSError, EOFError, UnpicklingError)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def helper(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile a function that only kernels call. It is cached as part of them."""
-    options |= {"no_cpython_wrapper": True, "forceinline": True}
-    return numba.njit(function, error_model="numpy", **options)
+def helper(function: Callable[..., Any], **options: object) -> Any:
+    """Compile a function that only kernels call, and that makes no arrays.
+
+    It is cached as part of them. Counting references to its arguments would take most of its time.
+    """
+    inner = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    return numba.njit(**_OPTIONS | inner | options)(function)
+
+
+allocating_helper = partial(helper, _nrt=True)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -25,7 +32,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return function
     # numba watches only the kernel's own file, and would run stale helpers after an upgrade.
     function.__qualname__ += f"_{_source_checksum(Path(function.__code__.co_filename).parent):x}"
-    jit: Any = numba.njit(nogil=True, error_model="numpy")
+    jit: Any = numba.njit(nogil=True, **_OPTIONS)
     compiled = jit(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled.enable_caching()

@@ -224,7 +224,6 @@ class Events(Component, kind="events"):
                 | {"stop_time": self.date_of(max(side.stop - 1, 0), tick)}
                 for name, side in zip(("before", "after"), followup.sides, strict=True)
             }
-            upkeep.compare(followup, tick, is_alarm=True)
             upkeep.doubt(event.start)
             upkeep.update(self.listed, tick)
         followup.regrade()

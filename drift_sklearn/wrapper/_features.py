@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._input.frames import columns_of
 from .._input.identity import fingerprints
+from .._input.numbers import sparse_rows
 from .._rows.cells import as_words
 from .._rows.record import Rows
 from .._rows.sparse import SparseRows
@@ -30,9 +31,10 @@ def moved_features(old: Rows, new: Rows, names: list[str] | None) -> tuple[Featu
     if min(len(old), len(new)) < _FEWEST_ROWS:
         return ()
     both = stack([old.X, new.X])  # one may be sparse, and the other dense
+    both = sparse_rows(both.tocsr())[0] if sparse.issparse(both) else both
     before, after = take(both, slice(len(old))), take(both, slice(len(old), None))
-    if isinstance(before, SparseRows) or sparse.issparse(before):
-        ranked = _sparse_numbers(before.tocsr(), after.tocsr(), names)
+    if isinstance(before, SparseRows):
+        ranked = _sparse_numbers(before, after, names)
     elif not is_frame(before) and before.dtype != object:
         ranked = _numbers(before, after, names or range(before.shape[1]))
     elif getattr(before, "ndim", 2) == 1:
@@ -96,22 +98,24 @@ def _numbers(before: np.ndarray, after: np.ndarray, names: Sequence[str | int]) 
     return _rank(means, squares, (len(before), len(after)), names, False)
 
 
-def _sparse_numbers(
-    before: sparse.csr_matrix, after: sparse.csr_matrix, names: list[str] | None
-) -> Ranked:
-    columns = np.union1d(before.indices, after.indices)
+def _sparse_numbers(before: SparseRows, after: SparseRows, names: list[str] | None) -> Ranked:
+    sides, places = (before, after), (before.indices, after.indices)
+    if before.width <= len(before.indices) + len(after.indices):
+        columns = np.arange(before.width)
+    else:  # a count for every column would take longer than a sort, and perhaps gigabytes
+        columns = np.union1d(*places)
+        places = columns.searchsorted(places[0]), columns.searchsorted(places[1])
     means, squares = (
         np.array(
             [
-                np.bincount(np.searchsorted(columns, side.indices), side.data**power, len(columns))
-                / side.shape[0]
-                for side in (before, after)
+                np.bincount(place, side.values**power, len(columns)) / len(side)
+                for side, place in zip(sides, places, strict=True)
             ]
         )
         for power in (1, 2)
     )
     named = columns.tolist() if names is None else [names[j] for j in columns]
-    return _rank(means, squares, (before.shape[0], after.shape[0]), named, False)
+    return _rank(means, squares, (len(before), len(after)), named, False)
 
 
 def _rank(

@@ -286,7 +286,7 @@ class Log(Component, kind="log"):
         """Return what was served, or where that is no longer known, rows that are unscored."""
         rows, (slots, is_kept) = self._served.rows, self._slots(positions)
         if is_kept.all():
-            return _pick(rows, slots)
+            return rows.at(slots)
         kept, unscored = rows[slots[is_kept]], Rows(1, is_unscored=np.ones(1, bool))
         return Rows.join([kept, unscored])[np.where(is_kept, is_kept.cumsum() - 1, len(kept))]
 
@@ -404,6 +404,10 @@ class Log(Component, kind="log"):
 
     def _slots(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         kept = self._served.column("position", np.int64)[: len(self._served)]
+        if len(kept) and len(positions):  # the latest rows mostly have no gaps between them
+            offset, lowest = kept.item(-1) + 1 - len(kept), positions.min()
+            if 0 <= lowest - offset < len(kept) and kept[lowest - offset] == lowest:
+                return positions - offset, positions <= kept[-1]
         slots = kept.searchsorted(positions)
         return slots, slots != kept.searchsorted(positions, "right")
 
@@ -425,7 +429,7 @@ class Log(Component, kind="log"):
 
     def _read(self, slots: np.ndarray, until: int | None, worst: int = TRUSTED) -> Rows:
         slots = self._current(slots, until, worst)
-        rows = _pick(self._labelled.rows, slots)
+        rows = self._labelled.rows.at(slots)
         served = self.served_at(rows.position)
         both = served.replace(**rows.columns(), entry=self.n_dropped + slots)
         if served.is_unscored is not None and rows.is_unscored is not None:
@@ -471,13 +475,6 @@ class Log(Component, kind="log"):
     def _set_tables(self, served: Rows, labelled: Rows) -> None:
         self._served, self._n_needed = Table(served, _SERVED), len(served)
         self._labelled = Table(labelled, _LABELLED)
-
-
-def _pick(rows: Rows, slots: np.ndarray) -> Rows:
-    """Return a view if the slots follow each other, as they mostly do."""
-    if len(slots) and (np.diff(slots) == 1).all():
-        return rows[slots[0] : slots[-1] + 1]
-    return rows[slots]
 
 
 def _without_ids(rows: Rows, positions: np.ndarray) -> Rows:

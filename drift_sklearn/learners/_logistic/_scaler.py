@@ -8,7 +8,7 @@ from ..._rows.growing import with_room
 from ..._rows.sparse import NO_INDICES, entries
 from ..._rows.tables import Features
 from ..._saving import Component
-from ..._support.compiler import helper, kernel
+from ..._support.compiler import allocating_helper, helper, kernel
 from ._lessons import Inputs
 from ._vocabulary import Vocabulary
 
@@ -127,11 +127,10 @@ def _read(
         if weight >= SETTLED:
             spread = deviation + abs(mean) * max(1 - centring, LEAST_SPREAD)
             is_far, is_wild = abs(x - mean) > FAR * spread, abs(x - mean) > WILD * spread
-            share = abs(x) / (abs(mean) + deviation) if mean or deviation else 1.0
-            if is_far or share < TINY:
-                n_odd += 1.0 if is_far else 0.5
-            else:
-                n_odd = max(n_odd - 1, 0.0) if share < LARGE else 0.0
+            # Sums in place of branches, since the processor cannot foresee which values are tiny.
+            usual = abs(mean) + deviation
+            is_odd, is_small = is_far | (abs(x) < TINY * usual), abs(x) < LARGE * usual
+            n_odd = max(n_odd + 0.5 * is_far + 1.5 * is_odd - 1, 0.0) * (is_odd | is_small)
             if is_far:
                 tail = math.log(abs(x - mean) / (FAR * spread)) if spread else MAX_TAIL
                 tail = math.copysign(min(tail, MAX_TAIL), x - mean)
@@ -141,7 +140,8 @@ def _read(
             step = 1 / (weight + 1)
             mean += (x - mean) * step
             deviation += (abs(x - mean) - deviation) * step
-            side = math.copysign(1.0, x - mean) * (abs(x - mean) > RUNAWAY_DEVIATIONS * deviation)
+            limit = RUNAWAY_DEVIATIONS * deviation
+            side = int(x - mean > limit) - int(mean - x > limit)
             trend += (side - trend) * step
             weight = _heavier(weight)
         if learn:
@@ -153,7 +153,7 @@ def _read(
     return 0.0 if is_wild else _standardise(x, centring, density, mean, deviation), centring, tail
 
 
-@helper
+@allocating_helper
 def scale_rows(
     values: np.ndarray,
     columns: np.ndarray,

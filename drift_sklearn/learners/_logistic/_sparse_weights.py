@@ -8,7 +8,7 @@ import numpy as np
 from ..._rows.growing import with_room
 from ..._rows.sparse import SparseRows, bounds_of
 from ..._saving import Component, Plain
-from ..._support.compiler import helper, kernel
+from ..._support.compiler import allocating_helper, helper, kernel
 from .._compiled import Lessons
 from .._protocol import Task
 from ._dense_weights import DenseWeights
@@ -154,7 +154,7 @@ class SparseWeights(Component, kind="sparse weights"):
         self.loss = state["loss"]
 
 
-@helper
+@allocating_helper
 def _repack(tables: np.ndarray, labels: np.ndarray, weights: np.ndarray, spare: float) -> Pool:
     """Move the tables into a new pool, without the gaps that growing ones left behind.
 

@@ -78,7 +78,7 @@ class Memory(Component, kind="memory"):
     def words_at(self, entries: np.ndarray) -> SparseRows:
         """Return the words of entries, or none for those that it has let go of."""
         slots, is_kept = self._slots(entries)
-        words = self._table.sets("words").first(len(self._table))[slots[is_kept]]
+        words = self._table.sets("words")[: len(self._table)][slots[is_kept]]
         words.bounds = words.bounds[np.r_[0, is_kept.cumsum()]]
         return words
 
