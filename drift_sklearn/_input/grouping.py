@@ -67,12 +67,14 @@ def _has_keys(labels: SparseRows) -> bool:
 
 def _find_runs(labels: SparseRows) -> tuple[np.ndarray, np.ndarray]:
     """Number the runs of each label. Return each entry's run, and the longest one of each row."""
-    rows, by_label = labels.row_of_entries(), labels.indices.argsort(kind="stable")
-    is_first = (np.diff(rows[by_label]) != 1) | (np.diff(labels.indices[by_label]) != 0)
-    runs = np.empty(len(rows), np.int64)
-    runs[by_label] = np.r_[0, is_first.cumsum()]
-    longest_last = np.lexsort((np.bincount(runs)[runs], rows))
-    return runs, runs[longest_last[labels.bounds[1:] - 1]]
+    narrow = labels.indices.astype(np.min_scalar_type(labels.width))  # for numpy's radix sort
+    by_label = narrow.argsort(kind="stable")
+    rows = labels.row_of_entries()[by_label]
+    is_first = (np.diff(rows) != 1) | (np.diff(narrow[by_label]) != 0)
+    runs = np.zeros(n_entries := len(rows), np.int64)
+    runs[by_label[1:]] = is_first.cumsum()
+    ranks = np.bincount(runs)[runs] * n_entries + np.arange(n_entries)
+    return runs, runs[np.maximum.reduceat(ranks, labels.bounds[:-1]) % n_entries]
 
 
 def _share_explained(labels: SparseRows, groups: np.ndarray) -> float:

@@ -18,13 +18,15 @@ def ready_rows(X: UserX, width: int | None) -> Features:
 
     The full checks take longer than predicting a row, so the usual input goes past them.
     """
-    if type(X) is np.ndarray:
-        is_ready = X.dtype == _FLOAT and X.shape[1:] == (width,) and X.size and X.flags.carray
-        return X if is_ready and _is_finite(X) else None
-    if type(X) in _CSR and X.data.dtype == _FLOAT and X.shape[1:] == (width,) and X.shape[0]:
-        rows, finding = sparse_rows(X)
-        return None if finding else rows
-    return None
+    is_dense = type(X) is np.ndarray
+    if not (is_dense or type(X) in _CSR) or len(shape := X.shape) != 2:
+        return None
+    if (X if is_dense else X.data).dtype != _FLOAT or shape[1] != width or not shape[0]:
+        return None
+    if is_dense:
+        return X if X.flags.carray and _is_finite(X) else None
+    rows, finding = sparse_rows(X)
+    return None if finding else rows
 
 
 def as_numbers(X: UserX) -> Features:
@@ -67,11 +69,11 @@ def sparse_rows(X: UserX) -> tuple[SparseRows, int]:
     if width >= 2**31:
         raise ValueError(f"X has {width:,} features; the limit is {2**31 - 1:,}.")
     indices = X.indices if X.indices.itemsize == 4 else X.indices.clip(-1, width)
-    parts = writable(X.data, np.float64), writable(indices, np.int32), X.indptr.astype(np.int64)
-    rows = SparseRows(*parts, width)
-    finding = _inspect_sparse(*parts, width) if len(rows) == n_rows else IS_CORRUPT
+    values, indices = writable(X.data, np.float64), writable(indices, np.int32)
+    bounds = X.indptr.astype(np.int64)
+    finding = _inspect_sparse(values, indices, bounds, n_rows, width)
     if finding < IS_UNSORTED:
-        return rows, finding
+        return SparseRows(values, indices, bounds, width), finding
     X = intact(X, "X")
     X.sum_duplicates()
     return sparse_rows(X)
@@ -92,8 +94,10 @@ def _is_finite(matrix: np.ndarray) -> bool:
 
 
 @kernel
-def _inspect_sparse(values: np.ndarray, indices: np.ndarray, bounds: np.ndarray, width: int) -> int:
-    if bounds[0] != 0 or bounds[-1] != len(values) or len(indices) != len(values):
+def _inspect_sparse(
+    values: np.ndarray, indices: np.ndarray, bounds: np.ndarray, n_rows: int, width: int
+) -> int:
+    if len(bounds) != n_rows + 1 or bounds[0] != 0 or not bounds[-1] == len(values) == len(indices):
         return IS_CORRUPT
     finding = CLEAN
     for row in range(len(bounds) - 1):

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._rows.cells import spells_number
 from .._rows.mixed import MixedRows
-from .._rows.tables import Features
+from .._rows.tables import Features, holds_objects
 
 ENOUGH_NUMBERS = 30  # more than texts, for a column to be one of numbers
 _SIGN = r"(?:[^\w\s#]|[A-Z]{3} ){0,3}"  # such as -$, < or EUR
@@ -22,6 +22,9 @@ def shortfalls_after(X: Features, before: Shortfalls) -> Shortfalls:
     """Count learned rows. A string that spells a number may be a code, so it does not count."""
     if not isinstance(X, np.ndarray | MixedRows):
         return {j: n - X.shape[0] for j, n in before.items() if n > X.shape[0]}
+    if not holds_objects(X):
+        counts = (X == X).sum(axis=0).tolist()
+        return {j: n - counts[j] for j, n in before.items() if n > counts[j]}
     after = {}
     for j, n_lacking in before.items():
         cells = iter(X[:, j])

@@ -1,6 +1,6 @@
 """All that a stream's first batch fixes, and the check of each later batch against it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,8 @@ from .space import Labels, LabelSpace
 from .times import Clock, order_of_time
 
 
-class Given(NamedTuple):
+@dataclass(slots=True)
+class Given:
     """A call's checked rows. Those of weight 0, or with no known label, count as not sent."""
 
     rows: Rows  # the others, oldest first. There may be none
@@ -70,18 +71,16 @@ class Schema(Component, kind="schema"):
                 self.clock.origin = origin
                 return Given(Rows(0), rows)
             rows, dropped = rows[is_kept], rows[~is_kept]
-        if (rows := oldest_first(rows)).place is not None:
+        if time is not None:
+            rows = oldest_first(rows)
+        if rows.place is not None:
             # They are read again, since tags join in the order of the rows that are learned.
             labels = self.labels.encode(_pick(y, rows.place), _pick(known, rows.place))
-        return Given(self._with_labels(rows, labels), dropped)
-
-    def _with_labels(self, rows: Rows, labels: Labels) -> Rows:
         rows.labels = labels.on
         if labels.known is not None:
             rows.known, rows.is_partial = labels.known, np.ones(rows.size, bool)
-        if labels.new_names:
-            self.labels.add(labels.new_names)
-        return rows
+        self.labels.add(labels.new_names)
+        return Given(rows, dropped)
 
 
 def oldest_first(rows: Rows) -> Rows:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from copy import copy
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,7 +23,8 @@ from .labels import as_array, check_label_count, read_matrix, read_tags, spelled
 _SMALLEST_PROBABILITY = 1e-15
 
 
-class Labels(NamedTuple):
+@dataclass(slots=True)
+class Labels:
     on: SparseRows
     known: SparseRows | None  # None if all are
     new_names: list[str]  # for `LabelSpace.add`, once the whole batch is accepted
@@ -183,7 +184,7 @@ class LabelSpace(Component, kind="label space"):
     def encode(self, y: UserY, known: UserY = None, name: str = "y") -> Labels:
         """Read `y`, and change nothing."""
         is_plain = type(y) is np.ndarray and known is None and self.form == "matrix"
-        if is_plain and self.map is None and y.shape[1:] == (self.n_labels,):  # the usual case
+        if is_plain and self.map is None and y.ndim == 2 and y.shape[1] == self.n_labels:
             return Labels(read_matrix(y, name), None, [])
         if self.form == "classes":
             if known is not None:
@@ -285,7 +286,7 @@ class LabelSpace(Component, kind="label space"):
         """Return ``decode(decide(scores, cuts))``, with no detour through sets if all is dense."""
         is_dense = self.form == "matrix" and type(scores) is np.ndarray
         if is_dense and scores.shape[1] == self.n_labels and cuts is not None and len(cuts) == 1:
-            return (scores > cuts[0]).astype(self.dtype)
+            return (scores > cuts).astype(self.dtype)
         return self.decode(decide(scores, cuts))
 
     def decode(self, labels: SparseRows) -> UserY:

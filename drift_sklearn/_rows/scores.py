@@ -45,8 +45,10 @@ def no_scores(n_rows: int) -> SparseRows:
 
 def join_scores(parts: Sequence[Scores]) -> Scores:
     """Stack scores. Labels may have joined between them, and turned them sparse."""
-    if all(type(part) is np.ndarray for part in parts):
-        return np.concatenate([to_dense(part, parts[-1].shape[1]) for part in parts])
+    if set(map(type, parts)) == {np.ndarray}:
+        width = parts[-1].shape[1]
+        is_even = parts[0].shape[1] == width
+        return np.concatenate(parts if is_even else [to_dense(part, width) for part in parts])
     everything = np.full(1, -np.inf, np.float32)
     return SparseRows.join(
         [part if type(part) is SparseRows else above(part, everything) for part in parts]

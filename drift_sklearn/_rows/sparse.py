@@ -62,7 +62,7 @@ class SparseRows(Component, kind="sparse rows"):
         return self.bounds[1:] - self.bounds[:-1]
 
     def row_of_entries(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self)), self.sizes())
+        return np.arange(len(self.bounds) - 1).repeat(self.sizes())
 
     def where(self, is_kept: np.ndarray) -> "SparseRows":
         """Keep the entries that a mask picks."""
@@ -93,9 +93,11 @@ class SparseRows(Component, kind="sparse rows"):
 
     def columns(self, chosen: np.ndarray) -> np.ndarray:
         """Return a 0/1 matrix with a column for each of the sorted indices `chosen`."""
-        places = np.zeros(chosen.max(initial=0) + 1, np.int64)
-        places[chosen] = np.arange(1, len(chosen) + 1)
-        return np.asarray(_columns(self.indices, self.bounds, places, len(chosen)))
+        places = np.full(chosen.max(initial=0) + 2, len(chosen))  # a spare column takes the others
+        places[chosen] = np.arange(len(chosen))
+        matrix = np.zeros((len(self), len(chosen) + 1), np.uint8)
+        matrix[self.row_of_entries(), places.take(self.indices, mode="clip")] = 1
+        return matrix[:, :-1]
 
     def tocsr(self, width: int | None = None) -> sparse.csr_matrix:
         values = np.ones(len(self.indices), np.int32) if self.values is None else self.values
@@ -194,17 +196,6 @@ def _chain(bounds: np.ndarray, starts: np.ndarray) -> np.ndarray:
             n_rows += 1
             bounds[np.uint64(n_rows)] = offset + bounds[np.uint64(k)]
     return bounds[: n_rows + 1]
-
-
-@kernel
-def _columns(indices: np.ndarray, bounds: np.ndarray, places: np.ndarray, width: int) -> np.ndarray:
-    """`places` holds each chosen index's column, plus 1."""
-    matrix = np.zeros((len(bounds) - 1, width), np.uint8)
-    for row in range(len(matrix)):
-        for entry in range(bounds[row], bounds[row + 1]):
-            if indices[entry] < len(places) and places[indices[entry]]:
-                matrix[row, places[indices[entry]] - 1] = 1
-    return matrix
 
 
 @kernel

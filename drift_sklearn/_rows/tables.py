@@ -153,6 +153,8 @@ def stack(blocks: Sequence[Features]) -> Features:
     kinds = set(map(type, blocks))
     if kinds == {np.ndarray}:
         return np.concatenate(blocks)
+    if kinds == {SparseRows}:
+        return SparseRows.join(blocks)
     if any(map(holds_objects, blocks)):
         return MixedRows.join([MixedRows.of(block) for block in blocks])
     if SparseRows in kinds:

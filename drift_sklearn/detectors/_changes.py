@@ -72,7 +72,8 @@ def name_changes(changes: Sequence[Change], names: list[str] | None) -> tuple[Ch
 def locate_change(rows: SparseRows, guess: int, most: int, dispersions: np.ndarray = STEADY) -> int:
     """Refine a guess at how many of the last rows, up to `most`, come after a change."""
     suspects = list_changes(rows, guess, "", dispersions, at_least_one=True)
-    return _best_split(indicators(rows, suspects), most) if suspects else guess
+    groups = [change.labels for change in suspects]
+    return _best_split(indicators(rows, groups), most) if groups else guess
 
 
 def list_changes(
@@ -150,40 +151,41 @@ def rank_changes(
     most: int,
 ) -> list[tuple[float, Change]]:
     """Return the `most` strongest changes in counts, each with its margin over significance."""
-    n_before = np.broadcast_to(n_before, before.shape)
+    n_before = np.full(len(before), n_before)
     gain = split_gain(after, before + after, n_after, n_before + n_after) / dispersion
     critical = math.log(max(int(np.count_nonzero(before + after >= MIN_COUNT)), 1) / level)
-    ranked = []
-    for k in np.argsort(-gain, kind="stable")[:most]:
-        rates, status = (float(before[k] / n_before[k]), float(after[k] / n_after)), "moved"
-        if members.shape[1] == 1 and source != "mispredicted":
-            if not before[k] and n_before[k] >= _ROWS_TO_CALL_ABSENT:
+    best, ranked = np.argsort(-gain, kind="stable")[:most], []
+    columns = members, before / n_before, after / n_after, n_before, gain - critical
+    for labels, old, new, n_old, margin in zip(
+        *(one[best].tolist() for one in columns), strict=True
+    ):
+        status = "moved"
+        if len(labels) == 1 and source != "mispredicted":
+            if not old and n_old >= _ROWS_TO_CALL_ABSENT:
                 status = "new"
-            if not after[k] and n_after >= _ROWS_TO_CALL_ABSENT:
+            if not new and n_after >= _ROWS_TO_CALL_ABSENT:
                 status = "vanished"
-        if rates[0] != rates[1]:
-            change = Change(tuple(members[k].tolist()), *rates, source, status)
-            ranked.append((float(gain[k] - critical), change))
+        if old != new:
+            ranked.append((margin, Change(tuple(labels), old, new, source, status)))
     return ranked
 
 
-def indicators(rows: SparseRows, changes: Sequence[Change]) -> np.ndarray:
-    """Return a column for each change, which is 1 where the row has all its labels."""
-    ends = np.array([(change.labels[0], change.labels[-1]) for change in changes])
-    labels, places = np.unique(ends, return_inverse=True)
-    matrix, (first, last) = rows.columns(labels), places.reshape(ends.shape).T
-    return np.asarray(matrix[:, first] & matrix[:, last])
+def indicators(rows: SparseRows, groups: Sequence[Sequence[int]]) -> np.ndarray:
+    """Say for each label or pair of labels which rows have it."""
+    labels = sorted({label for group in groups for label in group})
+    has_label = dict(zip(labels, rows.columns(np.array(labels)).T.astype(bool, "C"), strict=True))
+    return np.array([has_label[group[0]] & has_label[group[-1]] for group in groups])
 
 
-def _best_split(columns: np.ndarray, most_after: int) -> int:
-    most_after = min(most_after, len(columns) - 1)
+def _best_split(are_on: np.ndarray, most_after: int) -> int:
+    n_rows = are_on.shape[1]
+    most_after = min(most_after, n_rows - 1)
     step = -(-most_after // _MAX_SPLITS)
     n_after = np.arange(step, most_after + 1, step)
-    blocks = columns[: -n_after[-1] - 1 : -1].reshape(len(n_after), step, -1)
-    after = blocks.sum(axis=1, dtype=np.int32).cumsum(axis=0)
-    total = after[-1] + columns[: -n_after[-1]].sum(axis=0, dtype=np.int32)
-    gains = split_gain(after, total, n_after[:, np.newaxis], len(columns))
-    return int(n_after[gains.sum(axis=1).argmax()])
+    blocks = np.add.reduceat(are_on, np.r_[0, n_rows - n_after[::-1]], axis=1, dtype=np.int32)
+    counts = blocks[:, ::-1].cumsum(axis=1)
+    gains = split_gain(counts[:, :-1], counts[:, -1:], n_after, n_rows)
+    return int(n_after[gains.sum(axis=0).argmax()])
 
 
 def steepest_drop(scores: np.ndarray) -> tuple[int, float]:

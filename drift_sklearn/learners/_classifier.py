@@ -109,7 +109,9 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         self : object
             The updated estimator.
         """
-        self._take(_if_any(self._learn), X, y, classes, (ids, time, sample_weight, known))
+        is_plain = classes is ids is time is sample_weight is known is None
+        if not (is_plain and self._learn_ahead(X, y)):
+            self._take(_if_any(self._learn), X, y, classes, (ids, time, sample_weight, known))
         return self
 
     def test_then_train(
@@ -359,7 +361,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
 
     def _answer_all(self, given: Given) -> BatchResult:
         """Test and then train. Answer in the caller's order, also for rows that were dropped."""
-        (rows, dropped), parts = given, []
+        rows, dropped, parts = given.rows, given.dropped, []
         places = rows.place
         if dropped is not None:
             for _, X in self._in_parts(dropped.X):
@@ -409,6 +411,10 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     def _get_ready(self, X: UserX) -> None:
         """Prepare a fitted model for a call that changes it."""
         self._follow_parameters()
+
+    def _learn_ahead(self, X: UserX, y: UserY) -> bool:
+        """Learn a few rows without the work that a call may need, or else change nothing."""
+        return False
 
     def _backup(self, rows: Rows) -> Callable[[], object] | None:
         """Return a function that gives the learner back as it is now, if the call may need it."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from functools import partial
+from operator import length_hint
 from typing import Self, TypeVar
 
 import numpy as np
@@ -246,7 +247,9 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         check_integer(k, "k", 1)
         with self._locks.state:
             model, X = self._read(X)
-            return Explainer(model._learner.server, model._learner.log, model._schema, k).explain(X)
+            stream = model._learner
+            stream.log_all()
+            return Explainer(stream.server, stream.log, model._schema, k).explain(X)
 
     @interruptible
     def rename_labels(self, mapping: Mapping[Label, Label]) -> Self:
@@ -412,6 +415,23 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             score = partial(server.scores, floor=-np.inf)
             check_columns(score, given.rows, labels.names[:n_own], source)
 
+    @interruptible
+    def _learn_ahead(self, X: UserX, y: UserY) -> bool:
+        with self._locks.learning, self._locks.state:
+            if (stream := vars(self).get("_learner")) is None:
+                return False
+            self._follow_parameters()
+            if not 0 < length_hint(y) <= stream.room:
+                return False
+            schema, n_labels = self._schema, self._schema.labels.n_labels
+            rows = schema.read_labelled(X, y).rows
+            if not rows.size or rows.known is not None or schema.labels.n_labels > n_labels:
+                schema.labels.keep_first(n_labels)
+                return False
+            stream.learn_ahead(rows, self._locks)
+            schema.features.note_types(rows.X)
+            return True
+
     def _take(
         self,
         learn: Callable[[Given], _Result],
@@ -466,15 +486,16 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         self._follow_parameters()
 
     def _follow_parameters(self) -> None:
-        parameters = self.threshold, self.min_precision, self.batch_size, self._policy()
-        if not (self._is_standing_by or self._learner.follows(*parameters)):
+        others = self.min_precision, self.batch_size, self._policy()
+        if not (self._is_standing_by or self._learner.follows(self.threshold, others)):
             self._check_parameters()
-            self._learner.configure(*parameters)
+            self._learner.configure(self.threshold, *others)
 
     def _get_ready(self, X: UserX) -> None:
         if self._is_standing_by:
             self._go_on(X, None, ())
         self._follow_parameters()
+        self._learner.log_all()
 
     def _read(self, X: UserX) -> tuple["BaseWrapper", Features]:
         if not self._fitted()._is_standing_by:

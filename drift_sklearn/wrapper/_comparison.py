@@ -1,6 +1,6 @@
 """The two runs of rows that an event compares, and the shares and scores in each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -30,18 +30,21 @@ class Side(Component, kind="side"):
 
     def showing(
         self, changes: Sequence[Change], labels: LabelSpace, log: Log, tick: int
-    ) -> Iterator[tuple[Rows, np.ndarray]]:
-        """For each change, yield the rows that can tell, and which of those have its labels."""
-        labelled, served = self.labelled(log, tick), log.served_between(self.start, self.stop - 1)
-        served, complete, scored = served.scored(), labelled.complete(), labelled.scored()
-        sources = {"true": (complete, complete.labels), "predicted": (served, served.predicted)}
-        for change in changes:
-            if change.source not in sources:
-                wrong = mistakes(scored.only_known(scored.predicted), scored.labels)
-                sources[change.source] = scored, wrong
-            rows, sets = sources[change.source]
-            numbered = replace(change, labels=tuple(map(labels.column_of, change.labels)))
-            yield rows, indicators(sets, [numbered])[:, 0] > 0
+    ) -> list[tuple[Rows, np.ndarray]]:
+        """For each change, return the rows that can tell, and which of those have its labels."""
+        labelled, found = self.labelled(log, tick), {}
+        for source in {change.source for change in changes}:
+            if source == "true":
+                sets = (rows := labelled.complete()).labels
+            elif source == "predicted":
+                sets = (rows := log.served_between(self.start, self.stop - 1).scored()).predicted
+            else:
+                rows = labelled.scored()
+                sets = mistakes(rows.only_known(rows.predicted), rows.labels)
+            alike = [change for change in changes if change.source == source]
+            columns = indicators(sets, [[*map(labels.column_of, one.labels)] for one in alike])
+            found |= {one: (rows, has_it) for one, has_it in zip(alike, columns, strict=True)}
+        return [found[change] for change in changes]
 
     def count(
         self, changes: Sequence[Change], labels: LabelSpace, log: Log, tick: int, floor: int
@@ -53,7 +56,9 @@ class Side(Component, kind="side"):
         self.first_entry = int(rows.entry.min()) if len(rows) else None
         self.score = rows.micro_f1(rows.predicted) if len(rows := rows.scored()) else None
         found = self.showing(changes, labels, log, tick)
-        self.shares = [float(has_it.mean()) if len(has_it) else None for _, has_it in found]
+        self.shares = [
+            int(np.count_nonzero(one)) / len(one) if len(one) else None for _, one in found
+        ]
 
 
 def as_counted(claimed: Sequence[Change], before: Side, after: Side) -> tuple[Change, ...]:

@@ -108,7 +108,8 @@ def _shift(
     if not (changes and before and after):
         return 0.0, 0.0
     claimed = np.array([change.after - change.before for change in changes])
-    old, new = (indicators(sets, changes) @ claimed for sets in (before, after))
+    groups = [change.labels for change in changes]
+    old, new = (claimed @ indicators(sets, groups) for sets in (before, after))
     shift, error = new.mean() - old.mean(), np.sqrt(old.var() / len(old) + new.var() / len(new))
     return float(shift / (claimed @ claimed)), float(shift / (error + 1e-12))
 

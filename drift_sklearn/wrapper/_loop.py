@@ -13,9 +13,9 @@ import numpy as np
 from .._input.identity import fingerprints
 from .._input.schema import oldest_first
 from .._rows.record import CHOSEN, Rows
-from .._rows.scores import Scores, no_scores
+from .._rows.scores import Scores, join_scores, no_scores
 from .._rows.sparse import SparseRows
-from .._rows.tables import Features
+from .._rows.tables import Features, copy_rows, stack
 from .._saving import Component
 from .._support.interrupts import DeferredInterrupt
 from .._support.locks import Locks
@@ -44,7 +44,10 @@ Observer = Callable[[Rows, Scores], object]  # is shown each step that has been 
 class Stream(Component, kind="stream"):
     """All that the wrapper remembers of its stream. Its input has been checked."""
 
-    _parameters: tuple[object, ...] = None, None, None, None  # those that it was last given
+    _given_threshold: Setting | None = None  # the very object, since comparing arrays is slow
+    _other_parameters: tuple[object, ...] = ()
+    _unlogged: list[tuple[Features, SparseRows, Scores]]  # see `learn_ahead`
+    _room = _n_unlogged = 0
 
     def __init__(
         self,
@@ -105,8 +108,7 @@ class Stream(Component, kind="stream"):
                 part = self.trust.sample.as_predicted(self._checked(part, n_labels), self.server)
                 for step in in_steps(self, part, n_labels, self._step_size):
                     step, scores = self._learn_step(step)
-                    if self._is_review_due():
-                        self._review(Fitting(self.batch_size, locks.serving_others))
+                    self._review_if_due(locks)
                     for observe in observers:
                         observe(step, scores)
                     n_taken += step.size
@@ -120,6 +122,47 @@ class Stream(Component, kind="stream"):
                 self.events.up_to_date()
             self.id_doubt = doubt
             self._keep_up()
+            self._make_room()
+
+    @property
+    def room(self) -> int:
+        """How many rows `learn_ahead` may take."""
+        return self._room
+
+    def learn_ahead(self, rows: Rows, locks: Locks) -> None:
+        """Learn new rows that have only features and labels, and log them with the next ones.
+
+        Logging one row takes as long as logging dozens, and several times as long as learning it.
+        No result changes, since all of them are logged before anything reads the log.
+        """
+        with DeferredInterrupt():
+            scores = self.server.model.learner.test_then_learn(rows, 1)
+            assert scores is not None
+            self._unlogged.append((copy_rows(rows.X), rows.labels, scores))
+            self._n_unlogged += rows.size
+            self._room -= rows.size
+            if not self._room:
+                self.log_all()
+                self._review_if_due(locks)
+                self._keep_up()
+                self._make_room()
+
+    def log_all(self) -> None:
+        self._room = 0
+        if self._n_unlogged:
+            with DeferredInterrupt():
+                X, labels, scores = zip(*self._unlogged, strict=True)
+                rows = Rows(self._n_unlogged, X=stack(X), labels=SparseRows.join(labels))
+                rows = self.server.as_tested(rows, join_scores(scores), 1)[0]
+                self.log.add_labelled(rows, self.server.cut)
+                self._unlogged, self._n_unlogged = [], 0
+
+    def _make_room(self) -> None:
+        """Allow `learn_ahead` up to the next check, if no row before it needs the log."""
+        server = self.server
+        is_alone = server.stage is None and server.fixed_steps is None
+        if is_alone and self.is_row_by_row and self.trust.takes_all:
+            self._unlogged, self._room = [], 0 if self.log.index.n_waiting else self._step_size()
 
     def _learn_step(self, step: Rows) -> tuple[Rows, Scores]:
         server, log = self.server, self.log
@@ -132,7 +175,7 @@ class Stream(Component, kind="stream"):
             self.schedule.review_by(kept.entry + 2 * CLOSE)
         return step, scores
 
-    def _is_review_due(self) -> bool:
+    def _review_if_due(self, locks: Locks) -> None:
         n_entries = self.log.n_entries
         if n_entries >= self.trust.signs.next_read:
             if self.server.stage is not None:  # a tag that is back should not wait for the review
@@ -140,7 +183,8 @@ class Stream(Component, kind="stream"):
                 self.server.stage.revive(labels.indices[labels.bounds[first] : labels.bounds[stop]])
             if self.trust.read_signs(self.server):
                 self.schedule.review_by(n_entries)
-        return self.schedule.is_due(n_entries, self._loss)
+        if self.schedule.is_due(n_entries, self._loss):
+            self._review(Fitting(self.batch_size, locks.serving_others))
 
     def _checked(self, rows: Rows, n_labels: int) -> Rows:
         """Return rows as the model reads them, or raise before any of them is learned."""
@@ -275,6 +319,7 @@ class Stream(Component, kind="stream"):
 
         This takes no decision, so it can be done at any time without changing any result.
         """
+        self.log_all()
         if self.watch.read_to < self.log.n_ticks:
             with DeferredInterrupt():
                 alarms = self.watch.read(self.log, self.server)
@@ -389,8 +434,8 @@ class Stream(Component, kind="stream"):
         if learner.is_static and not (self.events.listed or self.server.precision):
             self.server.forget_stage()
 
-    def follows(self, *parameters: object) -> bool:
-        return parameters[0] is self._parameters[0] and parameters[1:] == self._parameters[1:]
+    def follows(self, threshold: Setting, others: tuple[object, ...]) -> bool:
+        return threshold is self._given_threshold and others == self._other_parameters
 
     def configure(
         self, threshold: Setting, min_precision: float | None, batch_size: int | str, policy: str
@@ -414,7 +459,8 @@ class Stream(Component, kind="stream"):
         self.follow_names(range(self.task.n_labels))  # an older release may have saved it
         if is_new or min_precision != (self.server.precision and self.server.precision.share):
             self._set_precision(min_precision)
-        self._parameters = threshold, min_precision, batch_size, policy
+        self._given_threshold = threshold
+        self._other_parameters = min_precision, batch_size, policy
         settings = policy, rows_in_a_batch(batch_size, self.server.is_row_by_row)
         if settings == (self.policy, self.batch_size):
             return
@@ -432,6 +478,7 @@ class Stream(Component, kind="stream"):
         self._plan()
 
     def grow(self, n_labels: int) -> None:
+        self.log_all()
         if not self.task.is_open or self.watch.needs_label_count:
             self.catch_up()
         self.follow_names(range(self.task.n_labels, n_labels))
@@ -483,7 +530,7 @@ class Stream(Component, kind="stream"):
 
     @property
     def n_seen(self) -> int:
-        return self.log.n_entries - self.log.n_corrections
+        return self.log.n_entries - self.log.n_corrections + self._n_unlogged
 
     @property
     def may_fail(self) -> bool:

@@ -195,6 +195,13 @@ class Server(Component, kind="server"):
             own = learner.test_then_learn(rows, batch_size)
         else:
             learner.learn(rows)
+        rows, scores = self.as_tested(rows, own, batch_size)
+        if self.companion is not None and len(taught):
+            self.companion.learn(taught.as_given(), learner.task)
+        return rows, scores
+
+    def as_tested(self, rows: Rows, own: Scores | None, batch_size: int) -> tuple[Rows, Scores]:
+        """Give learned rows the labels of the model's `own` scores, and serve the new ones."""
         scores = no_scores(rows.size) if own is None else own
         has_new_rows = rows.position is None or rows.position[rows.position.argmin()] == NEW
         if rows.predicted is not None:  # they were served before the call began
@@ -202,15 +209,11 @@ class Server(Component, kind="server"):
         if has_new_rows and self.stage is None and self.precision is None:
             rows = self._as_served(rows, own, None)[0]
             rows.tested = rows.predicted
-        else:
-            rows = rows.replace(tested=self.model.threshold.decide(scores))
-            if has_new_rows:
-                rows, scores = self._as_served(rows, own, None, in_turn=batch_size == 1)
-            elif rows.predicted is not None:
-                scores = rows.scores
-        if self.companion is not None and len(taught):
-            self.companion.learn(taught.as_given(), learner.task)
-        return rows, scores
+            return rows, scores
+        rows = rows.replace(tested=self.model.threshold.decide(scores))
+        if has_new_rows:
+            return self._as_served(rows, own, None, in_turn=batch_size == 1)
+        return rows, scores if rows.predicted is None else rows.scores
 
     def _test_then_learn_some(
         self, rows: Rows, taught: Rows, batch_size: int, own: Scores | None

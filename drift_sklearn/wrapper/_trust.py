@@ -50,6 +50,12 @@ class Trust(Component, kind="trust"):
 
     # Every call
 
+    @property
+    def takes_all(self) -> bool:
+        """Whether new rows are trusted as they come, until the next sign or review."""
+        is_sampled = self.sample.echo or self.sample.choice or self.signs.new_tag != NO_LABEL
+        return not (self.awaits_labels or self.broken or is_sampled)
+
     def copy_if_first(self, rows: Rows, server: Server) -> LastGood | None:
         """A trained model's first labels, and the first for served rows, have no past to go by."""
         may_be_first = not self.sample.is_monitored and rows.position is not None

@@ -52,11 +52,25 @@ class DenseWeights(Component, kind="dense weights"):
     ) -> np.ndarray:
         """Scale the rows as well, since a second kernel call would double the cost of one row."""
         values, columns, bounds = entries(X)
+        on, on_bounds, caveats = lessons
         scores = np.empty((len(bounds) - 1, task.n_labels), np.float32)
         self.n_joined, self.loss = _run(
-            *(values, columns, bounds, scaler.moments, scaler.centred, scaler.n_tails),
-            *lessons,
-            *(rate, task.is_open, n_seen, self.n_joined, self.loss, self.table, scores),
+            values,
+            columns,
+            bounds,
+            scaler.moments,
+            scaler.centred,
+            scaler.n_tails,
+            on,
+            on_bounds,
+            caveats,
+            rate,
+            task.is_open,
+            n_seen,
+            self.n_joined,
+            self.loss,
+            self.table,
+            scores,
         )
         return scores
 
