@@ -9,7 +9,7 @@ from .._saving import Component, Plain
 from .._support.compiler import kernel
 from .record import DEFAULTS, Rows
 from .sparse import SparseRows, bounds_of
-from .tables import Features, copy_rows, detached, row_bytes, stack, take
+from .tables import Features, as_run, copy_rows, detached, row_bytes, stack, take
 
 # Blocks have so much room for each row of their capacity: an abstract with its hashed words and
 # pairs, or an embedding of 768 single-precision numbers. A small capacity gets more.
@@ -189,7 +189,11 @@ class Blocks(Component, kind="blocks"):
         """Return at least one of the rows that it holds, by number."""
         places = numbers - self._gaps.searchsorted(numbers)
         start, stop = (bisect_right(self._edges, one) for one in (places.min(), places.max()))
-        return take(stack(self._blocks[start - 1 : stop]), places - self._edges[start - 1])
+        places -= self._edges[start - 1]
+        is_one_block = start == stop  # which must not be shared
+        return take(
+            stack(self._blocks[start - 1 : stop]), places if is_one_block else as_run(places)
+        )
 
     def trim(self) -> None:
         """Drop the blocks that have only rows from before the `first`."""

@@ -8,7 +8,7 @@ import numpy as np
 from .._saving import Component
 from .scores import count_hits, f1, margins
 from .sparse import SparseRows
-from .tables import SLICEABLE, Features, copy_rows, stack, take
+from .tables import SLICEABLE, Features, as_run, copy_rows, stack, take
 
 NO_TIME = np.iinfo(np.int64).min
 NEW = -1  # the position of a row that has not been logged yet
@@ -112,15 +112,7 @@ class Rows(Component, kind="rows"):
             yield self[start : start + size]
 
     def where(self, is_kept: np.ndarray) -> "Rows":
-        return self.at(is_kept.nonzero()[0])
-
-    def at(self, places: np.ndarray) -> "Rows":
-        """Pick rows. If they follow each other, as they mostly do, that takes no copy."""
-        if not (n_rows := len(places)):
-            return self[:0]
-        first, stop = places.item(0), places.item(-1) + 1
-        is_run = stop - first == n_rows and (places[1:] > places[:-1]).all()
-        return self[first:stop] if is_run else self[places]
+        return self[as_run(is_kept.nonzero()[0])]
 
     def in_order(self) -> "Rows":
         is_sorted = not (self.position[1:] < self.position[:-1]).any()

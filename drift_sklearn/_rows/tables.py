@@ -80,6 +80,15 @@ def take(table: Features, rows: slice | np.ndarray) -> Features:
     return np.asarray(table)[rows]
 
 
+def as_run(places: np.ndarray) -> slice | np.ndarray:
+    """Return a slice if row numbers follow each other, as they mostly do. That takes no copy."""
+    if not (n_rows := len(places)):
+        return slice(0)
+    first, stop = places.item(0), places.item(-1) + 1
+    is_run = stop - first == n_rows and not np.count_nonzero(places[1:] <= places[:-1])
+    return slice(first, stop) if is_run else places
+
+
 def copy_rows(table: Features) -> Features:
     # A clone of a frame may share its memory with the original.
     return table.copy() if hasattr(table, "copy") else take(table, np.arange(len(table)))

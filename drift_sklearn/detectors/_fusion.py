@@ -52,6 +52,46 @@ def _sort(scores: np.ndarray, tie: int, order: np.ndarray, positions: np.ndarray
         positions[row, order[k]] = k
 
 
+@helper
+def _recount(
+    i: int,
+    j: int,
+    step: int,
+    counts: np.ndarray,
+    scores: np.ndarray,
+    partners: np.ndarray,
+    n_partners: np.ndarray,
+    points: np.ndarray,
+) -> None:
+    """Change by `step` how often i was seen with j. That moves j and those that it ties with."""
+    fewer, size = counts[i, j] + min(step, 0), n_partners[i] + (counts[i, j] == 0)
+    if counts[i, j] == 0:
+        partners[i, size - 1] = j
+    if fewer == 0:  # it joins or leaves the partners, so the rank of all other labels moves
+        gain = step * (points[size - 1] - points[size])
+        scores[i] += gain
+        for k in range(size):
+            scores[partners[i, k]] += gain
+        n_partners[i] = size + min(step, 0)
+    place = np.uint32(0)
+    while partners[i, place] != j:
+        place = np.uint32(place + 1)
+    edge = place  # between the partners that have the higher count and those that have the lower
+    while edge > 0 and counts[i, partners[i, np.uint32(edge - 1)]] == fewer:
+        edge = np.uint32(edge - 1)
+    while edge + 1 < size and counts[i, partners[i, np.uint32(edge + 1)]] > fewer:
+        edge = np.uint32(edge + 1)
+    partners[i, place], partners[i, edge] = partners[i, edge], j
+    counts[i, j] += step
+    top, below = edge, np.uint32(edge + 1)
+    while top > 0 and counts[i, partners[i, np.uint32(top - 1)]] == fewer + 1:
+        top = np.uint32(top - 1)
+    scores[j] += step * (points[top] - points[edge])
+    while below < size and counts[i, partners[i, below]] == fewer:
+        scores[partners[i, below]] += step * (points[edge + 1] - points[edge])
+        below = np.uint32(below + 1)
+
+
 @kernel
 def _positional(
     labels: np.ndarray,
@@ -75,36 +115,11 @@ def _positional(
     for t in range(first, len(bounds) - 1):
         for leaving in range(1 + (t >= window)):
             start, stop = bounds[t - leaving * window], bounds[t - leaving * window + 1]
-            for a in range(start, stop if stop > start + 1 else start):
-                i = np.uint32(labels[a])
-                for sign in (-1, 1):
-                    size = n_partners[i]
-                    rest, award, previous = points[size], 0, -1
-                    scores[i] -= sign * rest
-                    for k in range(size):
-                        count = counts[i, partners[i, k]]
-                        award = award if count == previous else sign * (points[k] - rest)
-                        scores[partners[i, k]] += award
-                        previous = count
-                    if sign == 1:
-                        break
-                    for b in range(start, stop):
-                        if b != a:
-                            other = np.uint32(labels[b])
-                            if counts[i, other] == 0:
-                                partners[i, size] = other
-                                size += 1
-                            counts[i, other] += 1 - 2 * leaving
-                    for k in range(1, size):
-                        j, place = partners[i, k], np.uint32(k)
-                        count = counts[i, j]
-                        while place > 0 and counts[i, partners[i, np.uint32(place - 1)]] < count:
-                            partners[i, place] = partners[i, np.uint32(place - 1)]
-                            place = np.uint32(place - 1)
-                        partners[i, place] = j
-                    while size > 0 and counts[i, partners[i, size - 1]] == 0:
-                        size -= 1
-                    n_partners[i] = size
+            for a in range(start, stop):
+                for b in range(start, stop):
+                    if a != b:
+                        i, j, step = np.uint32(labels[a]), np.uint32(labels[b]), 1 - 2 * leaving
+                        _recount(i, j, step, counts, scores, partners, n_partners, points)
         _sort(scores, tie, order, positions, t - first)
 
 

@@ -12,6 +12,7 @@ from .._rows.label_map import LabelMap
 from .._rows.record import BROKEN, CHOSEN, NEW, NO_TIME, TRUSTED, UNCHECKED, Rows
 from .._rows.scores import no_scores
 from .._rows.sparse import SparseRows
+from .._rows.tables import as_run
 from .._saving import Component, Plain
 from .._support.changes import Changes
 from ..reporting import Archive
@@ -286,7 +287,7 @@ class Log(Component, kind="log"):
         """Return what was served, or where that is no longer known, rows that are unscored."""
         rows, (slots, is_kept) = self._served.rows, self._slots(positions)
         if is_kept.all():
-            return rows.at(slots)
+            return rows[as_run(slots)]
         kept, unscored = rows[slots[is_kept]], Rows(1, is_unscored=np.ones(1, bool))
         return Rows.join([kept, unscored])[np.where(is_kept, is_kept.cumsum() - 1, len(kept))]
 
@@ -429,7 +430,7 @@ class Log(Component, kind="log"):
 
     def _read(self, slots: np.ndarray, until: int | None, worst: int = TRUSTED) -> Rows:
         slots = self._current(slots, until, worst)
-        rows = self._labelled.rows.at(slots)
+        rows = self._labelled.rows[as_run(slots)]
         served = self.served_at(rows.position)
         both = served.replace(**rows.columns(), entry=self.n_dropped + slots)
         if served.is_unscored is not None and rows.is_unscored is not None:
