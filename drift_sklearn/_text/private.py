@@ -11,6 +11,7 @@ _PRIVATE = regex.compile(
     # Six digits or more, however they are grouped, with the letters that stick to their ends.
     r"|(?<!\w)[^\W\d]*+\d(?:[\s\p{Dash}./()_,]{0,3}\d){5,}\w*"
 )
+_MAYBE_PRIVATE = regex.compile(r"[@\d]")  # far quicker to look for
 
 
 def is_private(word: str) -> bool:
@@ -23,7 +24,8 @@ def is_private(word: str) -> bool:
 
 def without_private(text: str) -> str:
     """Return a text in its one spelling, with a space for each address and each long number."""
-    return _PRIVATE.sub(" ", normalised(text))
+    text = normalised(text)
+    return _PRIVATE.sub(" ", text) if _MAYBE_PRIVATE.search(text) else text
 
 
 def holds_private(text: str) -> bool:

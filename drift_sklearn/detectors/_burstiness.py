@@ -13,7 +13,7 @@ N_MARKS = 8
 MEMORY_ROWS, MEMORY_PARTS = 100_000, 60
 CALM = 1.1  # the most that a calm stream clearly varies, as a multiple of chance
 SPIKE = 14.0  # -log of the chance of a part that counts as a burst
-LONGEST_SPIKE = 512
+LONGEST_SPIKE, _LEAST_SPIKE = 512, 5  # in rows
 LARGEST_STEP = 5.0  # that counts towards the dispersion of all labels, as a multiple of the usual
 MARGIN = 1.25  # a bursty stream's next burst may be larger than those so far
 
@@ -87,9 +87,12 @@ def learn_spikes(
     summary[BURST] *= 1 - size / MEMORY_ROWS
     before, start = marks[(n_parts - 6) % N_MARKS], marks[(n_parts - 4) % N_MARKS]
     stop, after = marks[(n_parts - 2) % N_MARKS], marks[n_parts % N_MARKS]
-    for j in range(np.uint64(n_labels)):
+    most = np.int32(0)
+    for j in range(np.uint64(n_labels)):  # this pass vectorises, and mostly spares the next
+        most = max(most, np.int32(stop[j] - start[j] - (after[j] - stop[j])))
+    for j in range(np.uint64(n_labels if most > _LEAST_SPIKE else 0)):
         count, around = stop[j] - start[j], max(start[j] - before[j], after[j] - stop[j])
-        if count > around + 5:
+        if count > around + _LEAST_SPIKE:
             n = 2 * size
             rate, usual = count / n, max((around + 1) / (n + 2), after[j] / (n_parts * size))
             if rate > usual:

@@ -1,4 +1,4 @@
-"""Playing a recorded stream to a model, through its public methods."""
+"""Playing a recorded stream to a model."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._input import UserY
 from .._input.frames import as_sequence
 from .._input.labels import as_array, tag_lists
 from .._input.space import Labels, LabelSpace
@@ -16,6 +17,7 @@ from .._rows.sparse import SparseRows
 from .._rows.tables import count_rows, take
 from .._support.parameters import check_integer
 from ..learners._classifier import StreamClassifier
+from ..wrapper._base import BaseWrapper
 
 _ROWS_PER_CALL = 2000
 _LONGEST_BATCH, _BATCHES_PER_DELAY = 256, 4
@@ -47,6 +49,9 @@ class Replay:
             )
         self.predictions: list[Any] = []
         self.statistic = np.full(self.n_rows, np.nan)
+        self.is_wrapper = isinstance(model, BaseWrapper)
+        self.positions = np.zeros(self.n_rows, np.int64)  # of the served rows, in a wrapper's log
+        self.n_read = 0  # the rows that have their statistic
 
     def run(self, delay: Any, batch_size: int | str) -> Iterator[int]:
         """Play all rows, and yield how many each step has served."""
@@ -63,7 +68,7 @@ class Replay:
             else -(-_ROWS_PER_CALL // batch_size) * batch_size
         )
         for start in range(0, self.n_rows, size):
-            self.predictions.append(self._learn(slice(start, start + size)).y_pred)
+            self.predictions.append(self._test_then_train(slice(start, start + size)))
             yield len(self.predictions[-1])
 
     def _rows_labelled_by(self, delay: Any) -> np.ndarray:
@@ -83,7 +88,7 @@ class Replay:
             n_due = int(n_labelled[start])
             if n_due > n_learned:
                 self._learn(slice(n_learned, n_due))
-                if not is_fitted and n_due < start and hasattr(self.model, "monitor"):
+                if not is_fitted and n_due < start and self.is_wrapper:
                     self._serve(slice(n_due, start))  # only so that they keep their positions
                 n_learned, is_fitted = n_due, True
             rows = slice(start, min(start + batch_size, self.n_rows))
@@ -93,19 +98,37 @@ class Replay:
         self._learn(slice(n_learned, self.n_rows))
         yield 0  # lets a bar appear, if that last step was the long one
 
-    def _serve(self, rows: slice) -> Any:
+    def _serve(self, rows: slice) -> UserY:
         X = take(self.X, rows)
-        if not hasattr(self.model, "monitor"):
+        if not self.is_wrapper:
             return self.model.predict(X)
-        return self.model.monitor(X, time=self._times(rows))
+        predicted = self.model.monitor(X, time=self._times(rows))
+        self.positions[rows] = self.model._last_positions(rows.stop - rows.start)
+        return predicted
 
-    def _learn(self, rows: slice) -> Any:
+    def _learn(self, rows: slice) -> None:
+        """The detectors are asked only now and then, since they take as long for few rows."""
+        is_short = rows.stop - rows.start < _ROWS_PER_CALL  # else the log may not keep them all
+        if not (self.is_wrapper and is_short and self.model.__sklearn_is_fitted__()):
+            self._read_statistic(rows.start)
+            self._test_then_train(rows)
+            return
+        self.model.partial_fit(take(self.X, rows), take(self.y, rows), time=self._times(rows))
+        if rows.stop >= min(self.n_read + _ROWS_PER_CALL, self.n_rows):
+            self._read_statistic(rows.stop)
+
+    def _read_statistic(self, stop: int) -> None:
+        unread, self.n_read = slice(self.n_read, stop), stop
+        if len(positions := self.positions[unread]):
+            self.statistic[unread] = self.model._statistic_at(positions)
+
+    def _test_then_train(self, rows: slice) -> UserY:
         classes = None if self.model.__sklearn_is_fitted__() else self.classes
         result = self.model.test_then_train(
             take(self.X, rows), take(self.y, rows), classes, time=self._times(rows)
         )
-        self.statistic[rows] = result.statistic
-        return result
+        self.statistic[rows], self.n_read = result.statistic, rows.stop
+        return result.y_pred
 
     def _times(self, rows: slice) -> Any:
         return self.time if self.times is None else take(self.times, rows)

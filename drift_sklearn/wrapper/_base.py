@@ -520,6 +520,13 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         self._learner.catch_up()
         return self._learner
 
+    def _last_positions(self, n_rows: int) -> np.ndarray:
+        return np.arange(self._learner.log.n_rows - n_rows, self._learner.log.n_rows)
+
+    def _statistic_at(self, positions: np.ndarray) -> np.ndarray | float:
+        statistic = self._caught_up().log.served_at(positions).statistic
+        return np.nan if statistic is None else statistic
+
     def _serving_estimator(self, as_copy: bool = False) -> Estimator:
         server, schema, locks = self._learner.server, self._schema, self._locks
         learner = server.model.learner
