@@ -11,6 +11,7 @@ import pytest
 from helpers import as_tags, drifting, short_name, slices, steady, through_pickle, tickets
 from joblib import hash as deep_hash
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
@@ -66,6 +67,34 @@ def test_tags_join_at_their_own_rows_whatever_the_calls(model):
         assert model.drift_events_ == whole.drift_events_
         statistics = ([p["statistic"] for p in one.report().timeline] for one in (model, whole))
         assert next(statistics) == next(statistics)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, pd.DataFrame])
+@pytest.mark.parametrize("options", [{}, {"threshold": "f1_micro", "min_precision": 0.9}])
+def test_small_calls_give_the_model_of_large_ones_whatever_comes_between(form, options):
+    X, Y = drifting(2600, (1300,))
+    between = [
+        lambda model: model.report().to_dict()["timeline"],
+        lambda model: model.explain(form(X[:2])),
+        lambda model: model.set_params(batch_size=1).n_samples_seen_,
+        lambda model: through_pickle(model).n_samples_seen_,
+        lambda model: model.test_then_train(form(X[:3]), Y[:3]).y_proba.tolist(),
+        lambda model: model.forget([1]).detector_.n_rows_seen_,
+        lambda model: model.retire_labels([0]).threshold_,
+        lambda model: model.partial_fit(form(X[:1]), Y[:1], sample_weight=[2]).n_samples_seen_,
+        lambda model: model.monitor(form(X[:2])).tolist(),
+    ]
+    small, large = (DriftAwareMultiLabel(**options) for _ in range(2))
+    for start, call in zip(range(0, 2475, 275), between, strict=True):
+        large.partial_fit(form(X[start : start + 275]), Y[start : start + 275])
+        for first in range(start, start + 275, 5):
+            for rows in (slice(first, first + 1), slice(first + 1, first + 5)):
+                x, y = X[rows].copy(), Y[rows].copy()
+                small.partial_fit(form(x), y)
+                x[:], y[:] = 7, 0  # the caller may use its arrays again
+        assert call(small) == call(large)
+    assert small.drift_events_ == large.drift_events_ != []
+    assert_array_equal(small.predict_proba(form(X)), large.predict_proba(form(X)))
 
 
 def test_reading_changes_no_date_of_an_event():

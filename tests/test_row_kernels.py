@@ -52,7 +52,7 @@ def test_scores_above_their_cuts(scores, cuts):
 def test_the_sparse_check(entries, middle):
     cells, columns = np.array(entries).reshape(-1, 2).T
     found = numbers._inspect_sparse(
-        cells.copy(), columns.astype(np.int32), np.array([0, middle, len(cells)]), 4
+        cells.copy(), columns.astype(np.int32), np.array([0, middle, len(cells)]), 2, 4
     )
     is_ordered = all((np.diff([-1, *part, 4]) > 0).all() for part in np.split(columns, [middle]))
     if 0 <= middle <= len(cells) and is_ordered:

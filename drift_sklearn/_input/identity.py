@@ -87,16 +87,15 @@ def label_digests(labels: SparseRows) -> np.ndarray:
 @kernel
 def _hash_numbers(values: np.ndarray, indices: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """Add up a hash of each non-zero value, in single precision, and its column."""
-    hashes, single = np.empty(len(bounds) - 1, np.uint64), np.empty(1, np.float32)
-    bits, is_dense = single.view(np.uint32), len(indices) == 0
+    hashes, is_dense = np.empty(len(bounds) - 1, np.int64), len(indices) == 0
     for row in range(len(hashes)):
         total = np.uint64(0)
         for entry in range(bounds[row], bounds[row + 1]):
             value = values[np.uint64(entry)] if len(values) else 1.0
-            single[0] = value if value == value else np.inf
+            bits = np.float32(value if value == value else np.inf).view(np.uint32)
             column = np.uint64(entry - bounds[row] if is_dense else indices[np.uint64(entry)])
-            mixed = (column << np.uint64(32) | np.uint64(bits[0])) * _ODD
+            mixed = (column << np.uint64(32) | np.uint64(bits)) * _ODD
             mixed = (mixed ^ mixed >> np.uint64(29)) * _ODD
             total += (mixed ^ mixed >> np.uint64(32)) * np.uint64(value != 0)
-        hashes[row] = total
-    return hashes.view(np.int64)
+        hashes[row] = np.int64(total)
+    return hashes

@@ -23,7 +23,7 @@ def shortfalls_after(X: Features, before: Shortfalls) -> Shortfalls:
     if not isinstance(X, np.ndarray | MixedRows):
         return {j: n - X.shape[0] for j, n in before.items() if n > X.shape[0]}
     if not holds_objects(X):
-        counts = (X == X).sum(axis=0).tolist()
+        counts = np.equal(X, X).sum(axis=0).tolist()
         return {j: n - counts[j] for j, n in before.items() if n > counts[j]}
     after = {}
     for j, n_lacking in before.items():

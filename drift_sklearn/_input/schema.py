@@ -14,7 +14,7 @@ from . import Column, UserX, UserY
 from .features import FeatureSchema
 from .frames import as_sequence
 from .identity import hash_ids, read_ids
-from .space import Labels, LabelSpace
+from .space import LabelSpace
 from .times import Clock, order_of_time
 
 

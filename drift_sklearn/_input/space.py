@@ -15,6 +15,7 @@ from .._rows.label_map import RETIRED, LabelMap
 from .._rows.scores import Scores, decide
 from .._rows.sparse import SparseRows
 from .._saving import Component, Plain
+from .._support.garbage import collector_paused
 from . import Column, UserY
 from .frames import column_names
 from .joined import refuse_joined_tags
@@ -298,7 +299,10 @@ class LabelSpace(Component, kind="label space"):
             return labels.toarray(self.n_labels, self.dtype)
         assert self.names is not None
         tags = [self.names[j] for j in labels.indices.tolist()]
-        return [tags[start:stop] for start, stop in pairwise(labels.bounds.tolist())]
+        if len(labels) == 1:  # the pause would take longer than the rest
+            return [tags]
+        with collector_paused():
+            return [tags[start:stop] for start, stop in pairwise(labels.bounds.tolist())]
 
     def decode_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
         if self.hides_columns:

@@ -47,8 +47,9 @@ def join_scores(parts: Sequence[Scores]) -> Scores:
     """Stack scores. Labels may have joined between them, and turned them sparse."""
     if set(map(type, parts)) == {np.ndarray}:
         width = parts[-1].shape[1]
-        is_even = parts[0].shape[1] == width
-        return np.concatenate(parts if is_even else [to_dense(part, width) for part in parts])
+        if parts[0].shape[1] != width:
+            parts = [to_dense(part, width) for part in parts]
+        return np.concatenate(parts)  # type: ignore[arg-type]
     everything = np.full(1, -np.inf, np.float32)
     return SparseRows.join(
         [part if type(part) is SparseRows else above(part, everything) for part in parts]

@@ -66,7 +66,8 @@ class SparseRows(Component, kind="sparse rows"):
 
     def where(self, is_kept: np.ndarray) -> "SparseRows":
         """Keep the entries that a mask picks."""
-        return self._with_entries(is_kept, bounds_of(is_kept)[self.bounds])
+        kept = is_kept.nonzero()[0]
+        return self._with_entries(kept, kept.searchsorted(self.bounds))
 
     def without_repeats(self) -> "SparseRows":
         """Sort each row. Of entries with one index, keep that with the highest first value."""
@@ -87,7 +88,8 @@ class SparseRows(Component, kind="sparse rows"):
     def toarray(
         self, width: int | None = None, dtype: DTypeLike = np.uint8, fill: float = 0
     ) -> np.ndarray:
-        array = np.full((len(self), self.width if width is None else width), fill, dtype)
+        shape = len(self.bounds) - 1, self.width if width is None else width
+        array = np.full(shape, fill, dtype) if fill else np.zeros(shape, dtype)
         array[self.row_of_entries(), self.indices] = 1 if self.values is None else self.values
         return array
 

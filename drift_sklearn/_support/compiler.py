@@ -10,8 +10,10 @@ from typing import Any
 
 import numba
 
+from .garbage import collector_paused
+
 _CACHE_ERRORS = (OSError, EOFError, UnpicklingError)
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_jit: Any = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def helper(function: Callable[..., Any], **options: object) -> Any:
@@ -20,7 +22,7 @@ def helper(function: Callable[..., Any], **options: object) -> Any:
     It is cached as part of them. Counting references to its arguments would take most of its time.
     """
     inner = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
-    return numba.njit(**_OPTIONS | inner | options)(function)
+    return _jit(function, **inner | options)
 
 
 allocating_helper = partial(helper, _nrt=True)
@@ -32,22 +34,31 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return function
     # numba watches only the kernel's own file, and would run stale helpers after an upgrade.
     function.__qualname__ += f"_{_source_checksum(Path(function.__code__.co_filename).parent):x}"
-    jit: Any = numba.njit(nogil=True, **_OPTIONS)
-    compiled = jit(function)
+    compiled = _jit(function, nogil=True)
     with suppress(RuntimeError):  # no folder is writable
         compiled.enable_caching()
 
+    call: Callable[..., Any]
+
+    def first_call(*arguments: Any) -> Any:
+        nonlocal call
+        call = compiled
+        with collector_paused():
+            return compiled(*arguments)
+
+    call = first_call
+
     @wraps(function)
     def run(*arguments: Any) -> Any:
-        nonlocal compiled
+        nonlocal call
         try:
-            return compiled(*arguments)
+            return call(*arguments)
         except _CACHE_ERRORS:
             # Kernels do no I/O, so this call has not begun and can be made again.
             with suppress(*_CACHE_ERRORS):
                 compiled.recompile()  # empties the cache index, for the next process
-            compiled = jit(function)
-            return compiled(*arguments)
+            call = _jit(function, nogil=True)
+            return call(*arguments)
 
     return run
 

@@ -140,8 +140,8 @@ def _read_labels(predicted: UserY, true: UserY) -> tuple[LabelSpace, SparseRows,
             columns = np.array([labels.column_of(label) for label in own.names or ()])
             on = SparseRows.from_entries(on.row_of_entries(), columns[on.indices], None, on.shape)
         else:
-            on, _, new_names = labels.encode(one, name=name)
-            labels.add(new_names)
+            on = (read := labels.encode(one, name=name)).on
+            labels.add(read.new_names)
         found.append(on)
     for on in found:
         on.width = labels.n_labels

@@ -423,13 +423,12 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             self._follow_parameters()
             if not 0 < length_hint(y) <= stream.room:
                 return False
-            schema, n_labels = self._schema, self._schema.labels.n_labels
-            rows = schema.read_labelled(X, y).rows
-            if not rows.size or rows.known is not None or schema.labels.n_labels > n_labels:
-                schema.labels.keep_first(n_labels)
+            rows, labels = self._schema.read(X), self._schema.labels.encode(y)
+            if labels.new_names or labels.known is not None or len(labels.on) != rows.size:
                 return False
+            rows.labels = labels.on
             stream.learn_ahead(rows, self._locks)
-            schema.features.note_types(rows.X)
+            self._schema.features.note_types(rows.X)
             return True
 
     def _take(

@@ -32,7 +32,7 @@ class Side(Component, kind="side"):
         self, changes: Sequence[Change], labels: LabelSpace, log: Log, tick: int
     ) -> list[tuple[Rows, np.ndarray]]:
         """For each change, return the rows that can tell, and which of those have its labels."""
-        labelled, found = self.labelled(log, tick), {}
+        labelled, found = self.labelled(log, tick), dict[Change, tuple[Rows, np.ndarray]]()
         for source in {change.source for change in changes}:
             if source == "true":
                 sets = (rows := labelled.complete()).labels
@@ -42,7 +42,7 @@ class Side(Component, kind="side"):
                 rows = labelled.scored()
                 sets = mistakes(rows.only_known(rows.predicted), rows.labels)
             alike = [change for change in changes if change.source == source]
-            columns = indicators(sets, [[*map(labels.column_of, one.labels)] for one in alike])
+            columns = indicators(sets, [tuple(map(labels.column_of, one.labels)) for one in alike])  # type: ignore[arg-type]
             found |= {one: (rows, has_it) for one, has_it in zip(alike, columns, strict=True)}
         return [found[change] for change in changes]
 

@@ -122,15 +122,16 @@ def echo_in_scores(
     """
     margin = rows.margins(cuts)
     is_near = (margin >= -NEAR) & (margin < NEAR)
-    scores, margin = rows.scores.where(is_near), margin[is_near]
-    row, bins = scores.row_of_entries(), np.floor((margin + NEAR) * (_N_BINS / 2 / NEAR))
+    scores, margin = rows.scores.where(is_near), margin.compress(is_near)
+    row, bins = scores.row_of_entries(), ((margin + NEAR) * (_N_BINS / 2 / NEAR)).astype(int)
     # A label that is never served, such as one with a constant score, has nothing to compare.
     is_served = np.isin(scores.indices, rows.predicted.indices, kind="table")
     near = np.flatnonzero((bins < _N_BINS) & is_served)
     keys = (row[near] // _BURST * MAX_LABELS + scores.indices[near]) * _N_BINS + bins[near]
-    near = near[np.sort(np.unique(keys, return_index=True)[1])]
+    keys, places = np.divmod(np.sort(keys * len(row) + near), len(row) or 1)  # quicker than unique
+    near = np.sort(places[np.diff(keys, prepend=-1) > 0])
     is_on, is_true = (scores.also_in(one)[near] for one in (rows.predicted, rows.labels))
-    row, cells, is_edit = row[near], bins[near].astype(int) + _N_BINS * is_on, is_on != is_true
+    row, cells, is_edit = row[near], bins[near] + _N_BINS * is_on, is_on != is_true
 
     n_removed = np.r_[0, (is_edit & is_on).cumsum()]
     first = int(n_removed.searchsorted(n_removed[-1] - _ENOUGH_REMOVED))
