@@ -47,7 +47,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
     def fit(self, X: UserX, y: UserY, *, ids: Column = None, time: Column = None) -> Self:
         """Forget everything, then learn the rows in one pass, as a stream.
 
-        Rows that have a `time` are learned oldest first. Others keep their order, unless they
+        Rows whose `time` differs are learned oldest first. Others keep their order, unless they
         are sorted by label: such a file is no stream, so it is shuffled.
 
         Parameters
@@ -93,7 +93,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             All classes. Needed only on the first call, and only for a 1-D `y`.
         ids : sequence of str or int, default=None
             The ids that the rows had in ``monitor``. Labels sent again for an id replace the
-            old ones. Only :class:`~drift_sklearn.DriftAwareMultiLabel` takes ids.
+            old ones. A learner takes ids only inside a wrapper.
         time : date, timestamp or a sequence of them, default=None
             When each row came. The rows of one call are learned oldest first. A row that
             ``monitor`` served keeps its turn, and the date that it had there.

@@ -24,7 +24,7 @@ class BatchResult:
         The predictions, in the form that ``predict`` gives.
     y_proba : ndarray of shape (n_rows, n_labels)
         Their probabilities. For text and for rows that ``monitor`` served, only the likeliest
-        are kept: up to about 64 in a row, above 2%. The others are given as nearly 0.
+        are kept: about 64 in a row at most, down to 1.8%. The others are nearly 0.
     statistic : ndarray of shape (n_rows,)
         The detector's statistic; NaN while it warms up, and for a bare learner.
     events : list of DriftEvent

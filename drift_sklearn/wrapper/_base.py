@@ -78,6 +78,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
     ) -> Self:
         """Wrap a copy of a trained model. Until labels come, its output is that model's own.
 
+        With `min_precision`, it serves nothing until then.
+
         Parameters
         ----------
         estimator : estimator
@@ -165,8 +167,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
     def forget(self, ids: Column) -> Self:
         """Remove rows' stored features, and the words seen only there. Save the model afterwards.
 
-        :doc:`/erasing` says exactly what goes and what stays. Rows that come with these ids later
-        are predicted, but neither stored nor learned. A call that fails changes nothing.
+        :doc:`/erasing` says exactly what goes and what stays. If the model knows an id, later rows
+        with it are predicted, but neither stored nor learned. A call that fails changes nothing.
 
         Parameters
         ----------
@@ -229,7 +231,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             - "probability": that at which it is served.
             - "features": the words or features that speak for it, each with the log-odds that it
               adds, the strongest first. It is empty unless the estimator is an ``OnlineLogistic``.
-            - "similar_ids": the ids of similar earlier rows that have the label, the likest first.
+            - "similar_ids": the ids of similar earlier rows that have the label, the closest first.
             - "similar_rows": their row numbers, also of those that had no id.
             - "parts": log-odds that add up to those of "probability". They are those of all the
               "features", of the vote of "similar_rows", and of the "tag_name" being in the text,

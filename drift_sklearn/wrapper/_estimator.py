@@ -73,8 +73,8 @@ class DriftAwareMultiLabel(BaseWrapper):
         "challenge" serves the refitted clone once it proves better, and "refit" without
         a trial. "reset" serves an empty clone, as the papers do. "ignore" only records the event.
     check_labels : bool, default=True
-        Look out for labels that only repeat what was served, for a broken feed and for chosen
-        rows, and learn from each row only as far as it can be trusted. False believes them all.
+        Look out for labels that only repeat what was served, for broken ones, and for rows that
+        are no fair sample. Each row is learned as far as it can be trusted. False believes all.
     buffer_size : int or "auto", default="auto"
         Most rows whose features are kept, for refits and to explain events. "auto" keeps 50,000
         for an estimator that has only ``fit``. Any other is refitted on at most 2,000, and
@@ -104,7 +104,7 @@ class DriftAwareMultiLabel(BaseWrapper):
     threshold_ : float or ndarray of shape (n_labels,)
         The threshold in use now.
     label_names_ : ndarray of shape (n_labels,)
-        The name of each label, or its column number if it has none. It only grows at the end.
+        The name of each label, or its column number if it has none. New labels join at the end.
     n_samples_seen_ : int
         Labelled rows taken, whether or not their labels were trusted.
     from_fitted_ : bool

@@ -15,7 +15,7 @@ _MAX_EVENTS = 1000
 
 
 class RetrainOnTimer(BaseWrapper):
-    """Retrain a model on all its history every `period` rows: the baseline to beat.
+    """Retrain a model on its stored history every `period` rows: the baseline to beat.
 
     It has the methods of :class:`DriftAwareMultiLabel`, and the same tuned thresholds and handling
     of late labels, so that the two can be compared on equal terms. Each refit is an event.
