@@ -346,13 +346,15 @@ def test_a_broken_feed_is_undone_around_forgotten_rows():
     assert not holds(model)
 
 
-def test_unknown_and_repeated_ids_change_nothing():
+def test_repeated_ids_change_nothing_and_unknown_ones_no_prediction():
     X, Y, ids = customers()
     model = DriftAwareMultiLabel().fit(X, Y, ids=ids).forget(GONE)
-    saved = pickle.dumps(model)
-    for more in ([], "nobody", GONE, {404}, pd.Series([7.0])):
+    saved, before = pickle.dumps(model), model.predict_proba(X)
+    for more in ([], GONE):
         assert pickle.dumps(model.forget(more)) == saved
-    assert model.partial_fit(X[:1], Y[:1], ids=[404]).n_samples_seen_ == 401
+    for more in ("nobody", {404}, pd.Series([7.0])):
+        assert_array_equal(model.forget(more).predict_proba(X), before)
+    assert model.partial_fit(X[:1], Y[:1], ids=[405]).n_samples_seen_ == 401
 
 
 def fragile(text, state):
@@ -470,3 +472,13 @@ def test_erasing_nothing_is_pointed_out_but_a_repeated_request_is_not(recwarn):
     assert not recwarn.list
     with pytest.warns(UserWarning, match="knows none of these ids"):
         model.forget([" T-2"])
+
+
+def test_a_row_that_is_forgotten_before_it_comes_is_never_stored():
+    model = DriftAwareMultiLabel().fit(["refund me", "log me in"], [["a"], ["b"]], ids=[1, 2])
+    with pytest.warns(UserWarning, match="knows none"):
+        model.forget(["T-9"])
+    model.monitor(["refund for Quillfeather"], ids=["T-9"])
+    model.partial_fit(["refund for Quillfeather"], [["a"]], ids=["T-9"])
+    assert model.n_samples_seen_ == 2
+    assert b"quillfeather" not in pickle.dumps(model).lower()

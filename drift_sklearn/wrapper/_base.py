@@ -167,8 +167,8 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
     def forget(self, ids: Column) -> Self:
         """Remove rows' stored features, and the words seen only there. Save the model afterwards.
 
-        :doc:`/erasing` says exactly what goes and what stays. If the model knows an id, later rows
-        with it are predicted, but neither stored nor learned. A call that fails changes nothing.
+        :doc:`/erasing` says exactly what goes and what stays. Rows that come with these ids later
+        are predicted, but neither stored nor learned. A call that fails changes nothing.
 
         Parameters
         ----------

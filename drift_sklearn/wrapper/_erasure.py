@@ -50,7 +50,7 @@ def forget(ids: Column, stream: Stream, estimator: Estimator) -> Estimator:
     _erase_models(stream, given, given if log.inputs is log.features else inputs)
     _erase_events(stream, set(map(str, ids)), given)
     _erase_examples(stream.events.schema.features, given)
-    log.erase(positions, entries, changes)
+    log.erase(erasure.ids, positions, entries, changes)
     if len(entries):
         changes.draft(stream).id_doubt = NO_DOUBT  # it has a row's hash
     forget_last_tokens()

@@ -219,22 +219,24 @@ class Log(Component, kind="log"):
         found = np.setdiff1d(np.concatenate(positions), NEW)
         return found, self.n_dropped + np.flatnonzero(np.isin(labelled.position, found))
 
-    def erase(self, positions: np.ndarray, entries: np.ndarray, changes: Changes) -> None:
+    def erase(
+        self, ids: np.ndarray, positions: np.ndarray, entries: np.ndarray, changes: Changes
+    ) -> None:
         """Remove the features and ids of located rows. Their entries stay, for the scores.
 
-        The detectors must have read them.
+        The detectors must have read them. Rows with these hashed `ids` are refused from now on.
         """
         log = changes.draft(self)
         for blocks in {self.features, self.inputs}:
             changes.draft(blocks).remove(entries)
+        served, labelled = self._needed(), self._labelled.rows
+        if labelled.id is not None:
+            ids = np.r_[ids, labelled.id[entries - self.n_dropped]]
+        changes.draft(self.index).forget(positions, ids)
         if not len(positions):
             return
         if self.memory is not None:
             changes.draft(self.memory).remove(positions)
-        served, labelled, index = self._needed(), self._labelled.rows, changes.draft(self.index)
-        index.forget(
-            positions, _NO_NUMBERS if labelled.id is None else labelled.id[entries - self.n_dropped]
-        )
         served = served.where(~np.isin(served.position, np.setdiff1d(positions, labelled.position)))
         log._set_tables(_without_ids(served, positions), _without_ids(labelled, positions))
 
