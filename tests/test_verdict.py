@@ -206,3 +206,29 @@ def test_a_tag_that_was_renamed_upstream_brings_that_advice():
     tags = as_tags(Y[:3000]) + as_tags(Y[3000:], "zbcde")
     events = DriftAwareMultiLabel().fit(X, tags).drift_events_
     assert any("rename_labels" in event.advice for event in events)
+
+
+def test_a_renamed_tag_does_not_hide_the_advice_on_a_failed_refit():
+    X, Y = steady(5000)
+    X[3000, 0] = 1000
+    tags = as_tags(Y[:3000]) + as_tags(Y[3000:], "zbcde")
+    model = DriftAwareMultiLabel.from_fitted(
+        Brittle(max_depth=6, random_state=0).fit(X[:2000], Y[:2000]),
+        X[:2000],
+        tags[:2000],
+        label_names=list("abcde"),
+    )
+    events = model.partial_fit(X[2000:], tags[2000:]).drift_events_
+    failed = [event for event in events if event.outcome == "failed"]
+    assert any(("z",) in [one.labels for one in event.changes] for event in failed)
+    assert all("Find the error" in event.advice for event in failed)
+
+
+def test_a_change_within_the_history_stops_asking_for_labels():
+    X, Y = steady(6000)
+    Y[1950:, 0] = 1
+    trained = FrozenEstimator(OnlineLogistic().fit(X[:1900], Y[:1900]))
+    model = DriftAwareMultiLabel.from_fitted(trained, X[:2000], Y[:2000], companion=None)
+    event = model.partial_fit(X[2000:], Y[2000:]).report().events[0]
+    assert event["start"] < 2000 and not event["is_open"]
+    assert "no earlier score" in event["title"] and "recent score" in event["advice"]

@@ -1,7 +1,13 @@
 """How grave an event is, what happened, and what to do, in plain words."""
 
 import logging
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..reporting._loss import SMALL_LOSS
+from ._cost import Cost
+
+if TYPE_CHECKING:
+    from ._events import DriftEvent
 
 
 class Grade(NamedTuple):
@@ -12,7 +18,8 @@ class Grade(NamedTuple):
 
 LEVELS = {"ok": logging.INFO, "watch": logging.WARNING, "act": logging.ERROR}
 _NOTHING = "Nothing needs doing."
-PERHAPS_RENAMED = (
+_ALL_BUT = 10  # a label has all but stopped, or begun, if its share moves by this factor
+_PERHAPS_RENAMED = (
     "Some tags stopped as others began, so if they were renamed, tell the tagger (rename_labels)."
 )
 _LOSSES = {
@@ -42,14 +49,26 @@ _BY_OUTCOME = {
 }
 
 
-def grade_of(outcome: str, cost: str, cause: str, is_settled: bool, has_changes: bool) -> Grade:
-    """Grade an event by its outcome and its cost. One that is "ignored" is not mended by us."""
-    if outcome in _BY_OUTCOME:
-        return _BY_OUTCOME[outcome]
-    if cost == "lasting":
+def grade_of(event: "DriftEvent", cost: Cost) -> Grade:
+    """Grade an event by its outcome, or else by its cost."""
+    if event.outcome in _BY_OUTCOME:
+        return _BY_OUTCOME[event.outcome]
+    grade = _by_cost(event, cost)
+    true = [one for one in event.changes if one.source == "true" and len(one.labels) == 1]
+    has_begun = any(_ALL_BUT * one.before < one.after for one in true)
+    has_stopped = any(_ALL_BUT * one.after < one.before for one in true)
+    return grade._replace(advice=_PERHAPS_RENAMED) if has_begun and has_stopped else grade
+
+
+def _by_cost(event: "DriftEvent", cost: Cost) -> Grade:
+    kind, cause = "none" if event.start is None else cost.kind, cost.cause
+    if kind == "unknown" and cost.is_settled and event.score_before and event.score_after:
+        # Its rows had left the log before it was graded.
+        kind = "dip" if event.score_before - event.score_after >= SMALL_LOSS else "none"
+    if kind == "lasting":
         if cause == "untagged":
             advice = "Check the import or the tool that sends the true tags."
-        elif outcome == "ignored":
+        elif event.outcome == "ignored":
             advice = (
                 "Find out what changed in the tagger or in its input at that time, and undo it or "
                 "retrain the tagger on recent rows."
@@ -60,16 +79,19 @@ def grade_of(outcome: str, cost: str, cause: str, is_settled: bool, has_changes:
                 "rows checked, so that the model relearns sooner."
             )
         return Grade("act", _LOSSES[cause], advice)
-    if cost == "dip" and is_settled:
+    if kind == "dip" and cost.is_settled:
         return Grade("watch", "The score dipped", "Look at the example rows if this happens again.")
-    if cost == "dip":
+    if kind == "dip":
         advice = "Look at the example rows, and read the report again once more rows are labelled."
         return Grade("watch", _LOSSES[cause], advice)
-    if cost == "unknown":
+    if kind == "unknown" and cost.is_settled and cost.usual is None:  # no more labels can help
+        advice = "See whether the recent score in the report is good enough."
+        return Grade("watch", "Something changed, with no earlier score to compare", advice)
+    if kind == "unknown":
         advice = "Have people check the tags of some rows from that time, to see if they are right."
         return Grade("watch", "Something changed, at a cost that is not known", advice)
-    if cost == "gain":
+    if kind == "gain":
         return Grade("ok", "The tagging got better", _NOTHING)
-    if has_changes:
+    if event.changes:
         return Grade("ok", "The mix of tags changed, with no loss", _NOTHING)
     return Grade("ok", "A check found no loss", _NOTHING)

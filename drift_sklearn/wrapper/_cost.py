@@ -47,6 +47,10 @@ class Cost(Component, kind="cost"):
     judged_to: int = NEVER  # the last position that was judged, once there are enough rows
 
     @property
+    def is_settled(self) -> bool:
+        return self.judged_to != NEVER
+
+    @property
     def usual_score(self) -> float | None:
         return None if self.usual is None else score_of(np.array(self.usual))
 
@@ -116,10 +120,6 @@ class Cost(Component, kind="cost"):
             0.0 if old is None or new is None else old - new
             for old, new in zip(halves_of(usual), halves_of(now), strict=True)
         )
-        return (
-            "missed"
-            if missed > _MOSTLY * wrong
-            else "wrong"
-            if wrong > _MOSTLY * missed
-            else "both"
-        )
+        if missed > _MOSTLY * wrong:
+            return "missed"
+        return "wrong" if wrong > _MOSTLY * missed else "both"

@@ -10,14 +10,12 @@ from .._rows.record import Rows
 from .._saving import Component
 from .._support.log import logger
 from ..detectors import Change
-from ..reporting._loss import SMALL_LOSS
-from ._advice import LEVELS, PERHAPS_RENAMED, Grade, grade_of
+from ._advice import LEVELS, Grade, grade_of
 from ._bet import Bet
 from ._comparison import Side
 from ._cost import NEVER, Cost
 
 _CHANGES_PRINTED, _N_EXAMPLES = 3, 5
-_ALL_BUT = 10  # a label has all but stopped, or begun, if its share moves by this factor
 _OUTCOMES = {
     "waiting": "Adaptation is waiting for enough labelled rows",
     "ignored": "The model was left alone",
@@ -199,19 +197,7 @@ class Followup(Component, kind="follow-up"):
 
     @property
     def grade(self) -> Grade:
-        event, cost, kind = self.event, self.cost, self.cost.kind
-        is_settled = cost.judged_to != NEVER
-        if event.start is None:
-            kind = "none"  # nothing points to a change
-        elif kind == "unknown" and is_settled and event.score_before and event.score_after:
-            # Its rows had left the log before it was graded.
-            kind = "dip" if event.score_before - event.score_after >= SMALL_LOSS else "none"
-        grade = grade_of(event.outcome, kind, cost.cause, is_settled, bool(event.changes))
-        true = [one for one in event.changes if one.source == "true" and len(one.labels) == 1]
-        has_begun = any(_ALL_BUT * one.before < one.after for one in true)
-        if has_begun and any(_ALL_BUT * one.after < one.before for one in true):
-            return grade._replace(advice=PERHAPS_RENAMED)
-        return grade
+        return grade_of(self.event, self.cost)
 
     def regrade(self) -> None:
         self.event.severity, _, self.event.advice = self.grade
