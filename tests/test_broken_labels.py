@@ -84,6 +84,18 @@ def test_unrelated_labels_are_told_from_a_real_change(form, estimator):
     assert [event.fault for event in model.fit(form(X), labels).drift_events_] == ["unrelated"]
 
 
+@pytest.mark.parametrize("text", ["", "[deleted]"])
+def test_blank_texts_are_not_blamed_on_their_labels(text):
+    model = trained()
+    before = score(model)
+    (event,) = model.partial_fit([text] * (END - FIRST), Y[BAD]).drift_events_
+    assert (event.fault, event.outcome, event.severity) == ("blank", "paused", "act")
+    assert "rows look blank" in str(event) and "rows look blank" in model.report().reason
+    (event,) = send(model, slice(END, END + 300)).drift_events_
+    assert event.outcome == "resumed" and "tags that were suggested" in event.advice
+    assert score(model) > before - 0.02
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_rare_labels_are_no_broken_feed(seed):
     X = np.random.default_rng(seed).normal(size=(9000, 6))

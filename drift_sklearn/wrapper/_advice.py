@@ -47,10 +47,24 @@ _BY_OUTCOME = {
     ),
     "failed": FAILED,
 }
+_BLANK = {
+    "paused": Grade(
+        "act",
+        "The rows look blank",
+        "Mend the import that sends the rows' texts or features; learning then resumes by itself.",
+    ),
+    "resumed": Grade(
+        "act",
+        "The rows were blank for a while",
+        "Check the tags that were suggested for those rows.",
+    ),
+}
 
 
 def grade_of(event: "DriftEvent", cost: Cost) -> Grade:
     """Grade an event by its outcome, or else by its cost."""
+    if event.fault == "blank":
+        return _BLANK[event.outcome]
     if event.outcome in _BY_OUTCOME:
         return _BY_OUTCOME[event.outcome]
     grade = _by_cost(event, cost)

@@ -1,4 +1,4 @@
-"""A broken feed: labels that are empty, constant, or unrelated to their rows.
+"""A broken feed: labels that are empty, constant, or unrelated to their rows, or blank rows.
 
 A real change also takes the model's skill away. What tells them apart is whether a fresh learner,
 the probe, can learn the new labels from the features.
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
-from .._input.identity import label_digests
+from .._input.identity import fingerprints, label_digests
 from .._rows.record import CHOSEN, Rows
 from .._rows.scores import count_hits, to_dense
 from .._rows.sparse import SparseRows
@@ -26,6 +26,7 @@ MOST_ROWS = 1024  # that are examined
 _FEWEST_CONSTANT, _FEWEST_UNRELATED, _FEWEST_SOUND = 64, 250, 16
 _CONSTANT_EVIDENCE = 20.0  # a log-likelihood ratio
 _FEWEST_EARLIER = 100
+_NEARLY_ALL = 0.8
 _APART = 0.2  # an AUC this far above a half shows rows of another kind
 _CLEAR_SIGMAS, _SOUND_SIGMAS, _NO_SIGMAS = 5.5, 4.0, 2.5
 _LABELS_PROBED = 32
@@ -33,7 +34,7 @@ _LABELS_PROBED = 32
 
 @dataclass(eq=False)
 class Break(Component, kind="break"):
-    """A fault, "empty", "constant" or "unrelated", that has spoiled the entries from `first` on.
+    """A fault, "empty", "constant", "unrelated" or "blank", in the entries from `first` on.
 
     For the first two it has the labels' `digest`, and the share of rows that usually has them.
     """
@@ -52,7 +53,7 @@ class Break(Component, kind="break"):
 
     def count_sound(self, rows: Rows, before: Rows, log: Log, probes: bool) -> int:
         """Return how many of the last rows are sound again."""
-        if self.fault != "unrelated":
+        if self.fault in ("empty", "constant"):
             n_rows = int((evidence := self.evidence(rows)).argmin())
             return n_rows * bool(evidence[n_rows] < -_CONSTANT_EVIDENCE and n_rows >= _FEWEST_SOUND)
         skill, usual = skill_of(rows)[::-1], skill_of(before).sum() / max(len(before), 1)
@@ -77,12 +78,11 @@ def _find_constant(rows: Rows, good: Model, log: Log) -> Break | None:
     digests = label_digests(rows.labels)
     digest = int(np.sort(digests[-_FEWEST_SOUND:])[_FEWEST_SOUND // 2])  # if most rows have one
     is_same, found = digests == digest, Break("constant", 0, digest)
-    if is_same[-_FEWEST_CONSTANT:].mean() < 0.8:
+    if is_same[-_FEWEST_CONSTANT:].mean() < _NEARLY_ALL:
         return None
     start = len(rows) - int(found.evidence(rows).argmax())
-    if (
-        n_earlier := max(start, len(rows) - len(rows.scored()), len(rows) - MOST_ROWS)
-    ) >= _FEWEST_EARLIER:
+    n_earlier = max(start, len(rows) - len(rows.scored()), len(rows) - MOST_ROWS)
+    if n_earlier >= _FEWEST_EARLIER:
         found.usual_share = float(is_same[:n_earlier].mean())
     else:
         found.usual_share = _share_predicted(good, digest, rows, log)
@@ -127,8 +127,18 @@ def _find_unrelated(rows: Rows, log: Log, is_first: bool) -> Break | None:
     if sigmas > _SOUND_SIGMAS:
         return None
     usual, usual_sigmas = _learnable(rows[:-n_rows][-size:], log)
-    is_clear = usual_sigmas > _CLEAR_SIGMAS and now < usual / 4
-    return Break("unrelated", int(rows.entry[-n_rows])) if is_clear else None
+    if usual_sigmas <= _CLEAR_SIGMAS or now >= usual / 4:
+        return None
+    fault = "blank" if _are_blank(rows[-size:], log) else "unrelated"
+    return Break(fault, int(rows.entry[-n_rows]))
+
+
+def _are_blank(rows: Rows, log: Log) -> bool:
+    """Whether nearly all rows have the same features, such as no text or "[deleted]"."""
+    if not len(rows := log.with_X(rows, log.features)):
+        return False
+    counts = np.unique(fingerprints(rows.X), return_counts=True)[1]
+    return bool(counts.max() >= _NEARLY_ALL * len(rows))
 
 
 def _share_predicted(good: Model, digest: int, rows: Rows, log: Log) -> float:

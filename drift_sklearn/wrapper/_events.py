@@ -34,6 +34,7 @@ _FAULTS = {
     "empty": "nearly all are empty",
     "constant": "nearly all rows have the same ones",
     "unrelated": "they have nothing to do with their rows",
+    "blank": "nearly all have the same text or features",
 }
 
 
@@ -116,8 +117,8 @@ class DriftEvent(Component, kind="event"):
         The number of those rows.
     fault : str or None
         If the labels look broken, in what way: "empty", "constant" or "unrelated" to their rows.
-        `start` and `until` are then the first and the last row that had such labels, and
-        `detector` is "labels".
+        It is "blank" if the rows themselves are empty or all the same. `start` and `until` are
+        then the first and the last such row, and `detector` is "labels".
     examples : tuple of int or str
         The ids of a few rows that show the change, or their numbers if they have no ids.
     severity : {"ok", "watch", "act"}
@@ -248,7 +249,8 @@ def _rows(side: dict[str, Any]) -> str:
 
 def describe_alarm(event: DriftEvent) -> str:
     if event.fault is not None:
-        text = f"The labels look broken from {_place(event.start or 0, event.start_time)}"
+        what = "rows look blank" if event.fault == "blank" else "labels look broken"
+        text = f"The {what} from {_place(event.start or 0, event.start_time)}"
         text += " on" if event.until is None else f" to {_place(event.until, event.until_time)}"
         return f"{text}: {_FAULTS[event.fault]}."
     who = "The score" if event.detector == "score" else event.detector
