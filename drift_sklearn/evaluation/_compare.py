@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 from .._support.parameters import check_flag, check_option
+from ..learners._protocol import Estimator
 from ._metrics import REPORTED
 from ._prequential import evaluate_prequential
 
@@ -52,11 +54,11 @@ class Comparison:
 
 
 def compare(
-    estimators: Mapping[str, Any],
+    estimators: Mapping[str, Estimator],
     streams: Mapping[str, Any],
     *,
     metric: str = "f1_micro",
-    delay: Any = 0,
+    delay: int | timedelta = 0,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Comparison:
@@ -130,7 +132,9 @@ def _columns(name: str, stream: Any) -> tuple[Any, ...]:
     return (*stream, None)[:3]
 
 
-def _evaluate(estimator: Any, X: Any, y: Any, time: Any, delay: Any) -> dict[str, Any]:
+def _evaluate(
+    estimator: Estimator, X: Any, y: Any, time: Any, delay: int | timedelta
+) -> dict[str, Any]:
     result = evaluate_prequential(estimator, X, y, delay=delay, time=time, progress=False)
     events = result.drift_events
     swaps = sum(event.replaced_at is not None for event in events)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -55,7 +54,7 @@ class DetectionScores:
 
 
 def score_detections(
-    alarms: Iterable[Any],
+    alarms: Iterable[int | DriftEvent | Alarm],
     drift_points: Iterable[int],
     *,
     tolerance: int = 1000,
@@ -132,7 +131,7 @@ def _shares(
     return hits / n_alarms if n_alarms else math.nan, hits / n_drifts if n_drifts else math.nan, mcc
 
 
-def _rows(values: list[Any], name: str) -> np.ndarray:
+def _rows(values: list[int], name: str) -> np.ndarray:
     for value in values:
         check_integer(value, f"each of {name}", 0)
     return np.sort(np.array(values, dtype=np.int64))

@@ -165,11 +165,8 @@ class WindowedLearner(Learner, kind="windowed learner"):
         if refits:
             self.model.fit(window[0], may_drop=True)
             self.n_refits += self.model.estimator is not None
-        self.window, self._n_rows, self.n_new = (
-            window,
-            n_rows,
-            0 if refits else self.n_new + len(rows),
-        )
+        self.window, self._n_rows = window, n_rows
+        self.n_new = 0 if refits else self.n_new + len(rows)
         self.n_seen += len(rows)
 
     def _latest(self, blocks: list[Rows]) -> Rows:
