@@ -48,8 +48,9 @@ def make_report(
     recent = scored[-min(_count_recent(scored), (len(scored) + 1) // 2) :]
     earlier = scored[: len(scored) - len(recent)][-4 * RECENT_ROWS :]
     n_recent, share, notes = len(recent), _latest(recent.unchecked_share), _notes(recent)
-    if any(event["outcome"] == "paused" for event in events):
-        notes = ["The labels look broken. They enter no score, and the model does not learn them."]
+    if faults := [event["fault"] for event in events if event["outcome"] == "paused"]:
+        what = "rows look blank" if "blank" in faults else "labels look broken"
+        notes = [f"The {what}. They enter no score, and the model does not learn them."]
     notes, doubts = notes + [one.reason for one in doubts], list(doubts)
     if _NOBODY_CHECKS in notes:
         doubts.append(unchecked(_NOBODY_CHECKS))

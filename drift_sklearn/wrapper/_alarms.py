@@ -148,7 +148,7 @@ class Events(Component, kind="events"):
             if event.replaced_at is not None:
                 is_void = swaps_from is not None and event.replaced_at >= swaps_from
             elif event.fault is None and event.index >= positions[0]:
-                is_void = rests_on(followup, positions, self.log, self.schema.labels.names)
+                is_void = rests_on(followup, positions, self.log, self.schema.labels)
             else:
                 continue
             if is_void:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._input.space import LabelSpace
 from .._rows.record import BROKEN, TRUSTED, Rows
 from .._rows.scores import mistakes, row_correctness
 from .._rows.sparse import SparseRows
@@ -60,7 +61,7 @@ def find_start(index: int, log: Log, first: int) -> Finding | None:
     return Finding(min(int(rows.position[-n_changed]), index), what_moved(rows, n_changed), 0)
 
 
-def rests_on(followup: Followup, positions: np.ndarray, log: Log, names: list[str] | None) -> bool:
+def rests_on(followup: Followup, positions: np.ndarray, log: Log, labels: LabelSpace) -> bool:
     """Whether the change is gone, now that the labels at these positions count differently."""
     if (event := followup.event).start is None:
         return False
@@ -70,9 +71,8 @@ def rests_on(followup: Followup, positions: np.ndarray, log: Log, names: list[st
     is_after, is_revised = rows.position >= event.start, np.isin(rows.position, positions)
     if not any(2 * is_revised[side].sum() > side.sum() for side in (is_after, ~is_after)):
         return False
-    numbers = {name: j for j, name in enumerate(names or ())}
     changes = tuple(
-        replace(change, labels=tuple(numbers.get(one, one) for one in change.labels))
+        replace(change, labels=tuple(map(labels.column_of, change.labels)))
         for change in followup.claimed
         if change.source == "true"
     )

@@ -7,7 +7,6 @@ from .._rows.record import UNCHECKED, Rows
 from ..reporting import MOST_WAITING, Report, Verdict, make_report
 from ..reporting._loss import FEWEST_JUDGED, LATEST_ROWS, row_counts, score_of
 from ._advice import FAILED
-from ._cost import NEVER
 from ._events import Followup, event_as_row
 from ._log import Log
 from ._loop import Stream
@@ -89,7 +88,7 @@ def _now(followup: Followup, latest: Rows, n_rows: int, swapped_at: int) -> dict
         return {"is_open": event.outcome == "paused", "usual_score": usual, "latest_score": None}
     counts = row_counts(latest.where(latest.position >= (event.start or event.index)))
     is_back = followup.is_over or cost.is_made_good(counts)
-    is_unsettled = event.start is not None and cost.judged_to == NEVER
+    is_unsettled = event.start is not None and not cost.is_settled
     is_fresh = n_rows - followup.index <= MOST_WAITING
     is_open = {
         "lasting": not is_back,
