@@ -63,7 +63,8 @@ class Cost(Component, kind="cost"):
         """
         if self.first_entry < floor:
             return None
-        rows = log.since(past.start, tick, log.n_entries).scored()
+        rows = log.since(past.start, tick, log.n_entries)
+        rows = rows.replace(scores=None, stage_inputs=None, tested=None).scored()  # slow to pick
         n_past, first, stop = rows.position.searchsorted([past.stop, change.start, change.stop])
         if self.usual_entry >= floor:
             old = rows[:n_past][-LASTING_ROWS:]
