@@ -37,7 +37,7 @@ def votes(words, earlier):
 
 
 def name_shares(words, names):
-    telling = {word for word in words if sum(word in name for name in names) <= index.DEPTH}
+    telling = {word for word in words if sum(word in name for name in names) < index.DEPTH}
     shares = {tag: len(telling & set(name)) / len(name) for tag, name in enumerate(names) if name}
     return {tag: share for tag, share in shares.items() if share}
 

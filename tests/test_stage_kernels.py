@@ -12,7 +12,8 @@ from sklearn.linear_model import LogisticRegression
 
 from drift_sklearn._rows.record import Rows
 from drift_sklearn._rows.sparse import SparseRows, bounds_of
-from drift_sklearn.wrapper._memory import Evidence
+from drift_sklearn._support import instructions
+from drift_sklearn.wrapper._memory import Evidence, Memory
 from drift_sklearn.wrapper._memory.index import WordIndex
 from drift_sklearn.wrapper._stage import candidates as c
 from drift_sklearn.wrapper._stage import network
@@ -49,26 +50,48 @@ def test_votes(first, voting_share):
     rng = np.random.default_rng(0)
     words, tags = random_words(rng, 1200, 14), [rng.permutation(9)[: k % 4] for k in range(1200)]
     weights = rng.random(1200) * (rng.random(1200) < voting_share)
-    rows, labels, index = as_rows(words), as_rows(tags), WordIndex()
-    index.add(rows[:1000], 0)
-    index.tidy()
-    index.add(extra := as_rows(random_words(rng, 50, 14)), 1000)
-    index.take_back(len(extra.indices))
-    index.add(rows[1000:], 1000)
-    asked, zeros = np.r_[first : first + 20, 1150:1200], np.zeros(1200)
-    known = rows.bounds, weights, labels.indices, labels.bounds, zeros
-    found = added_up(*index.votes(rows[asked], first, asked, known))
+    rows, labels, index = as_rows(words), as_rows(tags), WordIndex(64)
+    for start in range(0, 1200, 8):
+        index.add(rows[start : start + 8])
+    index.say[:], asked = weights, np.r_[first : first + 20, 1150:1200]
+    (shares, *where), (close, *_) = index.search(rows[asked], first, asked, labels)[1]
+    found = added_up(np.c_[shares, close], *where)
     earlier = list(zip(words, tags, weights, strict=True))
     for row, votes in zip(asked, found, strict=True):
         assert_same(votes, naive.votes(words[row], earlier[first:row]))
-    assert sum(map(len, found)) > 200 and not zeros.any()
+    assert sum(map(len, found)) > 200
+
+
+def test_rows_that_were_served_in_turn_but_never_logged_leave_no_trace():
+    def rows(texts, tags):
+        return Rows(2, X=np.array(texts, object), labels=as_rows(tags), position=np.arange(2))
+
+    memory = Memory(100, True, labels=None)
+    lost, logged = rows(["red fox", "blue jay"], [[0], [1]]), rows(["blue jay", "owl"], [[2], [3]])
+    memory.evidence(lost, 0, 0, in_turn=True)
+    memory.add(logged, 0, 0)
+    votes = memory.evidence(lost, 0, 0, in_turn=False).votes[0]
+    assert [list(one) for one in added_up(*votes)] == [[], [2]]
+
+
+def test_instructions_do_what_their_plain_versions_do():
+    def use(total, vector, bits):
+        instructions.prefetch(total, -1)
+        instructions.add_scaled(total, np.float32(0.3), vector, 16)
+        return instructions.dot(total, vector, 32), instructions.lowest_bit(bits)
+
+    total, vector = np.random.default_rng(0).normal(size=(2, 35)).astype(np.float32)
+    compiled, twin = numba.njit(use), total.copy()
+    for bits in 1, 40, 2**31:
+        assert_allclose(compiled(total, vector, bits), use(twin, vector, bits), rtol=1e-5)
+        assert_allclose(total, twin)
 
 
 def test_names():
-    rng, index = np.random.default_rng(0), WordIndex()
+    rng, index = np.random.default_rng(0), WordIndex(64)
     names, words = random_words(rng, 300, 4), random_words(rng, 100, 30)
-    index.add(rows := as_rows(names), 0)
-    found = added_up(*index.matches(as_rows(words), rows.bounds))
+    index.add(as_rows(names))
+    found = added_up(*index.matches(as_rows(words)))
     for row, shares in zip(words, found, strict=True):
         assert_same(shares, naive.name_shares(row, names))
     assert sum(map(len, found)) > 200
@@ -101,7 +124,8 @@ def test_first_scores_and_candidates(is_sparse, companion, is_trained):
     by_label[:, c.GONE] = by_label[:, c.GONE].clip(0)
     is_known = np.ones(60, bool) if is_sparse else (np.arange(60) < 50) & (rng.random(60) < 0.9)
     weights = rng.normal(0.3, 0.3, c.N_SUMMED * is_trained)
-    evidence = Evidence(None, *((one.values, one.indices, one.bounds) for one in (votes, names)))
+    both = [(one.copy(), votes.indices, votes.bounds) for one in votes.values.T]
+    evidence = Evidence(None, both, (names.values, names.indices, names.bounds))
 
     scores, inputs, places = c.find_candidates(
         own, other, evidence, by_label, is_known, weights, 60

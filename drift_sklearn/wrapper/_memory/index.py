@@ -7,6 +7,8 @@ import numpy as np
 from ..._rows.growing import with_room
 from ..._rows.sparse import SparseRows
 from ..._support.compiler import helper, kernel
+from ..._support.instructions import prefetch
+from .words import MOST_WORDS
 
 N_NEIGHBOURS = 10
 DEPTH = 32  # only so many of the latest rows with a word are compared
@@ -14,246 +16,233 @@ MOST_PASSED = 512  # of a word's rows, with those that have no vote
 # A neighbour votes with the square of its likeness, and among the close ones with its fourth
 # power. So much weight goes to no tag, so that a few distant rows decide nothing.
 ABSTAINING, CLOSE_ABSTAINING = 0.1**2, 0.25**4
-_HEAD_BITS = 19
-_KEY, _ROW, _EARLIER = range(3)
-_GOING, _LINK, _N_FOUND, _N_PASSED, _SPAN = range(5)
+_START, _STOP, _LIMIT = range(3)  # of a bucket: its postings, and the end of its room
+_SAY, _SIZE, _SHARED = range(3)  # of a row: its vote, its number of words, and 0 to work in
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, their labels, and each row's bounds
 
 
 class WordIndex:
-    """Chains each word of each row to the last one before it that has the same hash.
+    """Has a posting for each word of each row: the word's key, and below it the row's number.
 
-    Links count from 1, so that 0 ends a chain.
+    Words share buckets by their hashes. A bucket's postings lie side by side, oldest first, since
+    a search mostly waits for memory. When it is full, it moves to the end with twice the room.
     """
 
-    def __init__(self) -> None:
-        self.heads, self.links = np.zeros(1 << _HEAD_BITS, np.int32), np.zeros((1, 3), np.int32)
-        self.n_links = 1
-
-    def add(self, words: SparseRows, first_row: int) -> None:
-        self.links = with_room(self.links, self.n_links + len(words.indices))
-        _link(words.indices, words.bounds, first_row, self.heads, self.links, self.n_links)
-        self.n_links += len(words.indices)
-
-    def take_back(self, n_words: int) -> None:
-        _unlink(self.heads, self.links[self.n_links - n_words : self.n_links])
-        self.n_links -= n_words
-
-    def tidy(self) -> None:
-        """Lay each chain out in one piece. A search mostly waits for links that lie far apart."""
-        self.links = _sorted_by_head(self.heads, self.links, self.n_links)
-
-    def votes(
-        self, words: SparseRows, first: int, stops: np.ndarray, rows: tuple[np.ndarray, ...]
-    ) -> Entries:
-        """List the labels of each row's neighbours, with their shares of the two votes.
-
-        Those are found from row `first` up to its entry in `stops`. `rows` has the bounds of the
-        indexed rows' words, their weights, their labels with bounds, and zeros to work in.
-        """
-        found: Entries = _vote(words.indices, words.bounds, first, stops, *self._chains, *rows)[0]
-        return found
-
-    def neighbours(
-        self, words: SparseRows, first: int, stops: np.ndarray, rows: tuple[np.ndarray, ...]
-    ) -> np.ndarray:
-        """Return the rows that cast those votes, the likest first, padded with -1."""
-        _, found, likenesses = _vote(
-            words.indices, words.bounds, first, stops, *self._chains, *rows
-        )
-        return np.where(likenesses > 0, found, -1)
-
-    def matches(self, words: SparseRows, word_bounds: np.ndarray) -> Entries:
-        """List the indexed rows that have each row's words, with each word's share in them."""
-        found: Entries = _match(words.indices, words.bounds, *self._chains, word_bounds)
-        return found
+    def __init__(self, n_buckets: int) -> None:
+        self._buckets, self._postings = np.zeros((n_buckets, 3), np.int32), np.zeros(0, np.int64)
+        self._rows, self._n_used, self.n_rows = np.zeros((0, 3), np.float32), 0, 0
 
     @property
-    def _chains(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.heads, self.links
+    def say(self) -> np.ndarray:
+        """The weight of each row's vote, to write to. It starts at 1."""
+        return self._rows[: self.n_rows, _SAY]
+
+    def add(self, words: SparseRows) -> None:
+        keys, first_row, n_added = words.indices, self.n_rows, 0
+        n_wanted = 4 * len(keys) + 1  # room that mostly suffices
+        self.n_rows += len(words)
+        self._rows = with_room(self._rows, self.n_rows)
+        while n_wanted:
+            self._postings = with_room(self._postings, self._n_used + n_wanted)
+            n_added, self._n_used, n_wanted = _add(
+                keys, words.bounds, n_added, first_row, self._n_used, *self._arrays
+            )
+
+    def search(
+        self, words: SparseRows, first: int, stops: np.ndarray, labels: SparseRows
+    ) -> tuple[np.ndarray, tuple[Entries, Entries]]:
+        """Return each row's neighbours, and their `labels` with their shares of either vote.
+
+        They are found from row `first` up to its entry in `stops`. The likest come first, and
+        -1 pads them.
+        """
+        nearest = np.empty((len(stops), N_NEIGHBOURS), np.int32)
+        squares, bounds = np.zeros(nearest.shape, np.float32), np.zeros(len(stops) + 1, np.int64)
+        asked = words.indices, words.bounds, first, stops, labels.indices, labels.bounds
+        shares, close, voted = _search(*asked, *self._arrays, nearest, squares, bounds)
+        return nearest, ((shares, voted, bounds), (close, voted, bounds))
+
+    def matches(self, words: SparseRows) -> Entries:
+        """List the indexed rows that have each row's words, with each word's share in them."""
+        room, bounds = DEPTH * len(words.indices), np.zeros(len(words.bounds), np.int64)
+        shares, found = np.empty(room, np.float32), np.empty(room, np.int32)
+        _match(words.indices, words.bounds, self.n_rows, *self._arrays, shares, found, bounds)
+        return shares[: bounds[-1]], found[: bounds[-1]], bounds
+
+    @property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._buckets, self._postings, self._rows
 
 
 @helper
-def _head_of(key: int) -> np.uint64:
-    return np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _HEAD_BITS)
+def _bucket_of(key: int, buckets: np.ndarray) -> np.uint64:
+    return np.uint64((np.int64(key) * 0x9E3779B1 & 0xFFFFFFFF) * len(buckets) >> 32)
+
+
+@helper
+def _fetch(
+    keys: np.ndarray, start: int, stop: int, buckets: np.ndarray, postings: np.ndarray
+) -> None:
+    """Let the processor wait for the latest postings of all these words at once."""
+    for k in range(start, stop):
+        at = _bucket_of(keys[k], buckets)
+        oldest = buckets[at, _START]
+        for back in range(1, DEPTH + 2, 8):  # so many fit in a line of the cache
+            place = buckets[at, _STOP] - back
+            prefetch(postings, place if place > oldest else oldest)
 
 
 @kernel
-def _link(
+def _add(
     keys: np.ndarray,
     bounds: np.ndarray,
+    n_added: int,
     first_row: int,
-    heads: np.ndarray,
-    links: np.ndarray,
-    n_links: int,
-) -> None:
+    n_used: int,
+    buckets: np.ndarray,
+    postings: np.ndarray,
+    rows: np.ndarray,
+) -> tuple[int, int, int]:
+    """Go on after `n_added` keys. Return how far it came, and the room that it then lacked."""
     for row in range(len(bounds) - 1):
-        for k in range(bounds[row], bounds[row + 1]):
-            link, head = n_links + k, _head_of(keys[k])
-            links[link, _KEY], links[link, _ROW] = keys[k], first_row + row
-            links[link, _EARLIER], heads[head] = heads[head], link
-
-
-@kernel
-def _unlink(heads: np.ndarray, links: np.ndarray) -> None:
-    for link in range(len(links) - 1, -1, -1):
-        heads[_head_of(links[link, _KEY])] = links[link, _EARLIER]
-
-
-@kernel
-def _sorted_by_head(heads: np.ndarray, links: np.ndarray, n_links: int) -> np.ndarray:
-    tidy, places = np.zeros(links.shape, np.int32), np.zeros(len(heads), np.int32)
-    for link in range(1, n_links):
-        places[_head_of(links[link, _KEY])] += 1
-    n_placed = 1
-    for head in range(len(heads)):
-        places[head], n_placed, heads[head] = n_placed, n_placed + places[head], 0
-    for link in range(1, n_links):
-        at = _head_of(links[link, _KEY])
-        place = np.uint32(places[at])
-        tidy[place, _KEY], tidy[place, _ROW] = links[link, _KEY], links[link, _ROW]
-        tidy[place, _EARLIER], heads[at], places[at] = heads[at], place, place + 1
-    return tidy
+        rows[first_row + row, _SAY] = 1
+        rows[first_row + row, _SIZE] = bounds[row + 1] - bounds[row]
+        _fetch(keys, n_added, bounds[row + 1], buckets, postings)
+        while n_added < bounds[row + 1]:
+            at = _bucket_of(keys[n_added], buckets)
+            start, stop = buckets[at, _START], buckets[at, _STOP]
+            if stop == buckets[at, _LIMIT]:
+                size = stop - start
+                if n_used + 2 * size + 2 > len(postings):
+                    return n_added, n_used, 2 * size + 2
+                for k in range(size):
+                    postings[np.uint64(n_used + k)] = postings[np.uint64(start + k)]
+                buckets[at, _START], stop = n_used, n_used + size
+                buckets[at, _LIMIT] = n_used = n_used + 2 * size + 2
+            postings[stop] = np.int64(keys[n_added]) << 32 | first_row + row
+            buckets[at, _STOP] = stop + 1
+            n_added += 1
+    return n_added, n_used, 0
 
 
 @helper
-def _follow(
-    keys: np.ndarray,
+def _holders(
+    key: int,
     first: int,
     stop: int,
-    heads: np.ndarray,
-    links: np.ndarray,
-    weights: np.ndarray,
-    walks: np.ndarray,
+    buckets: np.ndarray,
+    postings: np.ndarray,
+    rows: np.ndarray,
     found: np.ndarray,
-) -> None:
-    """Put each word's latest voting rows in `found`, and note in `walks` how far back they reach.
-
-    The words take steps in turn, so that the processor can wait for all their links at once.
-    """
-    going, n_going = walks[_GOING], len(keys)
-    for k in range(len(keys)):
-        going[k], walks[_LINK, k], walks[_SPAN, k] = k, heads[_head_of(keys[k])], stop - first
-        walks[_N_FOUND, k] = walks[_N_PASSED, k] = 0
-    while n_going:
-        n_left = 0
-        for place in range(n_going):
-            k = going[place]
-            link = walks[_LINK, k]
-            row, walks[_LINK, k] = links[link, _ROW], links[link, _EARLIER]
-            is_alive = (link > 0) & (row >= first)
-            is_hit = is_alive & (links[link, _KEY] == keys[k]) & (row < stop)
-            found[k, walks[_N_FOUND, k]] = row
-            walks[_N_FOUND, k] += is_hit & (weights[np.uint32(row)] > 0)
-            walks[_N_PASSED, k] += is_hit
-            is_full = (walks[_N_FOUND, k] == DEPTH) | (walks[_N_PASSED, k] == MOST_PASSED)
-            walks[_SPAN, k] = stop - row if is_full else stop - first
-            going[np.uint32(n_left)] = k
-            n_left += is_alive & (not is_full)
-        n_going = n_left
-
-
-@helper
-def _rank(row: int, likeness: float, neighbours: np.ndarray, likenesses: np.ndarray) -> None:
-    place = len(neighbours) - 1
-    while place and likenesses[place - 1] < likeness:
-        neighbours[place], likenesses[place] = neighbours[place - 1], likenesses[place - 1]
-        place -= 1
-    neighbours[place], likenesses[place] = row, likeness
+    n_found: int,
+) -> tuple[int, float]:
+    """Add a word's latest voting rows to `found`. Return their end, and one in how many has it."""
+    at, n_passed, most, oldest = _bucket_of(key, buckets), 0, n_found + DEPTH, first
+    for place in range(buckets[at, _STOP] - 1, buckets[at, _START] - 1, -1):
+        posting = postings[np.uint64(place)]
+        row = posting & 0xFFFFFFFF
+        if row < first:
+            break
+        is_hit = (posting >> 32 == key) & (row < stop)  # branches would be guessed wrongly
+        found[np.uint64(n_found)] = row
+        n_found += is_hit & (rows[np.uint64(row), _SAY] > 0)
+        n_passed += is_hit
+        if n_found == most or n_passed == MOST_PASSED:
+            oldest = row
+            break
+    return n_found, (stop - oldest + 1) / (n_passed + 1)
 
 
 @kernel
-def _vote(
+def _search(
     keys: np.ndarray,
     bounds: np.ndarray,
     first: int,
     stops: np.ndarray,
-    heads: np.ndarray,
-    links: np.ndarray,
-    word_bounds: np.ndarray,
-    weights: np.ndarray,
     labels: np.ndarray,
     label_bounds: np.ndarray,
-    shared: np.ndarray,
-) -> tuple[Entries, np.ndarray, np.ndarray]:
-    """Likeness is the share of a row's rarity that another row has too, less if that is longer."""
-    n_rows, n_entries, longest = len(bounds) - 1, 0, 0
-    for row in range(n_rows):
-        longest = max(longest, bounds[row + 1] - bounds[row])
-    walks, found = np.empty((5, longest), np.uint32), np.empty((longest, DEPTH), np.uint32)
-    neighbours = np.zeros((n_rows, N_NEIGHBOURS), np.int64)
-    likenesses, touched = np.zeros((n_rows, N_NEIGHBOURS)), np.empty(found.size + 1, np.uint32)
-    for row in range(n_rows):
-        own = keys[bounds[row] : bounds[row + 1]]
-        n_touched, total, best, alike = 0, 0.0, neighbours[row], likenesses[row]
-        _follow(own, first, max(stops[row], first), heads, links, weights, walks, found)
-        for k in range(len(own)):
-            rarity = math.log(1 + (walks[_SPAN, k] + 1) / (walks[_N_PASSED, k] + 1)) ** 2
-            total += rarity
-            for j in range(walks[_N_FOUND, k]):
-                touched[np.uint32(n_touched)] = found[k, j]
-                n_touched += shared[found[k, j]] == 0
-                shared[found[k, j]] += rarity
-        lowest = 0.0
-        for j in range(n_touched):
-            other = touched[j]
-            rarity, shared[other] = shared[other], 0
-            if rarity > lowest:
-                rarity *= math.sqrt(
-                    min(len(own) / (word_bounds[other + 1] - word_bounds[other]), 1)
-                )
-                if rarity > lowest:
-                    _rank(other, rarity, best, alike)
-                    lowest = alike[-1]
-        for j in range(N_NEIGHBOURS if total else 0):
-            alike[j] /= total
-        for j in range(min(n_touched, N_NEIGHBOURS)):
-            n_entries += label_bounds[best[j] + 1] - label_bounds[best[j]]
+    buckets: np.ndarray,
+    postings: np.ndarray,
+    rows: np.ndarray,
+    nearest: np.ndarray,
+    squares: np.ndarray,
+    vote_bounds: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Likeness is the share of a row's rarity that another row has too, less if that is longer.
 
-    shares, voted = np.empty((n_entries, 2), np.float32), np.empty(n_entries, np.int32)
-    vote_bounds, n_entries = np.zeros(n_rows + 1, np.int64), 0
-    for row in range(n_rows):
+    `nearest` and `squares` get each row's neighbours, and the squares of their likenesses.
+    """
+    found, n_votes = np.empty(DEPTH * MOST_WORDS, np.int32), 0
+    for row in range(len(stops)):
+        n_found, total, stop = np.int64(0), 1e-9, stops[row] if stops[row] > first else first
+        _fetch(keys, bounds[row], bounds[row + 1], buckets, postings)
+        for k in range(bounds[row], bounds[row + 1]):
+            end, one_in = _holders(keys[k], first, stop, buckets, postings, rows, found, n_found)
+            rarity = math.log(1 + one_in) ** 2
+            for j in range(n_found, end):
+                rows[np.uint32(found[np.uint64(j)]), _SHARED] += np.float32(rarity)
+            n_found, total = end, total + rarity
+        length, lowest = np.float32(bounds[row + 1] - bounds[row]), np.float32(0)
+        for j in range(n_found):
+            other = np.uint32(found[j])
+            shared, share = rows[other, _SHARED], length / rows[other, _SIZE]
+            square = shared * shared * (share if share < 1 else np.float32(1))
+            rows[other, _SHARED] = 0
+            if square > lowest:
+                place = N_NEIGHBOURS - 1
+                while place and squares[row, place - 1] < square:
+                    nearest[row, place] = nearest[row, place - 1]
+                    squares[row, place] = squares[row, place - 1]
+                    place -= 1
+                nearest[row, place], squares[row, place] = other, square
+                lowest = squares[row, N_NEIGHBOURS - 1]
+        for j in range(N_NEIGHBOURS):
+            squares[row, j] /= total * total
+            if squares[row, j]:
+                n_votes += label_bounds[nearest[row, j] + 1] - label_bounds[nearest[row, j]]
+                prefetch(labels, label_bounds[nearest[row, j]])
+            else:
+                nearest[row, j] = -1
+        vote_bounds[row + 1] = n_votes
+
+    shares, close_shares = np.empty(n_votes, np.float32), np.empty(n_votes, np.float32)
+    voted, n_votes = np.empty(n_votes, np.int32), 0
+    for row in range(len(stops)):
         total, close_total = ABSTAINING, CLOSE_ABSTAINING
         for j in range(N_NEIGHBOURS):
-            other, square = neighbours[row, j], likenesses[row, j] ** 2
-            if square:
-                total += weights[other] * square
-                close_total += weights[other] * square**2
+            other, square = nearest[row, j], squares[row, j]
+            if other >= 0:
+                vote = rows[other, _SAY] * square
+                total, close_total = total + vote, close_total + vote * square
                 for k in range(label_bounds[other], label_bounds[other + 1]):
-                    voted[n_entries], shares[n_entries, 0] = labels[k], weights[other] * square
-                    shares[n_entries, 1] = weights[other] * square**2
-                    n_entries += 1
-        for k in range(vote_bounds[row], n_entries):
-            shares[k, 0] /= total
-            shares[k, 1] /= close_total
-        vote_bounds[row + 1] = n_entries
-    return (shares, voted, vote_bounds), neighbours, likenesses
+                    voted[n_votes], shares[n_votes] = labels[k], vote
+                    close_shares[n_votes] = vote * square
+                    n_votes += 1
+        for k in range(vote_bounds[row], n_votes):
+            shares[np.uint64(k)] /= total
+            close_shares[np.uint64(k)] /= close_total
+    return shares, close_shares, voted
 
 
 @kernel
 def _match(
     keys: np.ndarray,
     bounds: np.ndarray,
-    heads: np.ndarray,
-    links: np.ndarray,
-    word_bounds: np.ndarray,
-) -> Entries:
-    """A word that is in more than `DEPTH` of the indexed rows points at none of them."""
-    shares, rows = (
-        np.empty(DEPTH * len(keys) + 1, np.float32),
-        np.empty(DEPTH * len(keys) + 1, np.int32),
-    )
-    found_bounds, n_found = np.zeros(len(bounds), np.int64), 0
+    n_rows: int,
+    buckets: np.ndarray,
+    postings: np.ndarray,
+    rows: np.ndarray,
+    shares: np.ndarray,
+    found: np.ndarray,
+    found_bounds: np.ndarray,
+) -> None:
+    """A word that is in `DEPTH` or more of the indexed rows points at none of them."""
+    first = n_found = found_bounds[0]
     for row in range(len(bounds) - 1):
         for k in range(bounds[row], bounds[row + 1]):
-            link, start = heads[_head_of(keys[k])], n_found
-            while link and n_found <= start + DEPTH:
-                if links[link, _KEY] == keys[k]:
-                    rows[n_found] = other = links[link, _ROW]
-                    shares[n_found] = 1 / (word_bounds[other + 1] - word_bounds[other])
-                    n_found += 1
-                link = links[link, _EARLIER]
-            n_found = start if n_found > start + DEPTH else n_found
+            end = _holders(keys[k], first, n_rows, buckets, postings, rows, found, n_found)[0]
+            n_found = end if end < n_found + DEPTH else n_found
         found_bounds[row + 1] = n_found
-    return shares[:n_found], rows[:n_found], found_bounds
+    for k in range(n_found):
+        shares[k] = 1 / rows[found[k], _SIZE]

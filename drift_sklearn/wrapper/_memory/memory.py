@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._input.identity import fingerprints
 from ..._input.space import LabelSpace
-from ..._rows.growing import Table, with_room
+from ..._rows.growing import Table
 from ..._rows.label_map import LabelMap
 from ..._rows.record import BROKEN, CHOSEN, TRUSTED, Rows
 from ..._rows.sparse import NO_INDICES, SparseRows
@@ -19,7 +19,7 @@ from .words import words_in_numbers, words_in_text, words_of
 MOST_ROWS = 32_768
 _IN_DOUBT = 4096  # rows that have no vote are kept so long, since they may yet be trusted
 _LIGHT, _COMMON = 0.05, 0.005  # a weight, and a share of all rows
-_UNTIDY_ROWS = 4096
+_N_BUCKETS, _N_NAME_BUCKETS = 2**18, 2**15
 _COLUMNS = (
     *("entry", "position", "given_id", "digest", "words"),
     *("labels", "weight", "is_partial", "standing"),
@@ -30,14 +30,14 @@ class Evidence(NamedTuple):
     """What the memory says about some rows. The shares of one tag in a row are to be added up."""
 
     words: SparseRows
-    votes: Entries  # of the neighbours
+    votes: tuple[Entries, Entries]  # of all neighbours, and of the close ones
     names: Entries  # how much of a tag's name is in the text
 
     @classmethod
     def none(cls, n_rows: int) -> "Evidence":
         words = SparseRows.empty(n_rows)
-        votes, names = np.empty((0, 2), np.float32), np.empty(0, np.float32)
-        return cls(words, (votes, NO_INDICES, words.bounds), (names, NO_INDICES, words.bounds))
+        none = np.empty(0, np.float32), NO_INDICES, words.bounds
+        return cls(words, (none, none), none)
 
 
 class Memory(Component, kind="memory"):
@@ -51,11 +51,8 @@ class Memory(Component, kind="memory"):
     labels: LabelSpace
     _table: Table
     _index: WordIndex
-    _n_tidy: int  # the rows that it had when it was last tidied
-    _say: np.ndarray  # the weight of each row's vote
-    _zeros: np.ndarray
-    _names: Table
-    _name_index: WordIndex
+    _latest: SparseRows  # the words that were indexed last
+    _names: WordIndex
 
     def __init__(self, size: int, reads_text: bool, labels: LabelSpace) -> None:
         none, nothing = np.empty(0, np.int64), SparseRows.empty(0)
@@ -92,9 +89,9 @@ class Memory(Component, kind="memory"):
         """
         slots, is_kept = self._slots(entries)
         digests = self._table.column("digest", np.int64)[: self._table.size]
-        if not len(asked := np.setdiff1d(digests[slots[is_kept]], 0)):
-            return np.zeros(len(entries), bool)
-        alike = np.flatnonzero(asked.take(asked.searchsorted(digests), mode="clip") == digests)
+        asked, ends = digests[slots[is_kept]], np.zeros(2**16, bool)
+        ends[asked[asked != 0].astype(np.uint16)] = True  # spares sorting all of them
+        alike = np.flatnonzero(ends.take(digests.astype(np.uint16)) & (digests != 0))
         _, firsts, kinds, counts = np.unique(
             digests[alike], return_index=True, return_inverse=True, return_counts=True
         )
@@ -107,43 +104,36 @@ class Memory(Component, kind="memory"):
 
         New rows that are learned `in_turn` also ask those before them in `rows`.
         """
-        table, words, n_kept = self._table, self.words(rows.X), self._table.size
+        words, n_kept = self.words(rows.X), self._table.size
         first = int(self._slots(np.array(first_entry))[0]) if first_entry else 0
-        is_held = in_turn and rows.entry is None and rows.size > 1
         if rows.entry is not None:
             stops = self._slots(rows.entry)[0]
-        elif is_held:
-            self._append(rows.replace(words=words))
-            stops = np.arange(n_kept, table.size)
+        elif in_turn and rows.size > 1:
+            self._index_rows(words, _say_of(rows))
+            self._table.append(Rows(rows.size, labels=rows.labels))
+            stops = np.arange(n_kept, self._table.size)
         else:
             stops = np.array([n_kept] * rows.size)
         try:
-            votes = self._index.votes(words, first, stops, self._voters())
+            votes = self._index.search(words, first, stops, self._table.sets("labels"))[1]
         finally:
-            if is_held:  # the log will bring them, with their positions
-                self._index.take_back(len(words.indices))
-                table.cut(n_kept)
+            if self._table.size > n_kept:  # the log will bring them, with their positions
+                self._table.cut(n_kept)
         return Evidence(words, votes, self._names_in(words, n_labels))
 
     def similar(self, X: Features, first_entry: int) -> tuple[Rows, np.ndarray]:
         """Return its rows, and for each row of `X` those of them that vote, padded with -1."""
         words, first = self.words(X), int(self._slots(np.array(first_entry))[0])
         stops = np.full(len(words), len(self._table))
-        neighbours = self._index.neighbours(words, first, stops, self._voters())
+        neighbours = self._index.search(words, first, stops, self._table.sets("labels"))[0]
         return self.rows.replace(words=None), neighbours
 
-    def _voters(self) -> tuple[np.ndarray, ...]:
-        words, labels = self._table.sets("words"), self._table.sets("labels")
-        return words.bounds, self._say, labels.indices, labels.bounds, self._zeros
-
     def _names_in(self, words: SparseRows, n_labels: int) -> Entries:
-        n_indexed = self._names.size
+        n_indexed = self._names.n_rows
         if n_indexed < n_labels and self.reads_text and self.labels.names is not None:
             # The stage has learned what the first names are worth, so a new one changes nothing.
-            new = words_of(map(str, self.labels.first_names(n_indexed, n_labels)))
-            self._names.append(Rows(len(new), words=new))
-            self._name_index.add(new, n_indexed)
-        return self._name_index.matches(words, self._names.sets("words").bounds)
+            self._names.add(words_of(map(str, self.labels.first_names(n_indexed, n_labels))))
+        return self._names.matches(words)
 
     def _slots(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         kept = self._table.column("entry", np.int64)[: len(self._table)]
@@ -165,13 +155,16 @@ class Memory(Component, kind="memory"):
             self._weigh(rows.position[rows.is_correction])
 
     def _append(self, rows: Rows) -> None:
-        start = self._table.size
+        self._index_rows(rows.words, _say_of(rows))
         self._table.append(rows)
-        self._index.add(rows.words, start)
-        if self._table.size > len(self._say):
-            self._say = with_room(self._say, self._table.size)
-            self._zeros = np.zeros_like(self._say)
-        self._say[start : self._table.size] = _say_of(rows)
+
+    def _index_rows(self, words: SparseRows, say: np.ndarray | float) -> None:
+        """Index the rows that come next in the table, unless they were indexed when served."""
+        if self._index.n_rows > self._table.size and words is not self._latest:
+            self._keep(self.rows)  # those never came
+        if self._index.n_rows == self._table.size:
+            self._index.add(words)
+        self._index.say[self._table.size :], self._latest = say, words
 
     def mark(self, rows: Rows, standing: np.ndarray) -> None:
         """Rows that turn out to be chosen keep their vote, for the sake of a new tag's examples."""
@@ -184,11 +177,11 @@ class Memory(Component, kind="memory"):
         """Give the vote of each of these rows to its latest labels. Broken ones replace none."""
         rows = self._table.rows.replace(words=None, labels=None)
         slots = np.flatnonzero(np.isin(rows.position, positions))
-        self._say[slots] = 0
+        self._index.say[slots] = 0
         if rows.standing is not None:
             slots = slots[rows.standing[slots] != BROKEN]
         latest = slots[::-1][np.unique(rows.position[slots[::-1]], return_index=True)[1]]
-        self._say[latest] = _say_of(rows[latest])
+        self._index.say[latest] = _say_of(rows[latest])
 
     def relabel(self, label_map: LabelMap) -> None:
         self._keep(label_map.fold_rows(self.rows))
@@ -200,11 +193,8 @@ class Memory(Component, kind="memory"):
         n_recent = min(self.size, _IN_DOUBT)
         if (n_rows := len(self._table)) > 1.25 * self.size + n_recent:
             is_kept = np.arange(n_rows) >= n_rows - n_recent
-            is_kept[np.flatnonzero(self._say[:n_rows])[-self.size :]] = True
+            is_kept[np.flatnonzero(self._index.say[:n_rows])[-self.size :]] = True
             self._keep(self._table.rows[is_kept])
-        if len(self._table) > self._n_tidy + _UNTIDY_ROWS:
-            self._index.tidy()
-            self._n_tidy = len(self._table)
 
     def backup(self) -> Callable[[], None]:
         """Return a function that undoes all that happens from now on."""
@@ -218,11 +208,10 @@ class Memory(Component, kind="memory"):
     def restore(self, state: Plain) -> None:
         self._keep(state.pop("rows"))
         super().restore(state)
-        self._names, self._name_index = Table(Rows(0, words=SparseRows.empty(0)), ()), WordIndex()
+        self._names = WordIndex(_N_NAME_BUCKETS)
 
     def _keep(self, rows: Rows) -> None:
-        self._table, self._index, self._n_tidy = Table(rows[:0], _COLUMNS), WordIndex(), 0
-        self._say = self._zeros = np.zeros(1, np.float32)
+        self._table, self._index = Table(rows[:0], _COLUMNS), WordIndex(_N_BUCKETS)
         self._append(rows)
         self._weigh(rows.position)
 

@@ -13,7 +13,8 @@ from ..._rows.growing import with_room
 from ..._rows.sparse import SparseRows
 from ..._saving import Component
 from ..._support.compiler import helper, kernel
-from .candidates import LEAD, N_INPUTS, least_score
+from ..._support.instructions import add_scaled, dot
+from .candidates import LEAD, N_INPUTS, clipped, least_score
 
 N_UNITS, N_DIMENSIONS = 16, 32
 N_WORD_VECTORS = 2**15  # words share them by their hashes, so their number is bounded
@@ -45,7 +46,7 @@ class Network(Component, kind="network"):
         self.tags[labels[labels < len(self.tags)]] = 0
 
     def scores(self, inputs: SparseRows, first: np.ndarray, words: SparseRows) -> np.ndarray:
-        return self._run(inputs, first, words, _NOTHING, _NOTHING)
+        return self._run(inputs, first, words, _NOTHING, _NOTHING, 0)
 
     def learn(
         self,
@@ -59,18 +60,20 @@ class Network(Component, kind="network"):
         self.tags = with_room(self.tags, int(inputs.indices.max()) + 1)
         if len(words.indices) and not len(self.words):
             self.words = np.zeros((N_WORD_VECTORS, SQUARES + 1), np.float32)
-        return self._run(inputs, first, words, is_true.astype("f4"), counts.astype("f4"))
+        n_started = int(np.count_nonzero(self.tags[:, AS_CANDIDATE, SQUARES]))
+        return self._run(inputs, first, words, is_true.astype("f4"), counts.astype("f4"), n_started)
 
     def _run(
-        self, inputs: SparseRows, first: np.ndarray, words: SparseRows, *lessons: np.ndarray
+        self, inputs: SparseRows, first: np.ndarray, words: SparseRows, *lessons: object
     ) -> np.ndarray:
         rows = inputs.values, inputs.indices, inputs.bounds, first, words.indices, words.bounds
-        return np.asarray(_run(*rows, *lessons, self.layer, self.words, self.tags))
+        slopes = np.zeros((OUTPUT + 1, N_UNITS), np.float32)
+        return np.asarray(_run(*rows, *lessons, self.layer, self.words, self.tags, slopes))
 
 
 @helper
 def _probability(score: float) -> np.float32:
-    return np.float32(1 / (1 + math.exp(-min(max(score, -20.0), 20.0))))
+    return np.float32(1 / (1 + math.exp(-clipped(score, 20.0))))
 
 
 @helper
@@ -87,49 +90,46 @@ def start_of(number: int, dimension: int) -> np.float32:
 @helper
 def _step_size(vector: np.ndarray, square: float, rate: float, floor: float) -> np.float32:
     """Add a squared slope to a vector's sum of them, and return AdaGrad's step."""
-    vector[SQUARES] = squares = min(vector[SQUARES] + square, VECTOR_LEVEL)
-    return np.float32(rate / math.sqrt(max(squares, square) + floor))
+    vector[SQUARES] = squares = clipped(vector[SQUARES] + square, VECTOR_LEVEL)
+    return np.float32(rate / math.sqrt((squares if squares > square else square) + floor))
 
 
 @helper
-def _add(total: np.ndarray, factor: np.float32, vector: np.ndarray) -> None:
-    for j in range(N_DIMENSIONS):
-        total[j] += factor * vector[j]
+def _teach_clue(clue: np.ndarray, share: np.float32, pull: np.ndarray, strength: float) -> None:
+    step = _step_size(clue, 1.0 * strength * share * share, CLUE_RATE, CLUE_FLOOR)
+    add_scaled(clue, -step * share, pull, N_DIMENSIONS)
 
 
 @helper
-def _through_layer(score: float, read: np.ndarray, layer: np.ndarray, units: np.ndarray) -> float:
+def _through_layer(read: np.ndarray, weights: np.ndarray, units: np.ndarray) -> np.float32:
     for j in range(N_UNITS):
         units[j] = 0
     for i in range(OUTPUT):
-        for j in range(N_UNITS):
-            units[j] += read[i] * layer[0, i, j]
-    for j in range(N_UNITS):
-        units[j] = max(units[j], np.float32(0))
-        score += units[j] * layer[0, OUTPUT, j]
-    return score
+        add_scaled(units, read[i], weights[i], N_UNITS)
+    for j in range(len(units)):
+        units[j] = units[j] if units[j] > 0 else np.float32(0)
+    return dot(units, weights[OUTPUT], N_UNITS)
 
 
 @helper
 def _add_slopes(
-    error: np.float32, read: np.ndarray, layer: np.ndarray, units: np.ndarray, slopes: np.ndarray
+    error: np.float32, read: np.ndarray, weights: np.ndarray, units: np.ndarray, slopes: np.ndarray
 ) -> None:
-    for j in range(N_UNITS):
-        slopes[OUTPUT, j] += error * units[j]
-        units[j] = error * layer[0, OUTPUT, j] if units[j] > 0 else np.float32(0)
+    add_scaled(slopes[OUTPUT], error, units, N_UNITS)
+    for j in range(len(units)):
+        units[j] = error * weights[OUTPUT, j] * np.float32(units[j] > 0)
     for i in range(OUTPUT):
-        for j in range(N_UNITS):
-            slopes[i, j] += read[i] * units[j]
+        add_scaled(slopes[i], read[i], units, N_UNITS)
 
 
 @helper
 def _step_layer(layer: np.ndarray, slopes: np.ndarray) -> None:
-    rate, floor = np.float32(LAYER_RATE), np.float32(LAYER_FLOOR)
-    for i in range(OUTPUT + 1):
-        for j in range(N_UNITS):
-            slope, slopes[i, j] = slopes[i, j], 0
-            layer[1, i, j] = total = min(layer[1, i, j], np.float32(LAYER_LEVEL)) + slope * slope
-            layer[0, i, j] -= rate * slope / np.sqrt(total + floor)
+    rate, floor, level = np.float32(LAYER_RATE), np.float32(LAYER_FLOOR), np.float32(LAYER_LEVEL)
+    weights, sums, flat = layer[0].flat, layer[1].flat, slopes.flat
+    for k in range(slopes.size):
+        slope, flat[k] = flat[k], np.float32(0)
+        sums[k] = total = (sums[k] if sums[k] < level else level) + slope * slope
+        weights[k] -= rate * slope / math.sqrt(total + floor)
 
 
 @kernel
@@ -142,66 +142,61 @@ def _run(
     key_bounds: np.ndarray,
     truths: np.ndarray,
     counts: np.ndarray,
+    n_started: int,
     layer: np.ndarray,
     words: np.ndarray,
     tags: np.ndarray,
+    slopes: np.ndarray,
 ) -> np.ndarray:
     """Score each row's candidates and then, if there are `truths`, learn the row."""
     scores, learn, mask = np.empty(len(first), np.float32), len(truths) > 0, len(words) - 1
     read, units = np.empty(OUTPUT, np.float32), np.empty(N_UNITS, np.float32)
     vector, pull = np.empty(N_DIMENSIONS, np.float32), np.empty(N_DIMENSIONS, np.float32)
-    slopes = np.zeros((OUTPUT + 1, N_UNITS), np.float32)
-    n_started = np.count_nonzero(tags[: len(tags) * learn, AS_CANDIDATE, SQUARES])
+    chances, weights = np.empty(len(first), np.float32), layer[0]
     for row in range(len(bounds) - 1):
         start, stop, n_started_before = bounds[row], bounds[row + 1], n_started
         n_words = key_bounds[row + 1] - key_bounds[row] if len(words) and start < stop else 0
-        share, expected = np.float32(1 / math.sqrt(max(n_words, 1))), 0.1
+        share, expected = np.float32(1 / math.sqrt(n_words + 1e-9)), 0.1
         for j in range(N_DIMENSIONS):
             vector[j] = pull[j] = 0
         for k in range(key_bounds[row], key_bounds[row] + n_words):
-            _add(vector, share, words[keys[k] & mask])
+            add_scaled(vector, share, words[keys[k] & mask], N_DIMENSIONS)
         for k in range(start, stop):
-            chance = _probability(first[k])
-            expected += chance
+            chances[k] = _probability(1.0 * first[k])
+            expected += chances[k]
             if labels[k] < len(tags):
-                _add(vector, chance, tags[labels[k], AS_CLUE])
+                add_scaled(vector, chances[k], tags[labels[k], AS_CLUE], N_DIMENSIONS)
 
+        read[EXPECTED] = math.log(expected)
         for k in range(start, stop):
             for i in range(N_INPUTS):
-                read[i] = inputs[k, i] / 2 if i <= LEAD else inputs[k, i]
-            read[FIRST], read[EXPECTED] = min(max(first[k], -8), 8) / 2 + 1, math.log(expected)
-            score = _through_layer(first[k], read, layer, units)
+                read[i] = inputs[k, i] * np.float32(0.5 if i <= LEAD else 1)
+            read[FIRST] = clipped(1.0 * first[k], 8.0) / 2 + 1
+            score = 1.0 * first[k] + _through_layer(read, weights, units)
             if labels[k] < len(tags):
                 tag = tags[labels[k], AS_CANDIDATE]
-                score += tag[BIAS]
-                for j in range(N_DIMENSIONS):
-                    score += vector[j] * tag[j]
+                score += tag[BIAS] + dot(vector, tag, N_DIMENSIONS)
                 if learn:
                     if not tag[SQUARES]:
-                        rank = np.count_nonzero(first[start:stop] > first[k])
+                        number = 64 * n_started_before
+                        for j in range(start, stop):
+                            number += first[j] > first[k]
                         for j in range(N_DIMENSIONS):
-                            tag[j] = start_of(64 * n_started_before + rank, j)
+                            tag[j] = start_of(number, j)
                         n_started += 1
                     error = counts[k] * (_probability(score) - truths[k])
-                    step = -_step_size(tag, error * error, TAG_RATE, TAG_FLOOR) * error
-                    _add(pull, error, tag)
-                    _add(tag, step, vector)
+                    step = -_step_size(tag, 1.0 * error * error, TAG_RATE, TAG_FLOOR) * error
+                    add_scaled(pull, error, tag, N_DIMENSIONS)
+                    add_scaled(tag, step, vector, N_DIMENSIONS)
                     tag[BIAS] += step
-                    _add_slopes(error, read, layer, units, slopes)
-            scores[k] = max(score, least_score(inputs[k]))
-        if not learn:
-            continue
-
-        strength = 0.0
-        for j in range(N_DIMENSIONS):
-            strength += pull[j] ** 2
-        for k in range(key_bounds[row], key_bounds[row] + n_words):
-            clue = words[keys[k] & mask]
-            _add(clue, -_step_size(clue, strength * share**2, CLUE_RATE, CLUE_FLOOR) * share, pull)
-        for k in range(start, stop):
-            clue, chance = tags[labels[k], AS_CLUE], _probability(first[k])
-            _add(
-                clue, -_step_size(clue, strength * chance**2, CLUE_RATE, CLUE_FLOOR) * chance, pull
-            )
-        _step_layer(layer, slopes)
+                    _add_slopes(error, read, weights, units, slopes)
+            least = least_score(inputs[k])
+            scores[k] = score if score > least else least
+        if learn:
+            strength = dot(pull, pull, N_DIMENSIONS)
+            for k in range(key_bounds[row], key_bounds[row] + n_words):
+                _teach_clue(words[keys[k] & mask], share, pull, strength)
+            for k in range(start, stop):
+                _teach_clue(tags[labels[k], AS_CLUE], chances[k], pull, strength)
+            _step_layer(layer, slopes)
     return scores

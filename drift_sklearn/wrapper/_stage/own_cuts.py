@@ -27,7 +27,8 @@ class OwnCuts(Component, kind="own cuts"):
         is_moved, side = abs(values) == BARELY, (values > 0).astype(int)
         self.is_shifted[1 - side[is_moved], labels[is_moved]] = True
         nearness = ~is_moved / np.maximum(abs(values), BARELY)
-        np.maximum.at(self.nearest, (side, labels), nearness)
+        for k in range(2):  # numpy is far quicker at this with one index, and one type
+            np.maximum.at(self.nearest[k], labels, (nearness * (side == k)).astype(float))
 
     def forget_model(self) -> None:
         """Let the cuts of the next model lie a little further out. They soon move in again."""

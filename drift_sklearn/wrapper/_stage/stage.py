@@ -149,7 +149,8 @@ class Stage(Component, kind="stage"):
 
     def revive(self, labels: np.ndarray) -> None:
         """Take note that these tags are in use."""
-        self.network.reset_labels(self.records.revive(labels))
+        if len(back := self.records.revive(labels)):
+            self.network.reset_labels(back)
 
     def _learn_as_served(self, rows: Rows, since: int) -> None:
         logged = rows.only_known(rows.stage_inputs or SparseRows.empty(rows.size))

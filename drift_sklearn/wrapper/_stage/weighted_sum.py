@@ -67,9 +67,9 @@ def _say(p: np.ndarray, is_true: np.ndarray, counts: np.ndarray, labels: np.ndar
 
     That label has changed by itself, and must not drag the weights that all of them share.
     """
-    places = np.unique(labels, return_inverse=True)[1]
-    excess = np.bincount(places, counts * (p - is_true))
-    variance = np.bincount(places, counts**2 * p * (1 - p)) + counts.max() ** 2
+    excess = np.bincount(labels, counts * (p - is_true))
+    variance = np.bincount(labels, counts**2 * p * (1 - p)) + counts.max() ** 2
     surprise = excess**2 / variance
-    usual = _FAR_OFF**2 * max(1.0, np.quantile(surprise, 0.5, method="lower"))
-    return np.asarray(usual / np.maximum(surprise, usual))[places]
+    ranked = np.sort(surprise[np.bincount(labels) > 0])
+    usual = _FAR_OFF**2 * max(1.0, ranked[(len(ranked) - 1) // 2])
+    return np.asarray(usual / np.maximum(surprise, usual))[labels]
