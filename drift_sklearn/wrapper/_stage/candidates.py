@@ -71,7 +71,7 @@ def clipped(value: float, limit: float) -> float:
 @helper
 def least_score(inputs: np.ndarray) -> float:
     """No model can have learned much from one or two rows, so their close vote stands."""
-    if inputs[CLOSE_VOTE] < 0.5:
+    if inputs[COUNT] > -0.5 or inputs[CLOSE_VOTE] < 0.5:  # the share would be too small
         return -np.inf
     youth = clipped(YOUNG * math.exp(-2 * (inputs[COUNT] + 2)), 1.0)
     share = clipped(inputs[CLOSE_VOTE] * inputs[CLOSE_VOTE] / 9, 0.99) * youth * youth
