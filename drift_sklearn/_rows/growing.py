@@ -79,6 +79,16 @@ class Table:
             self._flat[name] = np.full(self._room, DEFAULTS.get(name, 0), dtype)
         return self._flat[name]
 
+    def slots(self, name: str, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the places of `numbers` in a column that rises, and whether it has each."""
+        kept = self.column(name, np.int64)[: self.size]
+        if len(kept) and len(numbers):  # the latest rows mostly have no gaps between them
+            offset, lowest = kept.item(-1) + 1 - len(kept), numbers.min()
+            if 0 <= lowest - offset < len(kept) and kept[lowest - offset] == lowest:
+                return numbers - offset, numbers <= kept[-1]
+        slots = kept.searchsorted(numbers)
+        return slots, slots != kept.searchsorted(numbers, "right")
+
     def has(self, name: str) -> bool:
         return name in self._flat
 

@@ -195,7 +195,7 @@ class Log(Component, kind="log"):
             self.memory.mark(rows, columns["standing"])
 
     def set_statistic(self, positions: np.ndarray, statistic: np.ndarray) -> None:
-        slots, is_kept = self._slots(positions)
+        slots, is_kept = self._served.slots("position", positions)
         self._served.column("statistic", float)[slots[is_kept]] = statistic[is_kept]
 
     def relabel(self, label_map: LabelMap) -> None:
@@ -287,7 +287,7 @@ class Log(Component, kind="log"):
 
     def served_at(self, positions: np.ndarray) -> Rows:
         """Return what was served, or where that is no longer known, rows that are unscored."""
-        rows, (slots, is_kept) = self._served.rows, self._slots(positions)
+        rows, (slots, is_kept) = self._served.rows, self._served.slots("position", positions)
         if is_kept.all():
             return rows[as_run(slots)]
         kept, unscored = rows[slots[is_kept]], Rows(1, is_unscored=np.ones(1, bool))
@@ -404,15 +404,6 @@ class Log(Component, kind="log"):
     def _n_until(self, tick: int | None) -> int:
         ticks = self._labelled.column("tick", np.int64)[: len(self._labelled)]
         return len(ticks) if tick is None else int(ticks.searchsorted(tick, "right"))
-
-    def _slots(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        kept = self._served.column("position", np.int64)[: len(self._served)]
-        if len(kept) and len(positions):  # the latest rows mostly have no gaps between them
-            offset, lowest = kept.item(-1) + 1 - len(kept), positions.min()
-            if 0 <= lowest - offset < len(kept) and kept[lowest - offset] == lowest:
-                return positions - offset, positions <= kept[-1]
-        slots = kept.searchsorted(positions)
-        return slots, slots != kept.searchsorted(positions, "right")
 
     def _slots_since(self, position: int, until: int | None, among: int | None) -> np.ndarray:
         stop = self._n_until(until)

@@ -74,7 +74,7 @@ class Memory(Component, kind="memory"):
 
     def words_at(self, entries: np.ndarray) -> SparseRows:
         """Return the words of entries, or none for those that it has let go of."""
-        slots, is_kept = self._slots(entries)
+        slots, is_kept = self._table.slots("entry", entries)
         words = self._table.sets("words")[: len(self._table)][slots[is_kept]]
         words.bounds = words.bounds[np.r_[0, is_kept.cumsum()]]
         return words
@@ -87,7 +87,7 @@ class Memory(Component, kind="memory"):
         The model may have had their labels, as in a second pass over a file. A row that is very
         common is no such repeat, since the rows to come will be like it.
         """
-        slots, is_kept = self._slots(entries)
+        slots, is_kept = self._table.slots("entry", entries)
         digests = self._table.column("digest", np.int64)[: self._table.size]
         asked, ends = digests[slots[is_kept]], np.zeros(2**16, bool)
         ends[asked[asked != 0].astype(np.uint16)] = True  # spares sorting all of them
@@ -105,9 +105,9 @@ class Memory(Component, kind="memory"):
         New rows that are learned `in_turn` also ask those before them in `rows`.
         """
         words, n_kept = self.words(rows.X), self._table.size
-        first = int(self._slots(np.array(first_entry))[0]) if first_entry else 0
+        first = self._first_slot(first_entry)
         if rows.entry is not None:
-            stops = self._slots(rows.entry)[0]
+            stops = self._table.slots("entry", rows.entry)[0]
         elif in_turn and rows.size > 1:
             self._index_rows(words, _say_of(rows))
             self._table.append(Rows(rows.size, labels=rows.labels))
@@ -123,7 +123,7 @@ class Memory(Component, kind="memory"):
 
     def similar(self, X: Features, first_entry: int) -> tuple[Rows, np.ndarray]:
         """Return its rows, and for each row of `X` those of them that vote, padded with -1."""
-        words, first = self.words(X), int(self._slots(np.array(first_entry))[0])
+        words, first = self.words(X), self._first_slot(first_entry)
         stops = np.full(len(words), len(self._table))
         neighbours = self._index.search(words, first, stops, self._table.sets("labels"))[0]
         return self.rows.replace(words=None), neighbours
@@ -135,10 +135,8 @@ class Memory(Component, kind="memory"):
             self._names.add(words_of(map(str, self.labels.first_names(n_indexed, n_labels))))
         return self._names.matches(words)
 
-    def _slots(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        kept = self._table.column("entry", np.int64)[: len(self._table)]
-        slots = kept.searchsorted(entries)
-        return slots, slots != kept.searchsorted(entries, "right")
+    def _first_slot(self, entry: int) -> int:
+        return int(self._table.slots("entry", np.array([entry]))[0][0]) if entry else 0
 
     # Following the log
 
@@ -168,7 +166,7 @@ class Memory(Component, kind="memory"):
 
     def mark(self, rows: Rows, standing: np.ndarray) -> None:
         """Rows that turn out to be chosen keep their vote, for the sake of a new tag's examples."""
-        slots, is_kept = self._slots(rows.entry)
+        slots, is_kept = self._table.slots("entry", rows.entry)
         standing = np.where(standing == CHOSEN, TRUSTED, standing)
         self._table.column("standing", np.int8)[slots[is_kept]] = standing[is_kept]
         self._weigh(rows.position)
