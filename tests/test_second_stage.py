@@ -280,3 +280,17 @@ def test_common_tags_that_stop_leave_the_others_alone(share, n_stopped):
     own = trained.predict(texts[1000:])
     assert micro_f1(Y[1000:, :6], served[:, :6]) > micro_f1(Y[1000:, :6], own[:, :6]) - 0.03
     assert model.partial_fit(texts[1000:], Y[1000:]).predict(texts)[:, 6:].mean() < 0.01
+
+
+def test_a_second_pass_over_a_file_does_not_flatter_the_report():
+    rng = np.random.default_rng(0)
+    topics, is_clear = rng.integers(5, size=8000), rng.random(8000) < 0.3
+    texts = [f"w{topics[row] if is_clear[row] else ''} a{row} b{row}" for row in range(8000)]
+    tags = [[f"t{topic}"] for topic in topics]
+    model = DriftAwareMultiLabel(threshold="f1_micro").fit(texts[:4000], tags[:4000])
+    before = model.report().recent_score
+    again = model.test_then_train(texts[:4000], tags[:4000]).y_pred
+    assert np.mean([a == b for a, b in zip(again, tags, strict=False)]) > before + 0.3
+    report = model.partial_fit(texts[4000:4600], tags[4000:4600]).report()
+    assert report.recent_score == pytest.approx(before, abs=0.08)
+    assert model.partial_fit(texts[4600:], tags[4600:]).report().status == "ok"

@@ -41,7 +41,10 @@ _LABELLED = (
     *("tested", "is_unscored", "is_correction"),
     *("standing", "unchecked_share", "share_error", "stands_for"),
 )
-_REWRITTEN = "corrected_at", "standing", "unchecked_share", "share_error", "stands_for"
+_REWRITTEN = (
+    *("corrected_at", "is_unscored"),
+    *("standing", "unchecked_share", "share_error", "stands_for"),
+)
 _NO_NUMBERS = np.empty(0, np.int64)
 
 
@@ -193,6 +196,10 @@ class Log(Component, kind="log"):
             self._link_corrections(rows.position[rows.is_correction])
         if self.memory is not None:
             self.memory.mark(rows, columns["standing"])
+
+    def unscore(self, rows: Rows) -> None:
+        """Leave entries out of all scores."""
+        self._labelled.column("is_unscored", bool)[rows.entry - self.n_dropped] = True
 
     def set_statistic(self, positions: np.ndarray, statistic: np.ndarray) -> None:
         slots, is_kept = self._served.slots("position", positions)

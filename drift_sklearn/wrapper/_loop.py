@@ -250,8 +250,11 @@ class Stream(Component, kind="stream"):
         if is_wary and self.trust.is_alert and n_waiting < CALM:
             return
         after, self.tuned_to = self.tuned_to, log.n_ticks
-        if self.server.needs_tuning:
-            self.server.tune(log.entries(after))
+        repeats = self.server.tune(log.entries(after)) if self.server.needs_tuning else Rows(0)
+        # The scores of a second pass over a file would flatter the model, until new rows come.
+        if log.memory and len(repeats) and log.memory.is_replay(repeats.entry):
+            log.unscore(repeats)
+            self.events.upkeep.doubt(int(repeats.position.min()))
 
     def _revise(self, revision: Revision | None) -> None:
         """Undo what entries did while they were counted wrongly."""

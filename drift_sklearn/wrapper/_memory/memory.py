@@ -19,6 +19,7 @@ from .words import words_in_numbers, words_in_text, words_of
 MOST_ROWS = 32_768
 _IN_DOUBT = 4096  # rows that have no vote are kept so long, since they may yet be trusted
 _LIGHT, _COMMON = 0.05, 0.005  # a weight, and a share of all rows
+_FEWEST_REPLAYED = 16
 _N_BUCKETS, _N_NAME_BUCKETS = 2**18, 2**15
 _COLUMNS = (
     *("entry", "position", "given_id", "digest", "words"),
@@ -98,6 +99,14 @@ class Memory(Component, kind="memory"):
         is_repeat = counts[kinds] < _COMMON * len(digests)
         is_repeat[firsts] = False
         return is_kept & np.isin(slots, alike[is_repeat])
+
+    def is_replay(self, repeats: np.ndarray) -> bool:
+        """Whether entries that are repeats mostly follow each other, as they did the first time."""
+        if not _are_mostly_in_turn(repeats):
+            return False
+        digests = self._table.column("digest", np.int64)[: self._table.size]
+        _, firsts, kinds = np.unique(digests, return_index=True, return_inverse=True)
+        return _are_mostly_in_turn(firsts[kinds[self._table.slots("entry", repeats)[0]]])
 
     def evidence(self, rows: Rows, first_entry: int, n_labels: int, in_turn: bool) -> Evidence:
         """Ask the entries from `first_entry` on. A row that is an entry asks only earlier ones.
@@ -212,6 +221,10 @@ class Memory(Component, kind="memory"):
         self._table, self._index = Table(rows[:0], _COLUMNS), WordIndex(_N_BUCKETS)
         self._append(rows)
         self._weigh(rows.position)
+
+
+def _are_mostly_in_turn(numbers: np.ndarray) -> bool:
+    return bool(np.count_nonzero(np.diff(numbers) == 1) > max(len(numbers) / 2, _FEWEST_REPLAYED))
 
 
 def _say_of(rows: Rows) -> np.ndarray | float:
