@@ -74,6 +74,22 @@ def test_an_old_model_learns_a_change_about_as_a_young_one_does(most_dense, monk
     assert scores[1] > scores[0] - 0.05 > 0.55
 
 
+def test_old_words_learn_that_two_tags_have_traded_places():
+    def rows(n_rows, seed):
+        rng = np.random.default_rng(seed)
+        tags, is_telling = rng.integers(10, size=(n_rows, 1)), rng.random((n_rows, 3)) < 0.6
+        topics = np.where(is_telling, tags, rng.integers(10, size=(n_rows, 3)))
+        words = 6 * topics + rng.integers(6, size=(n_rows, 3))
+        return [f"w{a} w{b} w{c}" for a, b, c in words.tolist()], tags == np.arange(10)
+
+    (X, Y), scores = rows(1500, 1), []
+    Y = Y[:, [1, 0, *range(2, 10)]]
+    for age in (3000, 100_000):
+        found = OnlineLogistic().fit(*rows(age, 0)).test_then_train(X, Y).y_pred
+        scores.append(micro_f1(Y[600:, :2], found[600:, :2]))
+    assert scores[1] > scores[0] - 0.07 > 0.6
+
+
 def test_an_old_model_notices_that_labels_begin_to_come_in_runs():
     Y = np.random.default_rng(0).integers(2, size=(300_000, 4))
     X, runs, scores = np.ones((len(Y), 1)), Y[:40].repeat(10, axis=0), []
