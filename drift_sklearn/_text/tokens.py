@@ -7,11 +7,11 @@ cannot say which word a feature was.
 import weakref
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from .._rows.sparse import bounds_of
 from .._support.compiler import helper, kernel
 from .characters import (
     JOINER,
@@ -37,6 +37,9 @@ SHORTEST_GRAM, LONGEST_GRAM = 2, 4
 WHOLE_BYTES = 24  # a cell this short may be a category such as "A-", so it also counts as a whole
 DIVIDER = "\uffff"  # before each token of a user's tokenizer. Unicode keeps it out of real text
 
+# numba compiles a helper anew for each Python constant that it is passed, but not for numpy's.
+_NO, _YES = np.False_, np.True_
+_WORD, _PAIR, _STEM, _WHOLE, _SIGN = np.array([WORD, PAIR, STEM, WHOLE, SIGN])
 _DIVIDER, _DOT, _ZERO, _NINE = map(ord, DIVIDER + ".09")
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -52,9 +55,8 @@ class Tokens(NamedTuple):
 
     def spelled(self, tokens: np.ndarray) -> Iterator[tuple[int, str]]:
         """Yield the key and the text of those of `tokens` that can be shown."""
-        for key, (start, stop) in zip(
-            self.keys[tokens].tolist(), self.notes[tokens, START : STOP + 1].tolist(), strict=True
-        ):
+        keys, notes = self.keys.take(tokens).tolist(), self.notes.take(tokens, 0).tolist()
+        for key, (_, start, stop, _, _, _) in zip(keys, notes, strict=True):
             if start < stop:
                 yield key, self.letters[start:stop].decode()
 
@@ -93,7 +95,7 @@ def _tokens_of(texts: Iterable[str], seed: int, stem_bytes: int) -> Tokens:
         (text if text[:1] == DIVIDER else shortened(normalised(text))).encode(errors="replace")
         for text in texts
     ]
-    letters, bounds = bytearray().join(encoded), bounds_of([len(text) for text in encoded])
+    letters, bounds = bytearray().join(encoded), np.array([0, *accumulate(map(len, encoded))])
     text = np.frombuffer(letters, np.uint8), bounds, classes(letters.isascii())
     return Tokens(letters, *_find(*text, seed, stem_bytes))
 
@@ -139,8 +141,8 @@ def _note(
     kind: int,
     start: int,
     stop: int,
-    is_part: bool = False,
-    has_number: bool = False,
+    is_part: bool,
+    has_number: bool,
 ) -> int:
     k = np.uint64(token)
     keys[k] = np.int64(hashed << np.uint64(2)) + kind  # so signs end in the bits of words
@@ -153,7 +155,7 @@ def _note(
 def _end_of_name(letters: np.ndarray, place: int, stop: int, table: np.ndarray) -> int:
     end = place
     while place < stop:
-        kind, after = _read(letters, place, table, False)
+        kind, after = _read(letters, place, table, _NO)
         if kind != LETTER and kind != MARK and kind != JOINER:
             break
         end, place = end if letters[place] == _DOT else after, after  # a last dot ends the sentence
@@ -174,7 +176,9 @@ def _list_grams(
         for size in range(SHORTEST_GRAM, LONGEST_GRAM + 1):
             end = _skip(letters, start, stop, size)
             if end <= stop and letters[start] & 0xC0 != 0x80:
-                n = _note(keys, notes, n, _hash(letters, start, end, seed), PAIR, start, end, True)
+                n = _note(
+                    keys, notes, n, _hash(letters, start, end, seed), _PAIR, start, end, _YES, _NO
+                )
     return n
 
 
@@ -191,14 +195,22 @@ def _list_tokens(
     n: int,
 ) -> int:
     """Note the tokens of one text from the `n`th on, repeats and all. Return where they end."""
-    is_divided = first < stop and _read(letters, first, table, True)[0] == OTHER
-    place, kind, previous, previous_start, previous_end = first, OTHER, np.uint64(0), 0, -1
-    name_end, is_number = first, False
+    is_divided = first < stop and _read(letters, first, table, _YES)[0] == OTHER
+    place, kind, previous, previous_start, previous_end = (
+        first,
+        OTHER,
+        np.uint64(0),
+        first,
+        first - 1,
+    )
+    name_end, is_number = first, _NO
     while place < stop:
         start, follows_joiner, following = place, kind == JOINER, OTHER
         kind, place = _read(letters, place, table, is_divided)
         if kind == SYMBOL:
-            n = _note(keys, notes, n, _hash(letters, start, place, seed), SIGN, start, place)
+            n = _note(
+                keys, notes, n, _hash(letters, start, place, seed), _SIGN, start, place, _NO, _NO
+            )
         if not LETTER <= kind <= SYLLABLE:
             continue
         while place < stop:
@@ -211,24 +223,24 @@ def _list_tokens(
             begin, end = start - follows_joiner, _end_of_name(letters, place, stop, table)
             if begin < start or end > place:
                 name = _hash(letters, begin, end, seed)
-                n = _note(keys, notes, n, name, SIGN, begin, end, False, is_number)
+                n = _note(keys, notes, n, name, _SIGN, begin, end, _NO, is_number)
                 name_end = end
         is_part = start < name_end
         word = _hash(letters, start, place, seed)
-        n = _note(keys, notes, n, word, WORD, start, place, is_part, is_number)
+        n = _note(keys, notes, n, word, _WORD, start, place, is_part, is_number)
         if previous:
             begin = previous_start if previous_end == start else place
             pair, has_number = previous * _ODD + word, is_number or follows_number
-            n = _note(keys, notes, n, pair, PAIR, begin, place, is_part, has_number)
+            n = _note(keys, notes, n, pair, _PAIR, begin, place, is_part, has_number)
         previous, previous_start, previous_end = word, start, place
-        end = min(_skip(letters, start, place, STEM_LETTERS), start + stem_bytes)
+        end = min(_skip(letters, start, place, np.int64(STEM_LETTERS)), start + stem_bytes)
         if end < place:
             stem = _hash(letters, start, end, seed)
-            n = _note(keys, notes, n, stem, STEM, 0, 0, is_part, is_number)
+            n = _note(keys, notes, n, stem, _STEM, end, end, is_part, is_number)
         if kind == UNSPACED:
             n = _list_grams(letters, start, place, seed, keys, notes, n)
     if seed and 0 < stop - first <= WHOLE_BYTES:
-        n = _note(keys, notes, n, _hash(letters, first, stop, seed), WHOLE, 0, 0)
+        n = _note(keys, notes, n, _hash(letters, first, stop, seed), _WHOLE, stop, stop, _NO, _NO)
     return n
 
 

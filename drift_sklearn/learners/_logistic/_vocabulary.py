@@ -4,9 +4,11 @@ import numpy as np
 
 from ..._rows.growing import with_room
 from ..._saving import Component, Plain
-from ..._support.compiler import kernel
+from ..._support.compiler import helper, kernel
+from ..._support.instructions import prefetch
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_AHEAD = 12  # keys that are looked up while memory answers
 
 
 class Vocabulary(Component, kind="vocabulary"):
@@ -45,6 +47,11 @@ class Vocabulary(Component, kind="vocabulary"):
         self._index(self.size)
 
 
+@helper
+def _home_of(key: int) -> np.int64:
+    return np.int64(np.uint64(key) * _ODD >> np.uint64(33))
+
+
 @kernel
 def _look_up(
     wanted: np.ndarray,
@@ -58,7 +65,12 @@ def _look_up(
     slots, before = np.empty(len(wanted), np.int32), np.empty(len(wanted), np.int32)
     mask = len(table) - 1
     for k in range(len(wanted)):
-        place = np.int64(np.uint64(wanted[k]) * _ODD >> np.uint64(33)) & mask
+        if k + 2 * _AHEAD < len(wanted):
+            prefetch(table, _home_of(wanted[k + 2 * _AHEAD]) & mask)
+            coming = table[_home_of(wanted[k + _AHEAD]) & mask] - 1
+            prefetch(keys, coming)
+            prefetch(counts, coming)
+        place = _home_of(wanted[k]) & mask
         while table[place] and keys[table[place] - 1] != wanted[k]:
             place = (place + 1) & mask
         if learn and not table[place]:

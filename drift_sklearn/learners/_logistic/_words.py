@@ -70,8 +70,9 @@ class Words(Component, kind="words"):
             if self._lost_names is not None:
                 is_due |= self._lost_names.take(slots, mode="clip")
                 self._lost_names.put(slots, False, mode="clip")
-            due = np.flatnonzero(is_due)
-            self.names.update({key: (source, word) for key, word in tokens.spelled(due)})
+            if len(due := is_due.nonzero()[0]):
+                for key, word in tokens.spelled(due):
+                    self.names[key] = source, word
         found = tokens.notes, tokens.bounds, slots, counts, self.kind_weights, self.is_plain
         return _weigh(*found, lengths[source], self.first_slot, n_seen, learn)
 
