@@ -136,6 +136,27 @@ def test_new_words_count_the_same_whether_or_not_their_row_is_learned():
     assert_allclose(model.predict_proba(text), model.test_then_train(text, [[1, 0]]).y_proba)
 
 
+def test_among_many_labels_scores_are_sorted_sums_whatever_the_calls_and_other_models_do():
+    rng = np.random.default_rng(0)
+    on = rng.zipf(1.3, (1500, 3)) * 7919 % 20_000
+    X = [" ".join(f"w{j}" for j in row) for row in on]
+    Y = sparse.csr_array((np.ones(on.size), on.ravel(), np.arange(0, on.size + 1, 3))) > 0
+    whole, parted = OnlineLogistic().partial_fit(X, Y), OnlineLogistic()
+    for rows in slices(len(X), 0):
+        parted.partial_fit(X[rows], Y[rows])
+        OnlineLogistic().fit(["refund", "login"], [[1, 0], [0, 1]])
+    learner, texts = whole._learner, np.array(X[:20], object)
+    assert_array_equal(whole.predict_proba(texts), parted.predict_proba(texts))
+    scores, labels = learner.scores(texts), np.arange(Y.shape[1])
+    intercepts = learner.weights.shares(np.ones(1, np.float32), np.array([-1], np.int32), labels, 0)
+    for row in range(len(texts)):
+        values, slots, _ = learner.encoder.encode(texts[row : row + 1], len(X), False)
+        sums = learner.weights.shares(values, slots, labels, 0).sum(axis=0) + intercepts[0] - 5
+        assert_array_equal(scores[row : row + 1].indices, np.flatnonzero(sums > -4))
+        assert_allclose(scores[row : row + 1].values, sums[sums > -4], atol=1e-4)
+    assert len(scores.indices) > 3 * len(texts)
+
+
 def test_a_full_table_keeps_its_heavy_labels():
     rng = np.random.default_rng(0)
     tags = [["usual", f"rare{k}"] for k in rng.permutation(3000)]
