@@ -221,25 +221,24 @@ def _step(
 ) -> int:
     """Move the weights of one table, and return the pool's used size."""
     n_entrants, fading = 0, fading_of(SPARSE_LEVEL if one else INTERCEPT_LEVEL, weight)
-    least_error = weight * (
-        min(ENTRY_ERROR, ENTRY_SLOPE / float(value)) if is_word else ENTRY_ERROR
-    )
+    least_error = ENTRY_SLOPE / float(value) if is_word else ENTRY_ERROR
+    least_error = weight * min(least_error, ENTRY_ERROR)
     start, size = tables[one, START], tables[one, SIZE]
     for j in range(len(wrong)):
         label, error = np.int64(wrong[j]), errors[np.uint32(wrong[j])]
         place = start + label if size >= n_labels else place_of(label, start, size, labels)
-        # Whether it is there cannot be foreseen, so only the rare entrant takes a branch.
-        is_there = (place >= 0) & (labels[np.uint64(max(place, 0))] != 0)
-        if (abs(error) > least_error) > is_there and n_entrants < MAX_ENTRANTS:
+        # A factor of 0 or 1, since the processor could not foresee a branch on it.
+        is_there = np.float32(min(labels[np.uint64(place)], 1) if place >= 0 else 0)
+        if abs(error) * (np.float32(1) - is_there) > least_error and n_entrants < MAX_ENTRANTS:
             if place < 0:
                 place, n_used = make_place(label, n_labels, one, tables, labels, weights, n_used)
                 start, size = tables[one, START], tables[one, SIZE]
-            labels[place], is_there = label + 1, True
+            labels[place], is_there = label + 1, np.float32(1)
             n_entrants += 1
             if not one:  # as among dense weights: it has been off in every row so far
                 weights[0, place] = max(-math.log(1 + age) - BASE, 0)
         if place >= 0:
-            entry, slope = np.uint64(place), error * value * np.float32(is_there)
+            entry, slope = np.uint64(place), error * value * is_there
             total = weights[1, entry] = with_square(weights[1, entry], slope, fading)
             weights[0, entry] -= rates[j] * slope / math.sqrt(total + ADAGRAD_FLOOR)
     return n_used
@@ -281,12 +280,10 @@ def _run(
     """
     sums, learn, n_rows = weights[0], len(on_bounds) > 1, len(bounds) - 1
     margins, errors, rates, word_rates = work[0], work[1], work[2], work[3]
-    own_margins = margins[N_SINKS : N_SINKS + n_labels]
+    own_margins, flags = margins[N_SINKS : N_SINKS + n_labels], flags[: n_labels // 64 + 2]
     for row in range(first_row, n_rows):
-        values, own_slots = (
-            inputs[bounds[row] : bounds[row + 1]],
-            slots[bounds[row] : bounds[row + 1]],
-        )
+        values = inputs[bounds[row] : bounds[row + 1]]
+        own_slots = slots[bounds[row] : bounds[row + 1]]
         weight = weight_of(caveats, row)
 
         if not n_wrong:
@@ -311,15 +308,7 @@ def _run(
                 n_scores = list_by_label(own_margins, floor, scores, scored)
             else:
                 n_scores = list_by_table(
-                    own_slots,
-                    tables,
-                    labels,
-                    margins,
-                    floor,
-                    scores,
-                    scored,
-                    errors,
-                    flags[: n_labels // 64 + 2],
+                    own_slots, tables, labels, margins, floor, scores, scored, errors, flags
                 )
             score_bounds[row + 1] = score_bounds[row] + n_scores
             if not learn:
