@@ -1,6 +1,7 @@
 """For each feature, a small table of the labels that it has been wrong about, with weights."""
 
 import math
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ ENTRY_ERROR = 0.45  # a label enters the tables of a row's features if its error
 ENTRY_SLOPE = 0.1  # it also enters a word's table if its error times the word's value is larger
 HOPELESS = -3.0  # a false label with a lower score is not worth a step
 MAX_ENTRANTS = 128  # labels that one row can bring
+_SPARE = 1.0  # the room in a new pool, as a share of what is used
 _LINE = 16  # numbers in a line of the processor's cache
 NO_WORDS = 2**31  # as the first word, this lies past every slot
 
@@ -122,7 +124,7 @@ class SparseWeights(Component, kind="sparse weights"):
             if row == n_rows:
                 return work.hand_back(score_bounds, n_labels)
             if n_wrong:
-                self._take(self.tables, self.labels, self.weights, spare=1.0)
+                self._take(self.tables, self.labels, self.weights, _SPARE)
             else:
                 work.make_room(score_bounds[row] + n_labels + 1)
 
@@ -153,6 +155,11 @@ class SparseWeights(Component, kind="sparse weights"):
     ) -> None:
         self.labels, self.weights, self.n_used = packed(tables, labels, weights, spare)
         self.tables = tables
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "SparseWeights":
+        twin = copy(self)  # a plain copy would write the spare room, which then takes memory
+        twin._take(self.tables.copy(), self.labels, self.weights, _SPARE)
+        return twin
 
     def state(self) -> Plain:
         sizes = self.tables[: np.flatnonzero(self.tables[:, SIZE]).max(initial=0) + 1, SIZE]
