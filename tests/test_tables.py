@@ -36,6 +36,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from drift_sklearn import DriftAwareMultiLabel, Periodic
+from drift_sklearn._input.frames import all_numbers
 from drift_sklearn._rows.sparse import bounds_of
 from drift_sklearn.learners import OnlineLogistic
 from drift_sklearn.learners._logistic._encoder import _row_by_row
@@ -563,3 +564,15 @@ def test_a_huge_text_in_a_table_takes_little_room(make, owner):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+@pytest.mark.parametrize("extra", [[True, False, None], [2**60 + 1, None, 3], [1, 2, 3]])
+def test_nullable_numbers_read_alike_by_the_row_and_at_once(backend, extra):
+    cells = {"a": [0.5, None, 2.25], "b": pd.array(extra)}
+    frame = pd.DataFrame(cells).convert_dtypes(dtype_backend=backend)
+    expected = np.array([cells["a"], extra], float).T
+    for expects_plain in (True, False):
+        rows = [all_numbers(frame[row : row + 1], expects_plain) for row in range(3)]
+        assert_array_equal(np.vstack(rows), expected)
+        assert_array_equal(all_numbers(frame, expects_plain), expected)

@@ -53,22 +53,52 @@ def check_same_columns(table: Features, expected: list[str] | None) -> None:
     )
 
 
-def all_numbers(frame: Features) -> np.ndarray | None:
+def is_plain(frame: Features) -> bool:
+    """Whether it is a pandas frame whose columns make an array of numbers as they are."""
+    return is_pandas_dataframe(frame) and frame.iloc[:1].to_numpy().dtype.kind in "fiub"
+
+
+def all_numbers(frame: Features, expects_plain: bool = True) -> np.ndarray | None:
     """Return a frame of numbers as one array, or None if it must be read column by column.
 
-    Pandas' categories that are numbers count as numbers.
+    Pandas' categories that are numbers count as numbers. Only speed depends on `expects_plain`:
+    pandas gives a plain frame's array sooner than its types, but any other's very slowly.
     """
-    if is_pandas_dataframe(frame) and (array := frame.to_numpy()).dtype.kind in "fiub":
+    if not is_pandas_dataframe(frame):
+        dtypes = native_dtypes(frame)
+        kinds = set(map(type, dtypes) if is_polars_dataframe(frame) else dtypes)
+        return _as_array(frame) if all(map(is_numeric, kinds)) else None
+    if expects_plain and (array := frame.to_numpy()).dtype.kind in "fiub":
         return array
-    return _as_array(frame) if all(map(is_numeric, set(native_dtypes(frame)))) else None
+    row = _first_row(frame)
+    if row is not None and row.dtype.kind in "fiub":  # the type that all columns have in common
+        if isinstance(row.dtype, np.dtype):
+            return frame.to_numpy()
+    elif not all(map(is_numeric, set(native_dtypes(frame)))):
+        return None
+    return _as_array(frame) if row is None or len(frame) > 1 else _as_floats(row)[np.newaxis]
+
+
+def _first_row(frame: Features) -> Features:
+    """Pandas gathers one row in half the time that it takes to convert each column."""
+    try:
+        return frame.iloc[0]
+    except (IndexError, ValueError):  # there is none, or Arrow will not round a huge integer
+        return None
+
+
+def _as_floats(table: Features) -> np.ndarray:
+    return np.asarray(table.to_numpy(float, na_value=np.nan))
 
 
 def _as_array(table: Features) -> np.ndarray | None:
     """Read columns that should hold plain numbers. Return None if some cell is another thing."""
     if isinstance(table, np.ndarray):
         return table if PLAIN_NUMBERS.issuperset(map(type, table.flat)) else None
-    is_pandas = is_pandas_dataframe(table)
-    array = table.to_numpy(float, na_value=np.nan) if is_pandas else np.asarray(table)
+    if is_pandas_dataframe(table):
+        return _as_floats(table)
+    # In any other order, polars hands the columns to its threads, which is slow for a few rows.
+    array = table.to_numpy(order="c") if is_polars_dataframe(table) else np.asarray(table)
     return array if array.dtype.kind in "fiub" else None
 
 
@@ -81,10 +111,10 @@ def read_mixed(table: Features) -> MixedRows:
         if table.dtype.kind in "fiub":
             return MixedRows.of(table)
     numbers, texts, unread = np.zeros(table.shape), {}, np.arange(table.shape[1])
-    if len(unread) > _FEW_COLUMNS and (is_plain := _look_plain(table)).any():
-        block = _as_array(_some_columns(table, unread[is_plain]))
+    if len(unread) > _FEW_COLUMNS and (in_block := _look_plain(table)).any():
+        block = _as_array(_some_columns(table, unread[in_block]))
         if block is not None:
-            numbers[:, is_plain], unread = block, unread[~is_plain]
+            numbers[:, in_block], unread = block, unread[~in_block]
     columns = columns_of(_some_columns(table, unread)) if len(unread) else []
     for j, column in zip(unread.tolist(), columns, strict=True):
         if column.dtype == object:
