@@ -1,6 +1,6 @@
 """A Pipeline whose steps all learn batch by batch."""
 
-from copy import copy, deepcopy
+from copy import copy
 
 import numpy as np
 from sklearn.base import clone
@@ -16,7 +16,16 @@ from .._erasure import Erasure
 from .._protocol import AUTO_BATCH, Learner, Task
 from .answers import own_copy, transformed
 from .incremental import IncrementalLearner
-from .steps import is_fixed, leaves, run_steps, update, with_growing_encoders, with_steps
+from .steps import (
+    Steps,
+    copy_to_teach,
+    is_fixed,
+    leaves,
+    run_steps,
+    update,
+    with_growing_encoders,
+    with_steps,
+)
 from .traits import active_steps, input_rules
 from .words import steps_without_words, without_words
 
@@ -67,23 +76,14 @@ class PipelineLearner(Learner, kind="pipeline learner"):
     def rehearse(self, rows: Rows) -> None:
         schema = self._schema_for(rows.X)
         for part in rows.batches(self.task.part_size):
-            schema.check(own_copy(part.X))
+            schema.check(part.X)
 
     def learn_history(self, rows: Rows, batch_size: int = AUTO_BATCH) -> None:
         for batch in rows.batches(batch_size):
             self.learn(batch, is_history=True)
 
     def learn(self, rows: Rows, is_history: bool = False) -> None:
-        X, y, final = own_copy(rows.X), None, self.final
-        if self.task.classes is not None:
-            y = self.task.classes[rows.labels.indices]
-        elif self.transformers and rows.known is None and self.task.n_labels <= _MOST_LABELS_SHOWN:
-            y = rows.labels.toarray(self.task.n_labels, int)
-        # Copies learn, so that nothing has changed if a later step refuses the rows.
-        transformers = deepcopy(self.transformers, {id(one): one for one in self.fixed_parts()})
-        for _, step in transformers:
-            update(step, X, y, not self.is_started)
-            X = transformed(step, X)
+        (transformers, X), final = self._taught_transformers(rows), self.final
         features = self._schema_for(X)
         X = features.check(X)
         if not self.is_started:  # only now is it known what the last step gets
@@ -97,6 +97,22 @@ class PipelineLearner(Learner, kind="pipeline learner"):
         self.transformers, self.features, self.final = transformers, features, final
         self.is_started = True
         self.n_seen += len(rows)
+
+    def _taught_transformers(self, rows: Rows) -> tuple[Steps, Features]:
+        """Return them with their output. They are copies, since a later step may refuse that."""
+        if not self.transformers:
+            return [], rows.X
+        X, y = own_copy(rows.X), None
+        if self.task.classes is not None:
+            y = self.task.classes[rows.labels.indices]
+        elif rows.known is None and self.task.n_labels <= _MOST_LABELS_SHOWN:
+            y = rows.labels.toarray(self.task.n_labels, int)
+        taught = []
+        for name, step in self.transformers:
+            taught.append((name, step := copy_to_teach(step)))
+            update(step, X, y, not self.is_started)
+            X = transformed(step, X)
+        return taught, X
 
     def _schema_for(self, X: Features) -> FeatureSchema:
         final = self.template.steps[-1][1]

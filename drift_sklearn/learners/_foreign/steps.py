@@ -1,6 +1,6 @@
 """The transformers of a Pipeline, learning batch by batch."""
 
-from copy import copy
+from copy import copy, deepcopy
 from itertools import product, takewhile
 from typing import Self
 
@@ -31,11 +31,14 @@ from .._protocol import AUTO_BATCH, Estimator
 from .answers import own_copy, transformed
 from .traits import active_steps, input_rules, is_frozen, is_native, is_trained, open_parameters
 
+Steps = list[tuple[str, Estimator]]
+
 # These learn only how many features there are.
 _NEED_NO_ROWS = (
     *(PolynomialFeatures, PolynomialCountSketch, RBFSampler),
     *(SkewedChi2Sampler, GaussianRandomProjection, SparseRandomProjection),
 )
+_SCALERS = StandardScaler, MinMaxScaler, MaxAbsScaler
 _SPARE_CATEGORIES = 64
 _MOST_VALUES = 2048  # in a row
 
@@ -95,8 +98,9 @@ def is_fixed(leaf: Estimator) -> bool:
     # A string is "drop" or "passthrough". The hashers lack their tag in scikit-learn 1.6.
     if isinstance(leaf, str | FrozenEstimator | HashingVectorizer | FeatureHasher):
         return True
-    is_stateless = hasattr(leaf, "__sklearn_tags__") and not get_tags(leaf).requires_fit
-    return is_stateless and not hasattr(leaf, "partial_fit")
+    if hasattr(leaf, "partial_fit") or not hasattr(leaf, "__sklearn_tags__"):
+        return False
+    return not get_tags(leaf).requires_fit
 
 
 def can_learn_in_batches(leaf: Estimator) -> bool:
@@ -114,11 +118,21 @@ def with_growing_encoders(pipeline: Pipeline) -> Pipeline:
     return pipeline
 
 
+def copy_to_teach(step: Estimator) -> Estimator:
+    """Return a copy that shares only what never learns, which may be huge."""
+    if type(step) not in _SCALERS:
+        return deepcopy(step, {id(leaf): leaf for leaf in leaves(step) if is_fixed(leaf)})
+    twin = object.__new__(type(step))  # a deep copy would take a tenth of a one-row call
+    for name, value in vars(step).items():
+        vars(twin)[name] = value.copy() if isinstance(value, np.ndarray | dict) else value
+    return twin
+
+
 def update(step: Estimator, X: Features, y: np.ndarray | None, is_first: bool) -> None:
     """Teach a step one batch, without forgetting the earlier ones."""
     if isinstance(step, str | FrozenEstimator):
         return
-    if isinstance(step, StandardScaler | MinMaxScaler | MaxAbsScaler):
+    if isinstance(step, _SCALERS):
         _update_scaler(step, X)
     elif hasattr(step, "partial_fit"):
         step.partial_fit(X, y)
@@ -149,8 +163,8 @@ def _update_scaler(scaler: Estimator, X: Features) -> None:
         np.copyto(arrays[name], source.get(name, np.nan), where=np.isnan(arrays[name]))
 
 
-def run_steps(steps: list[tuple[str, Estimator]], X: Features) -> Features:
-    X = own_copy(X)  # a step may work in place
+def run_steps(steps: Steps, X: Features) -> Features:
+    X = own_copy(X) if steps else X  # a step may work in place
     for _, step in steps:
         X = transformed(step, X)
     return X
@@ -163,7 +177,7 @@ class FixedSteps(Component, kind="fixed steps"):
     next step is a learner of ours that `reads_words`, a table is also taken apart only once.
     """
 
-    def __init__(self, steps: list[tuple[str, Estimator]], reads_words: bool = False) -> None:
+    def __init__(self, steps: Steps, reads_words: bool = False) -> None:
         self.steps, self.reads_words = steps, reads_words
 
     @classmethod

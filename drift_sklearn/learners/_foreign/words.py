@@ -27,9 +27,8 @@ from .._classifier import StreamClassifier
 from .._erasure import Erasure
 from .._protocol import Estimator
 from .answers import own_copy, transformed
-from .steps import GrowingOneHot
+from .steps import GrowingOneHot, Steps
 
-Steps = list[tuple[str, Estimator]]
 _LATEST_TEXTS = 200  # a vectorizer's common terms are found in these, however it makes them
 _METHODS = "fit", "partial_fit", "predict", "transform"
 
