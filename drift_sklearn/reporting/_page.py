@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._input.times import format_date
 from .._support.extras import import_extra
 from ._charts import Charts
 
 if TYPE_CHECKING:
+    from jinja2 import Environment, Template
+
     from ._report import Report
 
 _LABELS_LISTED, _EVENTS_LISTED, _EVENTS_UNFOLDED, _EVENTS_MARKED = 15, 30, 3, 15
@@ -24,19 +27,23 @@ class Group(NamedTuple):
     size: int  # with those that are left out
 
 
-def render(report: Report, is_whole_page: bool) -> str:
-    jinja = import_extra("jinja2", "plot")
-    environment = jinja.Environment(
+@cache  # compiling the templates takes longer than filling them in
+def _template(jinja: ModuleType) -> Template:
+    environment: Environment = jinja.Environment(
         loader=jinja.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"date": format_date, "number": _formatted, "share": _share}
+    environment.filters |= {"number": _formatted, "share": _share}
+    return environment.get_template("report.html.j2")
+
+
+def render(report: Report, is_whole_page: bool) -> str:
     groups = _groups(report)
     marked = [k for one in groups if one.severity != "ok" for k in one.unfolded + one.folded]
-    return environment.get_template("report.html.j2").render(
+    return _template(import_extra("jinja2", "plot")).render(
         report=report,
         charts=Charts(report),
         labels=report._first_labels(_LABELS_LISTED),
