@@ -84,7 +84,7 @@ def load_tags(
     (['Refund', 'Locked'], [['card', 'vip'], ['login']])
     """
     import_extra("pandas", "files")
-    from ._export_cells import read_ids, read_tags, read_texts
+    from ._export_cells import read_id_cells, read_tags, read_texts
     from ._export_dates import read_dates
     from ._export_table import read_columns
 
@@ -102,7 +102,7 @@ def load_tags(
         columns = read_columns(file, names, delimiter, quoted, encoding)
         data = read_texts([column for name in texts for column in columns[name]])
         target = read_tags(columns[tags], separator)
-        known_by = None if ids is None else read_ids(columns[ids][0])
+        known_by = None if ids is None else read_id_cells(columns[ids][0])
         dates = None if time is None else read_dates(columns[time][0], date_format)
     except ValueError as error:
         raise ValueError(f"Cannot load {path}: {error}") from error

@@ -59,7 +59,7 @@ def read_tags(columns: list[pd.Series], separator: str | None) -> list[list[str]
     return [list(dict.fromkeys(chain(*row))) for row in zip(*parts, strict=True)]
 
 
-def read_ids(column: pd.Series) -> list[int | str]:
+def read_id_cells(column: pd.Series) -> list[int | str]:
     ids = _each(column, _id)
     # A table that once had a gap among its whole numbers writes each of them as 17.0.
     if all(isinstance(one, str) and re.fullmatch(r"[1-9]\d{0,14}\.0|0\.0", one) for one in ids):
