@@ -1,5 +1,6 @@
 import json
 import pickle
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -99,3 +100,16 @@ def test_a_similar_row_has_the_id_that_it_was_served_with():
     model.monitor(["t1v0 t1v1 unusual"], ids=["T-1"])
     model.partial_fit(["t1v0 t1v1 unusual"], [["b"]])
     assert model.explain(["t1v0 t1v1 unusual"])[0]["b"]["similar_ids"] == ["T-1"]
+
+
+def test_earlier_explanations_do_not_show_in_later_ones():
+    texts, tags = ["refund my order", "my login fails"], [["billing"], ["account"]]
+    model = DriftAwareMultiLabel(companion=None).fit(texts * 20, tags * 20, ids=range(40))
+    for change in (
+        lambda: model.partial_fit(texts, tags, ids=[40, 41]),
+        lambda: model.forget([40]),
+        lambda: model.rename_labels({"billing": "account"}),
+    ):
+        model.explain(texts)
+        change()
+        assert model.explain(texts) == deepcopy(model).explain(texts)

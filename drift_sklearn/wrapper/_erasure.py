@@ -19,6 +19,7 @@ from ..learners._erasure import Erasure
 from ..learners._foreign.traits import is_trained
 from ..learners._foreign.words import steps_without_words, without_words
 from ..learners._protocol import Estimator
+from ._explanation import LAST_MEMORIES
 from ._ids import NO_DOUBT
 from ._loop import Stream
 
@@ -54,6 +55,7 @@ def forget(ids: Column, stream: Stream, estimator: Estimator) -> Estimator:
     if len(entries):
         changes.draft(stream).id_doubt = NO_DOUBT  # it has a row's hash
     forget_last_tokens()
+    LAST_MEMORIES.pop(log, None)
     changes.commit()
     return estimator
 

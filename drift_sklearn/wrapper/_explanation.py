@@ -1,6 +1,7 @@
 """Why a row got its tags: its words or features, and the earlier rows that are most like it."""
 
 from typing import TypedDict
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import expit
@@ -19,6 +20,9 @@ from ..learners._protocol import Shares
 from ._log import Log
 from ._memory import MOST_ROWS, N_NEIGHBOURS, Memory, has_text
 from ._server import Server
+
+# For a log that has no memory of similar rows, the one that the last call made. It is never saved.
+LAST_MEMORIES = WeakKeyDictionary[Log, Memory]()
 
 
 class Explanation(TypedDict):
@@ -93,7 +97,10 @@ class Explainer:
         if not len(earlier):
             return earlier, np.zeros((X.shape[0], 0), int)
         if has_text(self.schema.features, X):
-            return Memory.of_texts(earlier, self.schema.labels).similar(X, 0)
+            memory = LAST_MEMORIES.get(log)
+            if memory is None or not np.array_equal(memory.rows.entry, earlier.entry):
+                memory = LAST_MEMORIES[log] = Memory.of_texts(earlier, self.schema.labels)
+            return earlier.replace(X=None), memory.similar(X, 0)[1]
         return earlier.replace(X=None), _nearest(_as_numbers(earlier.X), _as_numbers(X))
 
 
