@@ -28,6 +28,7 @@ from .frames import (
     column_names,
     columns_of,
     frame_library,
+    is_plain,
     read_mixed,
 )
 from .numbers import HAS_INFINITY, HAS_NAN, as_numbers, inspect_values, ready_rows, sparse_rows
@@ -57,6 +58,8 @@ class FeatureSchema(Component, kind="feature schema"):
     array of objects. "cells": a 2-D array of objects. "frame": a frame of the first's library.
     A learner that reads words gets mixed rows from each batch that holds text, and else numbers.
     """
+
+    _has_plain_frames: bool | None = None
 
     def __init__(self, X: UserX, rules: InputRules, owner: str) -> None:
         self.rules, self.owner = rules, owner
@@ -97,7 +100,7 @@ class FeatureSchema(Component, kind="feature schema"):
             X = np.array(X, dtype=object)
         elif self.form == "cells" and _may_hold_text(X):
             X = self._check_cells(X)
-        elif is_frame(X) and (array := all_numbers(X)) is not None:
+        elif is_frame(X) and (array := self._all_numbers(X)) is not None:
             X = self._check_numbers(array)
         elif self.rules.words and _may_hold_text(X):
             X = self._check_cells(X)
@@ -113,6 +116,11 @@ class FeatureSchema(Component, kind="feature schema"):
             self.shortfalls = shortfalls_after(X, self.shortfalls)
         if None in self.column_types:
             self.column_types = with_types_of(X, self.column_types)
+
+    def _all_numbers(self, frame: UserX) -> np.ndarray | None:
+        if self._has_plain_frames is None:
+            self._has_plain_frames = is_plain(frame)
+        return all_numbers(frame, self._has_plain_frames)
 
     def _check_width(self, width: int) -> None:
         if self.n_features is None:
