@@ -102,7 +102,7 @@ def logistic(rows, Y, is_sparse=False, row_weights=None, rate=0.5):
                     if is_sparse and key is None and (key, j) not in weights:
                         weights[key, j] = max(5 - math.log(1 + t), 0)
                     slope = weight * errors[j] * x
-                    level = 3000 if key is None else 4 if is_sparse else 300
+                    level = 3000 if key is None else 5 if is_sparse else 300
                     squares[key, j] = with_square(squares[key, j], slope, weight, level)
                     weights[key, j] -= step * slope / math.sqrt(squares[key, j] + 0.1)
     return np.array(found)

@@ -13,7 +13,7 @@ Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
 ADAGRAD_FLOOR = np.float32(0.1)
 # Where AdaGrad's sums level off, so that an old model still learns. A weight that many rows move
 # needs a high level to stay steady. A sparse one is moved only while its label is in doubt.
-SPARSE_LEVEL, DENSE_LEVEL, INTERCEPT_LEVEL = 4.0, 300.0, 3000.0
+SPARSE_LEVEL, DENSE_LEVEL, INTERCEPT_LEVEL = 5.0, 300.0, 3000.0
 _MIN_WEIGHT, _MAX_WEIGHT = 1e-6, 1e6  # of a row, so that no square overflows
 
 
