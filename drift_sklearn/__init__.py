@@ -19,7 +19,7 @@ from .learners._result import BatchResult
 from .reporting import Report
 from .wrapper import DriftAwareMultiLabel, DriftEvent, FeatureChange, RetrainOnTimer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CSDD",

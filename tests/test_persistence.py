@@ -29,7 +29,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import drift_sklearn
@@ -86,7 +86,8 @@ def test_released_models_load_whole_and_go_on_learning(path):
             report = rounded(model.report().to_dict())
             urgent = {row["label"] for row in report["labels"] if row["attention"]}
             released["labels"].sort(key=lambda row: row["label"] not in urgent)
-            assert without_additions(report) == released
+            is_older = path.parent.name in ("format_1", "format_2")
+            assert (without_additions(report) if is_older else report) == released
         n_rows = model.report().timeline[-1]["start"] if hasattr(model, "report") else 0
         model.partial_fit(X, y, ids=range(len(y)) if path.stem in WITH_IDS else None)
         assert model.n_samples_seen_ == facts["n_samples_seen"] + len(y)
@@ -160,23 +161,23 @@ def add_fields(state, fields):
         add_fields(item, fields)
 
 
-def doubtful():
-    """Return a model whose labels are echoed and chosen, and one whose labels are broken."""
-    X, Y = drifting(6000, None, drift=None, noise=1)
-    model = DriftAwareMultiLabel().fit(X[:2000], Y[:2000])
-    served, chosen = model.monitor(X[2000:]), model.predict_proba(X[2000:]).max(axis=1) < 0.8
-    labels = np.where(np.arange(4000)[:, None] % 3, served, Y[2000:])
-    broken = through_pickle(model).partial_fit(X[:200], np.zeros_like(Y[:200]))
-    return model.partial_fit(X[2000:][chosen], labels[chosen]), broken
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/rare_parts/*")), ids=lambda path: path.stem)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_released_models_keep_their_doubts_and_edits(path):
+    model, rest = joblib.load(path), np.load(path.parents[1] / "rest.npz")
+    reports = json.loads(gzip.decompress((path.parents[1] / "reports.json.gz").read_bytes()))
+    X, Y, n_seen = rest["X_rare"], rest["Y_rare"], model.n_samples_seen_
+    np.testing.assert_allclose(model.predict_proba(X[-50:]), rest[path.stem], atol=1e-6)
+    assert rounded(model.report().to_dict()) == rounded(reports[path.stem])
+    assert model.partial_fit(X, Y).n_samples_seen_ == n_seen + len(Y)
+    assert model.report().recent_score > 0.55
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_the_manual_lists_every_kind_and_field_that_is_saved():
-    fields, X, Y = defaultdict(set), *drifting(change="frequencies")
-    fresh = DriftAwareMultiLabel(make_pipeline(FunctionTransformer(), OnlineLogistic())).fit(X, Y)
-    mixed = DriftAwareMultiLabel().fit([["refund", 1.5]], Y[:1])
-    edited = DriftAwareMultiLabel(min_precision=0.8).fit(X, Y).retire_labels([0])
-    for model in (fresh, mixed, edited, *doubtful(), *map(joblib.load, SAVED.glob("*/*.joblib"))):
+    fields, mixed = defaultdict(set), DriftAwareMultiLabel().fit([["refund", 1.5]], [[0, 1]])
+    saved = *SAVED.glob("*/*.joblib"), *SAVED.glob("*/rare_parts/*")
+    for model in (mixed, *map(joblib.load, saved)):
         add_fields(model, fields)
     page = (SAVED.parents[1] / "docs" / "saved-format.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| ([^|`]+) \| (`.*`) \|$", page, re.M)
@@ -244,7 +245,7 @@ def continue_stream(model, X, Y):
 
 
 def test_each_released_format_has_a_model_saved_mid_challenge():
-    for version in (1, 2):
+    for version in range(1, persistence.FORMAT_VERSION + 1):
         model = joblib.load(SAVED / f"format_{version}" / "periodic_mid_challenge.joblib")
         assert model.drift_events_[-1].outcome == "challenging"
 

@@ -7,6 +7,7 @@ it once it is loaded. Together they hold every kind of saved state. A file that 
 import gzip
 import json
 import unicodedata
+from copy import deepcopy
 from pathlib import Path
 
 import joblib
@@ -20,7 +21,7 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from drift_sklearn import (
     CSDD,
@@ -142,7 +143,7 @@ def unfitted_models(X, Y):
         "classes": wrap(CSDD(), BernoulliNB()),
         "columns": wrap(CSDD(), make_pipeline(columns, OnlineLogistic())),
         "windowed": wrap(CSDD(), WindowedClassifier(GaussianNB(), window_size=200)),
-        "periodic_mid_challenge": wrap(Periodic(SAVED_AT - 20)),
+        "periodic_mid_challenge": wrap(Periodic(SAVED_AT - 200)),
         "event_waiting": wrap(Periodic(SAVED_AT + 50)),
         "corrected": wrap(CSDD()),
         "from_fitted": DriftAwareMultiLabel.from_fitted(trained, buffer_size=300),
@@ -150,6 +151,30 @@ def unfitted_models(X, Y):
             on_table, table, tags, threshold="f1_micro", buffer_size=600
         ),
         "timer": RetrainOnTimer(GaussianNB(), 600, buffer_size=300),
+    }
+
+
+def rows_for_rare_parts():
+    shape = {"n_features": 12, "n_labels": 5, "noise": 1}
+    stream = make_drifting_stream(7000, **shape, drift=None, random_state=0)
+    return stream.data.astype(np.float16).astype(float), stream.target
+
+
+def with_rare_parts():
+    """Return models that hold the kinds of state which only some streams bring."""
+    X, Y = (one[:6000] for one in rows_for_rare_parts())
+    doubtful = DriftAwareMultiLabel().fit(X[:2000], Y[:2000])
+    served, chosen = doubtful.monitor(X[2000:]), doubtful.predict_proba(X[2000:]).max(axis=1) < 0.8
+    broken = deepcopy(doubtful).partial_fit(X[:200], np.zeros_like(Y[:200]))
+    labels = np.where(np.arange(4000)[:, None] % 3, served, Y[2000:])
+    edited = DriftAwareMultiLabel(min_precision=0.8).fit(X[:900], Y[:900], ids=range(900))
+    rows = np.r_[:1500, 1500 + np.flatnonzero(Y[1500:, 0])[:600]]
+    with_steps = DriftAwareMultiLabel(make_pipeline(FunctionTransformer(), OnlineLogistic()))
+    return {
+        "unchecked_and_chosen": doubtful.partial_fit(X[2000:][chosen], labels[chosen]),
+        "broken": broken,
+        "edited": edited.retire_labels([0]).rename_labels({1: 2}).forget([7]),
+        "moved_features": with_steps.fit(X[rows], Y[rows]),
     }
 
 
@@ -207,6 +232,15 @@ def main():
         model = DriftAwareMultiLabel(make_pipeline(plans, BernoulliNB())).fit(X_plans, Y_plans)
         model.monitor(X_plans)
         joblib.dump(model, path, compress=9)
+    X_rare, Y_rare = (one[6000:].astype(np.float16) for one in rows_for_rare_parts())
+    answers |= {"X_rare": X_rare, "Y_rare": Y_rare.astype(np.uint8)}
+    for name, model in with_rare_parts().items():
+        if not (path := folder / "rare_parts" / f"{name}.joblib").exists():
+            path.parent.mkdir(exist_ok=True)
+            joblib.dump(model, path, compress=9)
+        model = joblib.load(path)
+        answers[name] = model.predict_proba(X_rare[-50:])
+        facts[name], reports[name] = facts_of(model), model.report().to_dict()
     np.savez_compressed(folder / "rest.npz", X=X[rest], Y=Y[rest], **answers)
     (folder / "facts.json").write_text(json.dumps(facts) + "\n", encoding="utf-8")
     (folder / "reports.json.gz").write_bytes(gzip.compress(json.dumps(reports).encode(), mtime=0))
