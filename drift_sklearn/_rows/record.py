@@ -102,7 +102,7 @@ class Rows(Component, kind="rows"):
     def as_given(self) -> "Rows":
         return self if self.given_X is None else self.replace(X=self.given_X, given_X=None)
 
-    def lesson(self) -> "Rows":
+    def copy_to_fit(self) -> "Rows":
         """Return a copy of what a learner must keep to fit on these rows later."""
         given = {name: getattr(self, name) for name in ("X", "labels", "weight", "id")}
         return Rows(self.size, **{name: copy_rows(v) for name, v in given.items() if v is not None})

@@ -1,7 +1,5 @@
 """What the compiled learners share."""
 
-from typing import Any
-
 import numpy as np
 
 from .._rows.record import Rows
@@ -11,14 +9,15 @@ from .._rows.tables import Features
 from ._protocol import Learner
 
 _ROWS_AT_ONCE = 512  # so that what passes between kernels stays in the processor's cache
-# A kernel's view of what to learn: the indices and bounds of the labels that are on, and caveats.
-# Those are None, or say whether each row is only partly known, give the indices and bounds of its
-# known labels, and its weight.
-Lessons = tuple[np.ndarray, np.ndarray, Any]
-NO_LESSONS: Lessons = NO_INDICES, np.zeros(1, np.int64), None
+# How much each label of each row counts: whether the row is only partly known, the indices and
+# bounds of its known labels, and its weight. None means that all count fully.
+Weighting = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None
+# A kernel's view of what to learn: the indices and bounds of the labels that are on, and that.
+Targets = tuple[np.ndarray, np.ndarray, Weighting]
+NO_TARGETS: Targets = NO_INDICES, np.zeros(1, np.int64), None
 
 
-def lessons_of(rows: Rows) -> Lessons:
+def targets_of(rows: Rows) -> Targets:
     if rows.known is None and rows.weight is None:
         return rows.labels.indices, rows.labels.bounds, None
     known = SparseRows.empty(rows.size) if rows.known is None else rows.known

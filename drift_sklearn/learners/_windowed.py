@@ -153,7 +153,7 @@ class WindowedLearner(Learner, kind="windowed learner"):
 
     def _take(self, rows: Rows, must_refit: bool) -> None:
         size, n_fitted = self.template.window_size, self.model.n_fitted
-        window = [*self.window, rows[-size:].lesson()]
+        window = [*self.window, rows[-size:].copy_to_fit()]
         n_rows = self._n_rows + len(window[-1])
         has_filled = n_fitted < size <= n_rows
         is_due = has_filled or self.n_new + len(rows) >= self.template.refit_fraction * n_fitted

@@ -41,9 +41,8 @@ def examine(alarm: LoggedAlarm, log: Log, server: Server, first: int) -> Finding
         # Predictions lag behind a change in the labels, and also move as a model merely learns.
         n_found = _find_change(rows, n_changed)
         if start is not None and alarm.detector.tests_for_change:
-            if (
-                n_found and alarm.among_bursts
-            ):  # some change is always found, so it must be this one
+            # Among bursts some change is always found, so it must be this one.
+            if n_found and alarm.among_bursts:
                 before, after = rows.labels[:-n_changed], rows.labels[-n_changed:]
                 n_found = n_changed if _shift(changes, before, after)[0] > 0.8 else 0
             if not (n_found or _is_in_waiting_rows(alarm, n_changed, log, server)):

@@ -292,13 +292,13 @@ class Stream(Component, kind="stream"):
         self._learn_again(self.log.latest(self.log.n_entries - kept.entry, worst=CHOSEN))
 
     def _learn_again(self, rows: Rows) -> None:
-        lessons = self.log.to_learn(rows)
-        if len(lessons) and rows.is_correction is not None:
+        taught = self.log.to_learn(rows)
+        if len(taught) and rows.is_correction is not None:
             # Only a row whose old labels the model has learned is still a correction to it.
             old = self.log.replaced(0, self.log.n_ticks)
             is_known = np.isin(rows.position, old.position[old.entry < rows.entry[0]])
-            lessons.is_correction = is_known[np.isin(rows.entry, lessons.entry)]
-        self.server.learn_again(lessons, self.batch_size)
+            taught.is_correction = is_known[np.isin(rows.entry, taught.entry)]
+        self.server.learn_again(taught, self.batch_size)
         self.reviewed_to = self.tuned_to = self.log.n_ticks
 
     def _tune_again(self, revised: Rows) -> None:

@@ -125,14 +125,14 @@ class Refits(Component, kind="refits"):
     def _fit(
         self, serving: Model, rows: Rows, first: int, how: Fitting, event: DriftEvent | None
     ) -> tuple[Model, Scores | None]:
-        is_checked, lessons = self._is_checked(serving, rows), rows
+        is_checked, taught = self._is_checked(serving, rows), rows
         if is_checked.all():
             learner = serving.learner.blank()
         else:
-            learner, lessons = serving.learner.copy(), _only_about(rows, is_checked)
+            learner, taught = serving.learner.copy(), _only_about(rows, is_checked)
             learner.reset_labels(np.flatnonzero(is_checked))
         self.fitted_at = self.log.n_entries
-        scores = _train(learner, lessons, how, event)
+        scores = _train(learner, taught, how, event)
         if _count_checks(rows, len(is_checked))[~is_checked].any():
             scores = None  # they are no test of the labels that were kept, which know these rows
         if len(rows) and not learner.is_row_by_row:

@@ -109,7 +109,7 @@ class Server(Component, kind="server"):
     def forget_stage(self) -> None:
         """Serve the model alone again, until the second stage has learned anew."""
         if self.stage is not None:
-            self.stage.forget_lessons()
+            self.stage.forget_training()
 
     def set_threshold(self, threshold: Threshold) -> None:
         self.model.threshold = threshold.for_new_model()
@@ -308,7 +308,7 @@ class Server(Component, kind="server"):
         """Forget what the second stage and the thresholds learned, and take these rows instead."""
         self.model.threshold.forget(len(rows))
         if self.stage is not None:
-            self.stage.forget_lessons()
+            self.stage.forget_training()
         for part in rows.batches(_ROWS_AT_ONCE):
             self.tune(part)
 

@@ -80,14 +80,14 @@ class Upkeep(Component, kind="upkeep"):
         if len(lacking) and (rows.position > lacking[-1]).sum() >= _FEWEST_BEFORE:
             before.start = int(lacking[-1]) + 1
 
-    def compare(self, followup: Followup, tick: int, is_alarm: bool = False) -> None:
+    def compare(self, followup: Followup, tick: int) -> None:
         event, log, (before, after) = followup.event, self.log, followup.sides
         for side in followup.sides:
             side.count(followup.claimed, self.schema.labels, log, tick, self._floor)
         event.score_before, event.score_after = before.score, after.score
         event.changes = as_counted(followup.claimed, before, after)
         old, new = (side.labelled(log, tick, UNCHECKED) for side in followup.sides)
-        first = self._first_with_features(log.n_entries_at(tick) if is_alarm else self.reviewed_at)
+        first = self._first_with_features(self.reviewed_at)
         entries = [side.first_entry or 0 for side in followup.sides]
         entries += [rows.entry.min(initial=NEVER) for rows in (old, new)]
         if len(old) + len(new) != followup.n_described and min(entries) >= first:

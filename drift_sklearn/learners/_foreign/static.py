@@ -99,7 +99,7 @@ class StaticLearner(ForeignLearner, kind="static learner"):
         if not self.may_fail:
             self.n_seen += len(rows)
             return
-        blocks = [*self.first_rows, rows.lesson()]
+        blocks = [*self.first_rows, rows.copy_to_fit()]
         self.learn_history(Rows.join(blocks))
         self.first_rows = blocks if self.may_fail else []
 

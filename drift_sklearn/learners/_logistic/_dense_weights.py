@@ -1,7 +1,6 @@
 """A weight for every feature and label: the fastest way, while there are few."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,9 @@ from ..._rows.sparse import entries
 from ..._rows.tables import Features
 from ..._saving import Component
 from ..._support.compiler import kernel
-from .._compiled import Lessons
+from .._compiled import Targets, Weighting
 from .._protocol import Task
-from ._lessons import (
+from ._arithmetic import (
     ADAGRAD_FLOOR,
     DENSE_LEVEL,
     INTERCEPT_LEVEL,
@@ -48,11 +47,11 @@ class DenseWeights(Component, kind="dense weights"):
             self.table = np.pad(self.table, ((0, 0), (0, 0), (0, n_more)))
 
     def run(
-        self, X: Features, scaler: Scaler, lessons: Lessons, rate: float, task: Task, n_seen: int
+        self, X: Features, scaler: Scaler, targets: Targets, rate: float, task: Task, n_seen: int
     ) -> np.ndarray:
         """Scale the rows as well, since a second kernel call would double the cost of one row."""
         values, columns, bounds = entries(X)
-        on, on_bounds, caveats = lessons
+        on, on_bounds, weighting = targets
         scores = np.empty((len(bounds) - 1, task.n_labels), np.float32)
         self.n_joined, self.loss = _run(
             values,
@@ -63,7 +62,7 @@ class DenseWeights(Component, kind="dense weights"):
             scaler.n_tails,
             on,
             on_bounds,
-            caveats,
+            weighting,
             rate,
             task.is_open,
             n_seen,
@@ -96,7 +95,7 @@ def _run(
     n_tails: int,
     on: np.ndarray,
     on_bounds: np.ndarray,
-    caveats: Any,
+    weighting: Weighting,
     learning_rate: float,
     is_open: bool,
     n_seen: int,
@@ -134,8 +133,8 @@ def _run(
             n_joined += 1
         for label in range(n_joined):
             errors[label] = probability(margins[label])
-        loss += finish_errors(errors, labels, n_joined, on, on_bounds, caveats, row)
-        weight = weight_of(caveats, row)
+        loss += finish_errors(errors, labels, n_joined, on, on_bounds, weighting, row)
+        weight = weight_of(weighting, row)
         fadings = fading_of(INTERCEPT_LEVEL, weight), fading_of(DENSE_LEVEL, weight)
         for k in range(bounds[row], bounds[row + 1] + 1):
             feature, value, fading = np.uint32(intercepts), np.float32(1), fadings[0]

@@ -11,7 +11,7 @@ from ..._saving import Component
 from ..._support.compiler import kernel
 from .._erasure import Erasure
 from .._protocol import Task
-from ._lessons import Inputs
+from ._arithmetic import Inputs
 from ._scaler import NONZEROS, Scaler
 from ._words import UNKNOWN_SLOT, Words
 

@@ -20,7 +20,7 @@ from ..._support.parameters import (
     check_unless,
 )
 from .._classifier import StreamClassifier
-from .._compiled import NO_LESSONS, CompiledLearner, lessons_of
+from .._compiled import NO_TARGETS, CompiledLearner, targets_of
 from .._erasure import Erasure
 from .._protocol import Shares, Task
 from ._dense_weights import DenseWeights
@@ -218,14 +218,12 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
 
     def run(self, X: Features, rows: Rows | None, floor: float) -> Scores:
         template, task, weights = self.template, self.task, self.weights
-        lessons, rate = (
-            NO_LESSONS if rows is None else lessons_of(rows),
-            float(template.learning_rate),
-        )
+        targets = NO_TARGETS if rows is None else targets_of(rows)
+        rate = float(template.learning_rate)
         if type(weights) is DenseWeights:
             assert self.encoder.scaler is not None
             X = self.encoder.numbers(X) if holds_objects(X) else X
-            scores: Scores = weights.run(X, self.encoder.scaler, lessons, rate, task, self.n_seen)
+            scores: Scores = weights.run(X, self.encoder.scaler, targets, rate, task, self.n_seen)
         else:
             if rows is not None and (kept := self.encoder.make_room()) is not None:
                 weights.keep(kept)
@@ -234,7 +232,7 @@ class LogisticLearner(CompiledLearner, kind="logistic learner"):
             floor = -np.inf if needs_all else floor
             step = rate * SHARED_RATE if self._has_text_and_many_numbers() else rate
             scores = weights.run(
-                inputs, lessons, step, task, self.n_seen, floor, self._first_word()
+                inputs, targets, step, task, self.n_seen, floor, self._first_word()
             )
         if template.use_recent_labels:
             return self.recent_labels.run(scores, rows, rate, task.n_labels)

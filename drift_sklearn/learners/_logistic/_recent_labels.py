@@ -1,7 +1,6 @@
 """A nudge towards the labels of the last few rows."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from ..._rows.record import Rows
 from ..._rows.scores import Scores, to_dense
 from ..._saving import Component
 from ..._support.compiler import kernel
-from .._compiled import lessons_of
-from ._lessons import DENSE_LEVEL, fading_of, probability, weight_of, with_square
+from .._compiled import Weighting, targets_of
+from ._arithmetic import DENSE_LEVEL, fading_of, probability, weight_of, with_square
 
 RECENT_DECAY, USUAL_DECAY = 0.7, 0.9999
 RECENT, USUAL, COUNT = range(3)
@@ -28,13 +27,13 @@ class RecentLabels(Component, kind="recent labels"):
 
     def run(self, scores: Scores, rows: Rows | None, rate: float, n_labels: int) -> np.ndarray:
         scores = to_dense(scores, n_labels)
-        rates, Y, caveats = self.rates, np.empty((0, n_labels)), None
+        rates, Y, weighting = self.rates, np.empty((0, n_labels)), None
         if rates.shape[1] < n_labels:
             rates = np.pad(rates, ((0, 0), (0, n_labels - rates.shape[1])))
         if rows is not None:
-            self.rates, caveats = rates, lessons_of(rows)[2]
+            self.rates, weighting = rates, targets_of(rows)[2]
             Y = np.where(rows.known_mask(n_labels), rows.labels.toarray(n_labels), np.nan)
-        _nudge(scores, Y, caveats, rate, rates, self.weight)
+        _nudge(scores, Y, weighting, rate, rates, self.weight)
         return scores
 
 
@@ -42,13 +41,13 @@ class RecentLabels(Component, kind="recent labels"):
 def _nudge(
     scores: np.ndarray,
     Y: np.ndarray,
-    caveats: Any,
+    weighting: Weighting,
     learning_rate: float,
     rates: np.ndarray,
     weight: np.ndarray,
 ) -> None:
     for row in range(len(scores)):
-        gradient, row_weight = 0.0, weight_of(caveats, row)
+        gradient, row_weight = 0.0, weight_of(weighting, row)
         pull = (1 - RECENT_DECAY) * min(row_weight, 1)  # a heavy row is still only one row
         for label in range(scores.shape[1]):
             trend = rates[RECENT, label] - rates[USUAL, label]

@@ -9,7 +9,7 @@ from ..._rows.sparse import NO_INDICES, entries
 from ..._rows.tables import Features
 from ..._saving import Component
 from ..._support.compiler import allocating_helper, helper, kernel
-from ._lessons import Inputs
+from ._arithmetic import Inputs
 from ._vocabulary import Vocabulary
 
 ROW_NORM = 3.0

@@ -2,7 +2,6 @@
 
 import math
 from copy import copy
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +10,9 @@ from ..._rows.sparse import SparseRows, bounds_of
 from ..._saving import Component, Plain
 from ..._support.compiler import helper, kernel
 from ..._support.instructions import prefetch
-from .._compiled import Lessons
+from .._compiled import Targets, Weighting
 from .._protocol import Task
-from ._dense_weights import DenseWeights
-from ._lessons import (
+from ._arithmetic import (
     ADAGRAD_FLOOR,
     INTERCEPT_LEVEL,
     SPARSE_LEVEL,
@@ -25,6 +23,7 @@ from ._lessons import (
     weight_of,
     with_square,
 )
+from ._dense_weights import DenseWeights
 from ._margins import BASE, N_SINKS, Work, add_up, emphasise, list_by_label, list_by_table
 from ._tables import MAX_SIZE, SIZE, START, make_place, n_tables, packed, place_of, table_of
 
@@ -76,7 +75,7 @@ class SparseWeights(Component, kind="sparse weights"):
     def run(
         self,
         inputs: Inputs,
-        lessons: Lessons,
+        targets: Targets,
         rate: float,
         task: Task,
         n_seen: int,
@@ -87,7 +86,7 @@ class SparseWeights(Component, kind="sparse weights"):
 
         Their values are changed in place.
         """
-        (values, slots, bounds), (on, on_bounds, caveats) = inputs, lessons
+        (values, slots, bounds), (on, on_bounds, weighting) = inputs, targets
         n_rows, n_labels = len(bounds) - 1, task.n_labels
         if len(on_bounds) > 1:
             self.tables = with_room(self.tables, n_tables(slots))
@@ -100,7 +99,7 @@ class SparseWeights(Component, kind="sparse weights"):
                 bounds,
                 on,
                 on_bounds,
-                caveats,
+                weighting,
                 rate,
                 n_labels,
                 n_seen,
@@ -258,7 +257,7 @@ def _run(
     bounds: np.ndarray,
     on: np.ndarray,
     on_bounds: np.ndarray,
-    caveats: Any,
+    weighting: Weighting,
     learning_rate: float,
     n_labels: int,
     n_seen: int,
@@ -291,7 +290,7 @@ def _run(
     for row in range(first_row, n_rows):
         values = inputs[bounds[row] : bounds[row + 1]]
         own_slots = slots[bounds[row] : bounds[row + 1]]
-        weight = weight_of(caveats, row)
+        weight = weight_of(weighting, row)
 
         if not n_wrong:
             scores, scored = all_scores[score_bounds[row] :], all_scored[score_bounds[row] :]
@@ -327,7 +326,7 @@ def _run(
                 n_wrong += scores[k] > HOPELESS
             for k in range(n_wrong):
                 errors[wrong[k]] = probability(rates[k]) if k >= n_hopeless else 0
-            loss += finish_errors(errors, wrong, n_wrong, on, on_bounds, caveats, row)
+            loss += finish_errors(errors, wrong, n_wrong, on, on_bounds, weighting, row)
             for k in range(n_wrong):
                 place = place_of(np.int64(wrong[k]), tables[0, START], tables[0, SIZE], labels)
                 squares = weights[1, place] if place >= 0 else 0.0  # AdaGrad's, for the intercept

@@ -21,7 +21,7 @@ from ..._text.tokens import (
     find_tokens,
 )
 from .._erasure import Erasure
-from ._lessons import Inputs
+from ._arithmetic import Inputs
 from ._vocabulary import Vocabulary
 
 KIND_WEIGHTS = (1.0, 0.75, 0.7, 0.5, 1.0)  # of a word, a pair, a beginning, a whole cell, a sign

@@ -64,11 +64,11 @@ class Network(Component, kind="network"):
         return self._run(inputs, first, words, is_true.astype("f4"), counts.astype("f4"), n_started)
 
     def _run(
-        self, inputs: SparseRows, first: np.ndarray, words: SparseRows, *lessons: object
+        self, inputs: SparseRows, first: np.ndarray, words: SparseRows, *targets: object
     ) -> np.ndarray:
         rows = inputs.values, inputs.indices, inputs.bounds, first, words.indices, words.bounds
         slopes = np.zeros((OUTPUT + 1, N_UNITS), np.float32)
-        return np.asarray(_run(*rows, *lessons, self.layer, self.words, self.tags, slopes))
+        return np.asarray(_run(*rows, *targets, self.layer, self.words, self.tags, slopes))
 
 
 @helper

@@ -50,9 +50,9 @@ class Stage(Component, kind="stage"):
     ) -> None:
         self.companion, self.memory, self.threshold = companion, memory, threshold
         self.first_entry, self.first_position, self.records = 0, 0, TagRecords()
-        self.forget_lessons()
+        self.forget_training()
 
-    def forget_lessons(self) -> None:
+    def forget_training(self) -> None:
         """Serve the model alone again."""
         self.weighted_sum, self.network, self.own_cuts = WeightedSum(), Network(), OwnCuts()
         self.is_trained, self.records.misses = False, np.zeros(0)
@@ -66,7 +66,7 @@ class Stage(Component, kind="stage"):
 
     def forget_concept(self, first_entry: int, first_position: int) -> None:
         self.first_entry, self.first_position = first_entry, first_position
-        self.forget_lessons()
+        self.forget_training()
 
     # Serving
 

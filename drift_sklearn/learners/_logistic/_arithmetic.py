@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._support.compiler import helper
+from .._compiled import Weighting
 
 # Values, the slots of the weights that they multiply, and each row's bounds.
 Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -24,10 +25,10 @@ def probability(margin: float) -> float:
 
 
 @helper
-def weight_of(caveats: Any, row: int) -> float:
-    if caveats is None:
+def weight_of(weighting: Weighting, row: int) -> float:
+    if weighting is None:
         return 1.0
-    return float(min(caveats[3][row], _MAX_WEIGHT))
+    return float(min(weighting[3][row], _MAX_WEIGHT))
 
 
 @helper
@@ -50,7 +51,7 @@ def finish_errors(
     n_labels: int,
     on: np.ndarray,
     on_bounds: np.ndarray,
-    caveats: Any,
+    weighting: Weighting,
     row: int,
 ) -> float:
     """Turn the probabilities of the first `n_labels` of `labels` into weighted errors.
@@ -59,10 +60,10 @@ def finish_errors(
     """
     for k in range(on_bounds[row], on_bounds[row + 1]):
         errors[on[k]] -= 1
-    if caveats is not None:
-        is_partial, known, known_bounds, _ = caveats
+    if weighting is not None:
+        is_partial, known, known_bounds, _ = weighting
         for k in range(n_labels):
-            errors[labels[k]] *= weight_of(caveats, row)
+            errors[labels[k]] *= weight_of(weighting, row)
             start, stop = known_bounds[row], known_bounds[row + 1]
             while start < stop:
                 middle = (start + stop) >> 1
