@@ -82,6 +82,23 @@ def test_a_slow_slide_is_one_event_that_says_how_far_it_has_gone(seed):
     assert event.until > 17_000 and "was still going on" in str(event)
 
 
+@pytest.mark.parametrize("seed", [1, 4])
+def test_late_labels_do_not_take_a_slide_back_in_time(seed):
+    options = {"change": "frequencies", "drift": "incremental", "width": 10_000}
+    stream = make_drifting_stream(16_000, **options, drift_points=[5000], random_state=seed)
+    X, Y, ends = stream.data, stream.target, {}
+    model = DriftAwareMultiLabel().fit(X[:2000], Y[:2000])
+    for rows in np.arange(2000, 16_000).reshape(-1, 100):
+        model.monitor(X[rows], ids=rows)
+        if (late := rows - 4000)[0] >= 2000:
+            model.partial_fit(X[late], Y[late], ids=late)
+        for event in model.drift_events_:
+            end = event.until or event.index
+            assert end >= ends.get(event.index, event.index)
+            ends[event.index] = end
+    assert max(ends.values()) > 11_000
+
+
 def test_two_steps_the_same_way_are_two_events():
     rng = np.random.default_rng(0)
     Y = rng.random((12_000, 2)) < np.repeat([[0.1, 0.3], [0.4, 0.3], [0.8, 0.3]], 4000, axis=0)

@@ -27,6 +27,7 @@ def test_sets_of_labels(one, other, rows, columns):
     assert_array_equal(count_hits(first, second), (one & other).sum(axis=1))
     joined = SparseRows.join([first[2:], first[:0], second[np.array(rows, int)]])
     assert_array_equal(joined.toarray(), np.vstack([one[2:], other[rows]]))
+    assert_array_equal(first[4:1].toarray(), one[4:1])
     chosen = np.array(sorted(columns), int)
     assert_array_equal(first.columns(chosen), np.pad(one, ((0, 0), (0, 3)))[:, chosen])
 

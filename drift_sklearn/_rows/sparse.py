@@ -38,8 +38,8 @@ class SparseRows(Component, kind="sparse rows"):
         """Return a view of a slice of rows, or a copy of the rows that an array picks."""
         if isinstance(rows, slice):
             start, stop, _ = rows.indices(len(self.bounds) - 1)
-            bounds = self.bounds[start : stop + 1]
-            first, last = self.bounds.item(start), self.bounds.item(stop)
+            bounds = self.bounds[start : max(start, stop) + 1]
+            first, last = bounds.item(0), bounds.item(-1)
             return self._with_entries(slice(first, last), bounds - first if first else bounds)
         starts = self.bounds[:-1][rows]
         sizes = self.bounds[1:][rows] - starts

@@ -69,12 +69,15 @@ class Events(Component, kind="events"):
             _merge(last, self._named(alarm.changes))
             self.upkeep.doubt(last.index)
         if finding is None:
-            self.n_dismissed += not alarm.is_suspicion
-            logger.debug("%s's alarm at row %d shows no new drift.", alarm.name, alarm.index)
+            self._dismiss(alarm)
             return None
         changes = self._named(finding.changes)
         if last is not None and not alarm.is_suspicion and _slides_on(last, alarm, changes):
             _merge(last, changes)
+            if alarm.index <= last.index:  # late labels show a part that it covers already
+                self.upkeep.doubt(last.index)
+                self._dismiss(alarm)
+                return None
             last.go_on(
                 alarm.index, self.date_of(alarm.index, alarm.tick), finding.start, finding.due
             )
@@ -89,6 +92,10 @@ class Events(Component, kind="events"):
         if not alarm.is_suspicion:
             self.publish(followup, alarm.tick)
         return followup
+
+    def _dismiss(self, alarm: LoggedAlarm) -> None:
+        self.n_dismissed += not alarm.is_suspicion
+        logger.debug("%s's alarm at row %d shows no new drift.", alarm.name, alarm.index)
 
     def publish(self, followup: Followup, tick: int) -> None:
         """List an event, unless that has been done."""
