@@ -30,8 +30,7 @@ docs: $(VENV)/.dev
 rivals: $(VENV)/.dev
 	$(BIN)/python examples/benchmarks/label_trees.py
 	$(BIN)/python examples/benchmarks/timer.py against_the_timer
-	$(BIN)/python examples/benchmarks/release.py
-	$(BIN)/python examples/benchmarks/calls.py serving
+	$(BIN)/python examples/benchmarks/speed.py whole_streams one_row_calls raw_text
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
