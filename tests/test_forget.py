@@ -474,11 +474,15 @@ def test_erasing_nothing_is_pointed_out_but_a_repeated_request_is_not(recwarn):
         model.forget([" T-2"])
 
 
-def test_a_row_that_is_forgotten_before_it_comes_is_never_stored():
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_a_row_that_is_forgotten_before_it_comes_is_never_stored(is_trained):
     model = DriftAwareMultiLabel().fit(["refund me", "log me in"], [["a"], ["b"]], ids=[1, 2])
+    if is_trained:
+        model = DriftAwareMultiLabel.from_fitted(model.estimator_)
+    n_seen = model.n_samples_seen_
     with pytest.warns(UserWarning, match="knows none"):
         model.forget(["T-9"])
     model.monitor(["refund for Quillfeather"], ids=["T-9"])
     model.partial_fit(["refund for Quillfeather"], [["a"]], ids=["T-9"])
-    assert model.n_samples_seen_ == 2
+    assert model.n_samples_seen_ == n_seen
     assert b"quillfeather" not in pickle.dumps(model).lower()

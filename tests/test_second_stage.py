@@ -291,6 +291,9 @@ def test_a_second_pass_over_a_file_does_not_flatter_the_report():
     before = model.report().recent_score
     again = model.test_then_train(texts[:4000], tags[:4000]).y_pred
     assert np.mean([a == b for a, b in zip(again, tags, strict=False)]) > before + 0.3
+    for _ in range(4):  # until no first pass is among the recent rows
+        report = model.partial_fit(texts[:4000], tags[:4000]).report()
+        assert report.recent_score is None or report.recent_score < before + 0.08
     report = model.partial_fit(texts[4000:4600], tags[4000:4600]).report()
     assert report.recent_score == pytest.approx(before, abs=0.08)
     assert model.partial_fit(texts[4600:], tags[4600:]).report().status == "ok"

@@ -110,7 +110,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
             The updated estimator.
         """
         is_plain = classes is ids is time is sample_weight is known is None
-        if not (is_plain and self._learn_ahead(X, y)):
+        if not (is_plain and self._try_to_learn_ahead(X, y)):
             self._take(_if_any(self._learn), X, y, classes, (ids, time, sample_weight, known))
         return self
 
@@ -262,7 +262,8 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
 
     @property
     def n_samples_seen_(self) -> int:
-        return int(self._fitted()._learner.n_seen)
+        with self._locks.state:
+            return int(self._fitted()._learner.n_seen)
 
     @property
     def n_features_in_(self) -> int:
@@ -412,7 +413,7 @@ class StreamClassifier(ClassifierMixin, SavedEstimator):
         """Prepare a fitted model for a call that changes it."""
         self._follow_parameters()
 
-    def _learn_ahead(self, X: UserX, y: UserY) -> bool:
+    def _try_to_learn_ahead(self, X: UserX, y: UserY) -> bool:
         """Learn a few rows without the work that a call may need, or else change nothing."""
         return False
 

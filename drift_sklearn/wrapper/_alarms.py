@@ -13,7 +13,7 @@ from ..detectors import Change
 from ..detectors._changes import name_changes
 from ..reporting._loss import QUICK_ROWS, find_loss, row_counts
 from ._comparison import Side
-from ._cost import SAME_LOSS_ROWS
+from ._cost import NEVER, SAME_LOSS_ROWS
 from ._events import DriftEvent, Followup
 from ._evidence import ROWS_EXAMINED, Finding, examine, find_start, rests_on, what_moved
 from ._log import Log
@@ -145,6 +145,14 @@ class Events(Component, kind="events"):
                 event.until = int(self.log.broken_positions().max(initial=event.index))
                 event.until_time = self.date_of(event.until, None)
                 followup.conclude("resumed")
+
+    def unscore(self, rows: Rows) -> None:
+        """Leave entries out of all scores, also of those that events have been judged by."""
+        self.log.unscore(rows)
+        self.upkeep.doubt(first := int(rows.position.min()))
+        for followup in self.listed:
+            if followup.index >= first:
+                followup.cost.usual_entry = NEVER
 
     def withdraw(self, rows: Rows, swaps_from: int | None) -> list[Followup]:
         """Take back the events that rest on these rows, or on swaps that have been undone."""

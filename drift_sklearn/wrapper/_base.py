@@ -173,7 +173,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         Parameters
         ----------
         ids : str, int or a sequence of them
-            The ids that the rows were given. One that the model does not know is no error.
+            The ids that the rows were given. A row that comes later with one of them is ignored.
 
         Returns
         -------
@@ -250,7 +250,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         with self._locks.state:
             model, X = self._read(X)
             stream = model._learner
-            stream.log_all()
+            stream.flush()
             return Explainer(stream.server, stream.log, model._schema, k).explain(X)
 
     @interruptible
@@ -394,12 +394,15 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         """Begin a stream with a copy of the trained estimator, and return its first rows."""
         features, checked = self._features_for_trained(X)
         labels, n_own = labels_of(self._base, checked, y, self._label_names)
-        if getattr(self, "_is_standing_by", False) and self._schema.labels.is_edited:
+        stand_in = self._learner if getattr(self, "_is_standing_by", False) else None
+        if stand_in and self._schema.labels.is_edited:
             labels.take_edits(self._schema.labels)
         schema = Schema(features, labels)
         given = Given(schema.read(X)) if y is None else schema.read_labelled(X, y, *columns)
         labels.keeps_probabilities = self.from_fitted_
         self._start(schema, new_stream(self._plan(), schema, checked, n_own))
+        if stand_in:
+            self._learner.log.index.forget(np.empty(0, np.int64), stand_in.log.index.forgotten)
         if labels.map is not None:
             relabel(self._learner, labels.map)
         has_names = is_native(self._base) and self._base._schema.labels.names is not None
@@ -418,7 +421,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
             check_columns(score, given.rows, labels.names[:n_own], source)
 
     @interruptible
-    def _learn_ahead(self, X: UserX, y: UserY) -> bool:
+    def _try_to_learn_ahead(self, X: UserX, y: UserY) -> bool:
         with self._locks.learning, self._locks.state:
             if (stream := vars(self).get("_learner")) is None:
                 return False
@@ -496,7 +499,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         if self._is_standing_by:
             self._go_on(X, None, ())
         self._follow_parameters()
-        self._learner.log_all()
+        self._learner.flush()
 
     def _read(self, X: UserX) -> tuple["BaseWrapper", Features]:
         if not self._fitted()._is_standing_by:

@@ -38,7 +38,8 @@ def forget(ids: Column, stream: Stream, estimator: Estimator) -> Estimator:
     if not len(positions) and log.index.are_forgotten(erasure.ids) is None:
         warnings.warn(
             "The model knows none of these ids, so it has erased no row. Those rows may be too old "
-            "to be stored, or may have been learned without ids or with others.",
+            "to be stored, or may have been learned without ids or with others. It will ignore "
+            "later rows with these ids.",
             UserWarning,
             stacklevel=4,
         )

@@ -70,6 +70,10 @@ class Index(Component, kind="index"):
             is_first &= ~is_forgotten
         return is_first & (found[0] == NEW)
 
+    @property
+    def forgotten(self) -> np.ndarray:
+        return np.array(sorted(self._forgotten), np.int64)
+
     def are_forgotten(self, ids: np.ndarray | None) -> np.ndarray | None:
         """Mark the ids that have been forgotten. None marks none."""
         if ids is None or not self._forgotten or self._forgotten.isdisjoint(ids.tolist()):
@@ -187,8 +191,7 @@ class Index(Component, kind="index"):
         return undo
 
     def state(self) -> Plain:
-        forgotten = np.array(sorted(self._forgotten), np.int64)
-        return super().state() | {"rows": self._live_rows(), "forgotten": forgotten}
+        return super().state() | {"rows": self._live_rows(), "forgotten": self.forgotten}
 
     def restore(self, state: Plain) -> None:
         rows = state.pop("rows")

@@ -197,6 +197,14 @@ class Log(Component, kind="log"):
         if self.memory is not None:
             self.memory.mark(rows, columns["standing"])
 
+    def replayed(self, rows: Rows) -> Rows:
+        """Keep the entries of a second pass over a file, whose scores would flatter the model."""
+        if self.memory is None:
+            return rows[:0]
+        rows = rows.without_corrections().scored()
+        is_repeat = self.memory.are_repeats(rows.entry)
+        return rows.where(is_repeat & self.memory.is_replay(rows.entry[is_repeat]))
+
     def unscore(self, rows: Rows) -> None:
         """Leave entries out of all scores."""
         self._labelled.column("is_unscored", bool)[rows.entry - self.n_dropped] = True

@@ -122,7 +122,7 @@ class Stream(Component, kind="stream"):
                 self.events.up_to_date()
             self.id_doubt = doubt
             self._keep_up()
-            self._make_room()
+            self._allow_learning_ahead()
 
     @property
     def room(self) -> int:
@@ -142,12 +142,13 @@ class Stream(Component, kind="stream"):
             self._n_unlogged += rows.size
             self._room -= rows.size
             if not self._room:
-                self.log_all()
+                self.flush()
                 self._review_if_due(locks)
                 self._keep_up()
-                self._make_room()
+                self._allow_learning_ahead()
 
-    def log_all(self) -> None:
+    def flush(self) -> None:
+        """Log the rows that were learned ahead. The next call must take the usual way."""
         self._room = 0
         if self._n_unlogged:
             with DeferredInterrupt():
@@ -157,7 +158,7 @@ class Stream(Component, kind="stream"):
                 self.log.add_labelled(rows, self.server.cut)
                 self._unlogged, self._n_unlogged = [], 0
 
-    def _make_room(self) -> None:
+    def _allow_learning_ahead(self) -> None:
         """Allow `learn_ahead` up to the next check, if no row before it needs the log."""
         server = self.server
         is_alone = server.stage is None and server.fixed_steps is None
@@ -250,11 +251,11 @@ class Stream(Component, kind="stream"):
         if is_wary and self.trust.is_alert and n_waiting < CALM:
             return
         after, self.tuned_to = self.tuned_to, log.n_ticks
-        repeats = self.server.tune(log.entries(after)) if self.server.needs_tuning else Rows(0)
-        # The scores of a second pass over a file would flatter the model, until new rows come.
-        if log.memory and len(repeats) and log.memory.is_replay(repeats.entry):
-            log.unscore(repeats)
-            self.events.upkeep.doubt(int(repeats.position.min()))
+        if not self.server.needs_tuning:
+            return
+        self.server.tune(rows := log.entries(after))
+        if len(replayed := log.replayed(rows)):
+            self.events.unscore(replayed)
 
     def _revise(self, revision: Revision | None) -> None:
         """Undo what entries did while they were counted wrongly."""
@@ -322,7 +323,7 @@ class Stream(Component, kind="stream"):
 
         This takes no decision, so it can be done at any time without changing any result.
         """
-        self.log_all()
+        self.flush()
         if self.watch.read_to < self.log.n_ticks:
             with DeferredInterrupt():
                 alarms = self.watch.read(self.log, self.server)
@@ -481,7 +482,7 @@ class Stream(Component, kind="stream"):
         self._plan()
 
     def grow(self, n_labels: int) -> None:
-        self.log_all()
+        self.flush()
         if not self.task.is_open or self.watch.needs_label_count:
             self.catch_up()
         self.follow_names(range(self.task.n_labels, n_labels))

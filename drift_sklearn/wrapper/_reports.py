@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from .._rows.record import UNCHECKED, Rows
 from ..reporting import MOST_WAITING, Report, Verdict, make_report
 from ..reporting._loss import FEWEST_JUDGED, LATEST_ROWS, row_counts, score_of
@@ -19,8 +21,9 @@ _MANY_ROWS, _HARDLY_ANY, _CLEARLY_BELOW = 1000, 0.02, 0.02
 def report_of(stream: Stream, doubts: Sequence[Verdict] = ()) -> Report:
     """Return the report on a stream that has caught up."""
     log, listed = stream.log, stream.events.up_to_date()
-    kept = log.latest(log.n_entries, worst=UNCHECKED)
-    latest = log.latest(log.capacity).scored().in_order()[-LATEST_ROWS:]
+    replayed = log.replayed(log.entries(stream.tuned_to))  # no review has marked these yet
+    kept = _unscored(log.latest(log.n_entries, worst=UNCHECKED), replayed)
+    latest = _unscored(log.latest(log.capacity), replayed).scored().in_order()[-LATEST_ROWS:]
     swaps = (one.event.replaced_at for one in listed if one.event.replaced_at is not None)
     swapped_at = max(swaps, default=-1)
     events = [event_as_row(one) | _now(one, latest, log.n_rows, swapped_at) for one in listed]
@@ -31,6 +34,13 @@ def report_of(stream: Stream, doubts: Sequence[Verdict] = ()) -> Report:
     return make_report(
         log.archive, kept, log.capacity, *waiting, events, stream.events.schema, doubts
     )
+
+
+def _unscored(rows: Rows, left_out: Rows) -> Rows:
+    if not len(left_out):
+        return rows
+    is_scored = np.isin(rows.entry, np.setdiff1d(rows.scored().entry, left_out.entry))
+    return rows.replace(is_unscored=~is_scored)
 
 
 def _doubts_of_use(stream: Stream) -> Iterator[Verdict]:

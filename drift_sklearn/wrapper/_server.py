@@ -312,19 +312,13 @@ class Server(Component, kind="server"):
         for part in rows.batches(_ROWS_AT_ONCE):
             self.tune(part)
 
-    def tune(self, rows: Rows) -> Rows:
-        """Move the second stage and the thresholds, by how the served scores turned out.
-
-        Return the rows that were left out because they repeat earlier ones.
-        """
-        fresh, repeats = rows.without_corrections().scored(), Rows(0)
+    def tune(self, rows: Rows) -> None:
+        """Move the second stage and the thresholds, by how the served scores turned out."""
+        fresh = rows.without_corrections().scored()
         if self.stage is not None and len(rows):
             if (memory := self.stage.memory) is not None:
-                is_repeat = memory.are_repeats(fresh.entry)
-                repeats = Rows(len(fresh), entry=fresh.entry, position=fresh.position)[is_repeat]
-                fresh = fresh.where(~is_repeat)
+                fresh = fresh.where(~memory.are_repeats(fresh.entry))
             self.stage.learn(rows, fresh, self.since)
         rows = fresh.where(fresh.position >= self.since)
         if self.model.threshold.goal and len(rows) and (own := self.own_scores(rows)) is not None:
             self.model.threshold.tune(rows, own)
-        return repeats
