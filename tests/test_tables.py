@@ -153,6 +153,22 @@ def test_columns_that_start_empty_are_learned_as_well_as_any(make, n_empty):
     assert model.top_features(0, 1)[0][0].startswith("note: t0")
 
 
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_of_numbers_that_begins_with_a_gap_gives_the_model_of_its_array(make):
+    X, Y = steady(300, n_features=3)
+    X[0, 0] = np.nan
+    frame = make(dict(zip("abc", X.T, strict=True)))
+    found, expected = (DriftAwareMultiLabel().fit(one, Y).predict_proba(one) for one in (frame, X))
+    assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("expects_plain", [False, True])
+def test_a_gap_among_integer_categories_stays_a_gap(expects_plain):
+    frame = pd.DataFrame({"a": [1, 2], "b": pd.Categorical([7, None])})
+    assert_array_equal(all_numbers(frame, expects_plain), [[1, 7], [2, np.nan]])
+    assert_array_equal(all_numbers(frame[1:], expects_plain), [[2, np.nan]])
+
+
 def test_text_and_numbers_keep_their_meaning_in_batches_of_a_csv_file():
     rng = np.random.default_rng(0)
     codes, sizes = rng.choice(["404", "500", "503", "none"], 300), rng.integers(100, size=300) / 4

@@ -14,9 +14,10 @@ from .._rows.cells import (
     is_gap,
     is_name,
 )
+from .._rows.columns import is_numeric
 from .._rows.mixed import MixedRows
 from .._rows.sparse import writable
-from .._rows.tables import Features, is_frame, take
+from .._rows.tables import Features, is_frame, native_dtypes, take
 from .._saving import Component
 from . import UserX
 from .column_types import KnownTypes, conformed, with_types_of
@@ -35,7 +36,7 @@ from .numbers import HAS_INFINITY, HAS_NAN, as_numbers, inspect_values, ready_ro
 from .numeric_columns import ENOUGH_NUMBERS, Shortfalls, refuse_odd_numbers, shortfalls_after
 from .texts import Tokenizer, prepare_texts, refuse_huge_texts
 
-_NO_TABLE = "The stream began with a table, so X must have rows and columns."
+_NO_TABLE = "The stream began with a table, so X must have rows and columns, even for one row."
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ class FeatureSchema(Component, kind="feature schema"):
             # For our learner only the first row counts, so that the size of batches cannot matter.
             columns = columns_of(take(X, slice(1)) if rules.words else X)
             self.text_columns = [j for j, one in enumerate(columns) if _holds_text(one)]
-            if any(one.dtype == object or all(map(is_gap, one)) for one in columns):
+            may_be_text = any(one.dtype == object or all(map(is_gap, one)) for one in columns)
+            if may_be_text and not (is_frame(X) and all(map(is_numeric, native_dtypes(X)))):
                 self.form = "cells"
 
     def check(self, X: UserX) -> Features:
@@ -218,7 +220,8 @@ class FeatureSchema(Component, kind="feature schema"):
         is_column = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
         if not is_column or not len(X):
             raise ValueError(
-                "The stream began with text, so X must be a non-empty 1-D sequence of it."
+                "The stream began with text, so X must be a non-empty 1-D sequence of it. "
+                "Pass a single text in a list."
             )
         documents = np.fromiter(X.tolist() if isinstance(X, np.ndarray) else X, object, len(X))
         others = [row for row, one in enumerate(documents) if type(one) is not str]

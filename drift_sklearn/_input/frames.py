@@ -68,15 +68,24 @@ def all_numbers(frame: Features, expects_plain: bool = True) -> np.ndarray | Non
         dtypes = native_dtypes(frame)
         kinds = set(map(type, dtypes) if is_polars_dataframe(frame) else dtypes)
         return _as_array(frame) if all(map(is_numeric, kinds)) else None
-    if expects_plain and (array := frame.to_numpy()).dtype.kind in "fiub":
+    if expects_plain and (array := _in_common_type(frame)).dtype.kind in "fiub":
         return array
     row = _first_row(frame)
     if row is not None and row.dtype.kind in "fiub":  # the type that all columns have in common
         if isinstance(row.dtype, np.dtype):
-            return frame.to_numpy()
+            return _in_common_type(frame)
     elif not all(map(is_numeric, set(native_dtypes(frame)))):
         return None
     return _as_array(frame) if row is None or len(frame) > 1 else _as_floats(row)[np.newaxis]
+
+
+def _in_common_type(frame: Features) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        array = np.asarray(frame.to_numpy())
+    # Among integers, pandas turns a category's gap into an arbitrary one.
+    if array.dtype.kind in "iu" and any(hasattr(one, "categories") for one in native_dtypes(frame)):
+        return _as_floats(frame)
+    return array
 
 
 def _first_row(frame: Features) -> Features:
