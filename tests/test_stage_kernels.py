@@ -85,6 +85,9 @@ def test_instructions_do_what_their_plain_versions_do():
     for bits in 1, 40, 2**31:
         assert_allclose(compiled(total, vector, bits), use(twin, vector, bits), rtol=1e-5)
         assert_allclose(total, twin)
+    for other in (np.ones(35), np.ones(70, np.float32)[::2]):
+        with pytest.raises(numba.TypingError):
+            compiled(total, other, 1)
 
 
 def test_names():

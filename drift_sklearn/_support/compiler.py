@@ -65,4 +65,5 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache
 def _source_checksum(folder: Path) -> int:
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
+    paths = *sorted(folder.glob("*.py")), *sorted(Path(__file__).parent.glob("*.py"))
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths))

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """While a great many lasting objects are made, it would search the whole heap many times."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if not gc.isenabled():  # whoever turned it off, perhaps another thread, turns it on again
+        yield
+        return
     try:
+        gc.disable()
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

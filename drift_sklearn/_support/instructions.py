@@ -39,8 +39,10 @@ def _compiles(function: Callable[..., object], typer: Callable[..., object]) -> 
     return lower_builtin(function, types.VarArg(types.Any))
 
 
-def _if_constant(size: types.Type, result: types.Type) -> types.Type | None:
-    return result if isinstance(size, types.IntegerLiteral) else None
+def _if_vectors(result: types.Type, size: types.Type, *arrays: types.Array) -> types.Type | None:
+    """Refuse to compile for other arrays, whose bytes would be misread."""
+    are_vectors = all(one.dtype == types.float32 and one.layout == "C" for one in arrays)
+    return result if are_vectors and isinstance(size, types.IntegerLiteral) else None
 
 
 def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
@@ -67,7 +69,7 @@ def _lowest_bit(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> 
     return builder.cttz(values[0], cgutils.true_bit)
 
 
-@_compiles(add_scaled, lambda total, factor, vector, size: _if_constant(size, types.none))
+@_compiles(add_scaled, lambda total, _, vector, size: _if_vectors(types.none, size, total, vector))
 def _add_scaled(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> ir.Value:
     target, source = (_vector(context, builder, call, values, place) for place in (0, 2))
     total, vector = builder.load(target, align=4), builder.load(source, align=4)
@@ -78,7 +80,7 @@ def _add_scaled(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> 
     return context.get_dummy_value()
 
 
-@_compiles(dot, lambda one, other, size: _if_constant(size, types.float32))
+@_compiles(dot, lambda one, other, size: _if_vectors(types.float32, size, one, other))
 def _dot(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> ir.Value:
     one, other = (builder.load(_vector(context, builder, call, values, k), align=4) for k in (0, 1))
     name = f"llvm.vector.reduce.fadd.v{one.type.count}f32"
