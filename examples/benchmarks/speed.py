@@ -96,7 +96,9 @@ def whole_streams():
 def one_row_times(name):
     X, Y, lines, model = numbers(name)
     rows = [(X[i : i + 1], Y[i : i + 1]) for i in range(min(N_SINGLE, len(Y)))]
-    workspaces = [Workspace(f"{VW} {model}") for _ in range(10)]
+    lines, workspaces = lines[: len(rows)], [Workspace(f"{VW} {model}") for _ in range(20)]
+    fresh = iter(workspaces[:10])
+    prepared = iter([(one, [one.parse(line) for line in lines]) for one in workspaces[10:]])
 
     def our_calls():
         ours = DriftAwareMultiLabel().partial_fit(*rows[0])
@@ -105,17 +107,24 @@ def one_row_times(name):
             ours.partial_fit(x, y)
         return ours.drift_events_  # so that no work is left undone
 
-    fresh = iter(workspaces)
-    times = best_times(our_calls, lambda: vw_calls(next(fresh), lines[: len(rows)]), repeats=9)
-    return *times, len(rows)
+    def calls_on_parsed_lines():
+        workspace, examples = next(prepared)
+        for example in examples:
+            workspace.predict(example)
+            workspace.learn(example)
+
+    runs = our_calls, lambda: vw_calls(next(fresh), lines), calls_on_parsed_lines
+    ours, *theirs = best_times(*runs, repeats=9)
+    return [(ours, one, len(rows)) for one in theirs]
 
 
 def one_row_calls():
-    found = [one_row_times(name) for name in SETS]
-    cells = [against(*one) for one in found]
-    cells.append(f"{gmean([theirs / ours for ours, theirs, _ in found]):.2f}")
+    names, rows = ("VW parses each line", "Its lines are parsed beforehand"), []
+    for name, *found in zip(names, *map(one_row_times, SETS), strict=True):
+        mean = gmean([theirs / ours for ours, theirs, _ in found])
+        rows.append([name, *(against(*one) for one in found), f"{mean:.2f}"])
     title = "One-row calls, as a multiple of the speed of VW's (µs a row)"
-    table(title, [*SETS, "Geometric mean"], [cells])
+    table(title, ["", *SETS, "Geometric mean"], rows)
 
 
 def raw_text():
@@ -131,8 +140,10 @@ def raw_text():
         served[name] = model.test_then_train(texts, tags).y_pred
 
     runs = partial(serve, "Default"), partial(serve, "`companion=None`", companion=None)
-    (theirs,), ours = vw_loop([tree], lines, 2, *runs)
-    best = max(vw_score(f"{tree} --threshold {one}", lines, labels) for one in (0.2, 0.25, 0.3))
+    trees = (f"{tree} --threshold {one}" for one in (0.2, 0.25, 0.3))
+    best, tuned = max((vw_score(one, lines, labels), one) for one in trees)
+    times, ours = vw_loop([tree, tuned], lines, 2, *runs)
+    theirs = times.min()  # VW gets its better time and its better score
     rows = (
         [name, against(seconds, theirs, len(tags)), tag_scores(tags, served[name])[0], best]
         for name, seconds in zip(served, ours, strict=True)
