@@ -14,10 +14,9 @@ from .._rows.cells import (
     is_gap,
     is_name,
 )
-from .._rows.columns import is_numeric
 from .._rows.mixed import MixedRows
 from .._rows.sparse import writable
-from .._rows.tables import Features, is_frame, native_dtypes, take
+from .._rows.tables import Features, is_frame, take
 from .._saving import Component
 from . import UserX
 from .column_types import KnownTypes, conformed, with_types_of
@@ -29,6 +28,7 @@ from .frames import (
     column_names,
     columns_of,
     frame_library,
+    has_numeric_types,
     is_plain,
     read_mixed,
 )
@@ -83,7 +83,7 @@ class FeatureSchema(Component, kind="feature schema"):
             columns = columns_of(take(X, slice(1)) if rules.words else X)
             self.text_columns = [j for j, one in enumerate(columns) if _holds_text(one)]
             may_be_text = any(one.dtype == object or all(map(is_gap, one)) for one in columns)
-            if may_be_text and not (is_frame(X) and all(map(is_numeric, native_dtypes(X)))):
+            if may_be_text and not (is_frame(X) and has_numeric_types(X)):
                 self.form = "cells"
 
     def check(self, X: UserX) -> Features:

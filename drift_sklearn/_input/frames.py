@@ -58,6 +58,11 @@ def is_plain(frame: Features) -> bool:
     return is_pandas_dataframe(frame) and frame.iloc[:1].to_numpy().dtype.kind in "fiub"
 
 
+def has_numeric_types(frame: Features) -> bool:
+    dtypes = native_dtypes(frame)
+    return all(map(is_numeric, set(map(type, dtypes) if is_polars_dataframe(frame) else dtypes)))
+
+
 def all_numbers(frame: Features, expects_plain: bool = True) -> np.ndarray | None:
     """Return a frame of numbers as one array, or None if it must be read column by column.
 
@@ -65,16 +70,14 @@ def all_numbers(frame: Features, expects_plain: bool = True) -> np.ndarray | Non
     pandas gives a plain frame's array sooner than its types, but any other's very slowly.
     """
     if not is_pandas_dataframe(frame):
-        dtypes = native_dtypes(frame)
-        kinds = set(map(type, dtypes) if is_polars_dataframe(frame) else dtypes)
-        return _as_array(frame) if all(map(is_numeric, kinds)) else None
+        return _as_array(frame) if has_numeric_types(frame) else None
     if expects_plain and (array := _in_common_type(frame)).dtype.kind in "fiub":
         return array
     row = _first_row(frame)
     if row is not None and row.dtype.kind in "fiub":  # the type that all columns have in common
         if isinstance(row.dtype, np.dtype):
             return _in_common_type(frame)
-    elif not all(map(is_numeric, set(native_dtypes(frame)))):
+    elif not has_numeric_types(frame):
         return None
     return _as_array(frame) if row is None or len(frame) > 1 else _as_floats(row)[np.newaxis]
 
