@@ -173,7 +173,7 @@ class BaseWrapper(MetaEstimatorMixin, StreamClassifier):
         Parameters
         ----------
         ids : str, int or a sequence of them
-            The ids that the rows were given. A row that comes later with one of them is ignored.
+            The ids that the rows were given. One that the model does not know is no error.
 
         Returns
         -------
